@@ -1,0 +1,1 @@
+"""The config: its schema, loading and checks. Imports no numpy, so that the Snakefile is quick."""

@@ -1,0 +1,50 @@
+"""The fits that a dataset asks for, with every default filled in."""
+
+from regpipe.config.methods import METHODS
+from regpipe.config.schema import DatasetSpec, FitSpec
+
+DEFAULT_DEGREE = 5
+
+
+def fits_of(dataset: DatasetSpec) -> dict[str, FitSpec]:
+    """Each fit by name, with its `method` set, and its `model` unless it is a smoother."""
+    fits = _default_fits(dataset) if uses_default_fits(dataset) else dict(dataset.fits)
+    if dataset.max_degree is not None:
+        fits = _ladder(dataset.max_degree) | fits
+    return {name: complete(fit, dataset) for name, fit in fits.items()}
+
+
+def uses_default_fits(dataset: DatasetSpec) -> bool:
+    return not dataset.fits and dataset.max_degree is None
+
+
+def complete(fit: FitSpec, dataset: DatasetSpec) -> FitSpec:
+    method = fit.method or _default_method(dataset)
+    model = fit.model
+    if model is None and not METHODS[method].smoother:
+        model = "line" if _one_number(dataset) else "linear"
+    return fit.model_copy(update={"method": method, "model": model})
+
+
+def _default_method(dataset: DatasetSpec) -> str:
+    if dataset.x_error is not None:
+        return "odr"
+    if dataset.covariance is not None:
+        return "gls"
+    return "ols" if dataset.y_error is None else "wls"
+
+
+def _default_fits(dataset: DatasetSpec) -> dict[str, FitSpec]:
+    if not _one_number(dataset):
+        return {"constant": FitSpec(model="constant"), "linear": FitSpec(model="linear")}
+    if _default_method(dataset) in ("odr", "gls"):  # a smoother would ignore those errors
+        return _ladder(3)
+    return _ladder(DEFAULT_DEGREE) | {"smooth": FitSpec(method="spline")}
+
+
+def _ladder(degree: int) -> dict[str, FitSpec]:
+    return {f"poly{k}": FitSpec(model=f"poly({k})") for k in range(degree + 1)}
+
+
+def _one_number(dataset: DatasetSpec) -> bool:
+    return len(dataset.predictors) == 1 and not dataset.categorical

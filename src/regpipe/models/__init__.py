@@ -1,0 +1,1 @@
+"""Models: values and Jacobians, for a batch of parameter vectors at once."""

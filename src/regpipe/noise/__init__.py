@@ -1,0 +1,1 @@
+"""Noise: how residuals are turned into independent ones of equal variance."""

@@ -1,0 +1,1 @@
+"""Smoothers: curves with no formula, which choose their own smoothness."""

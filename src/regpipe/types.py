@@ -1,0 +1,103 @@
+"""The data as every other package sees them.
+
+Arrays carry a leading batch axis. Groups, folds, fresh draws and bootstrap replicates are all
+members of a batch, and a single data set is a batch of one.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+Texts = NDArray[np.object_]
+Columns = Mapping[str, Array]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A batch of equally long sets of points. Each array is finite, with shape (batch, n)."""
+
+    x: Columns  # by predictor; a categorical one holds indices into its `levels`
+    y: Array
+    lines: Indices  # where each point stands in its file, from 1
+    y_error: Array | None = None
+    x_error: Columns = field(default_factory=dict)  # by predictor; a zero marks an exact value
+    covariance: Array | None = None  # (n, n), the same for every member
+    absolute: bool = True  # the error bars or covariance are believed, not just weights
+    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the baseline first
+
+    @property
+    def batch(self) -> int:
+        return self.y.shape[0]
+
+    @property
+    def n(self) -> int:
+        return self.y.shape[1]
+
+    @property
+    def numeric(self) -> list[str]:
+        """The predictors that are not categorical."""
+        return [name for name in self.x if name not in self.levels]
+
+    def map(self, change: Callable[[Any], Any]) -> "Dataset":
+        """The dataset with `change` applied to each (batch, n) array."""
+        return replace(
+            self,
+            x={name: change(column) for name, column in self.x.items()},
+            y=change(self.y),
+            lines=change(self.lines),
+            y_error=None if self.y_error is None else change(self.y_error),
+            x_error={name: change(column) for name, column in self.x_error.items()},
+        )
+
+    def take(self, members: Indices | slice) -> "Dataset":
+        return self.map(lambda array: array[members])
+
+    def points(self, rows: Indices) -> "Dataset":
+        """Some points of each member; `rows` has shape (batch, m)."""
+        chosen = self.map(lambda array: np.take_along_axis(array, rows, axis=1))
+        if self.covariance is None:
+            return chosen
+        return replace(chosen, covariance=self.covariance[np.ix_(rows[0], rows[0])])
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """All usable rows for one response of one dataset, with where they came from."""
+
+    dataset: str
+    response: str
+    rows: Dataset  # a batch of one: group after group, each in the order of its file
+    groups: tuple[str, ...] = ("",)  # labels as typed; the one label is empty without groups
+    sizes: tuple[int, ...] = ()  # rows in each group; may be 0
+    refusals: Mapping[str, str] = field(default_factory=dict)  # why a group has no rows, by label
+    columns: tuple[str, ...] = ()  # every column of the source, used or not
+    labels: Mapping[str, str] = field(default_factory=dict)  # axis label by predictor or response
+    dropped: int = 0  # rows with a missing value in a column that is used
+    excluded: int = 0  # rows that `where` left out
+    reading: tuple[str, ...] = ()  # how the data were read or made, in sentences
+    fresh: "Measurements | None" = None  # the `fresh` file, with the same groups and levels
+    predict_at: Columns = field(default_factory=dict)  # (1, m) by predictor, from `predict`
+
+    @property
+    def grouped(self) -> bool:
+        return self.groups != ("",)
+
+    def batches(self, groups: Indices) -> Iterator[tuple[Indices, Dataset]]:
+        """These groups, by number, as one batch for each size of group."""
+        if len(self.groups) == 1:
+            yield groups, self.rows
+            return
+        sizes = np.asarray(self.sizes)
+        starts = np.cumsum(sizes) - sizes
+        for size in np.unique(sizes[groups]):
+            members = groups[sizes[groups] == size]
+            yield members, self._gather(starts[members, None] + np.arange(size))
+
+    def _gather(self, rows: Indices) -> Dataset:
+        return self.rows.map(lambda array: array[0][rows])
