@@ -1,0 +1,1 @@
+"""Figures of what the analysis found. Only drawing them imports matplotlib."""
