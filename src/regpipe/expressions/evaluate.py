@@ -1,0 +1,119 @@
+"""Trees to numbers, by way of a flat program of numpy calls."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from regpipe.errors import InputError, suggest
+from regpipe.expressions.nodes import CHAIN, COMPARISONS, LOGIC, Call, Name, Node, walk
+
+
+def _chain(left: Any, right: Any, **options: Any) -> Any:
+    try:
+        with np.errstate(invalid="raise"):
+            return np.multiply(left, right, **options)
+    except FloatingPointError:
+        product = np.asarray(np.multiply(left, right, **options))
+        np.copyto(product, 0.0, where=(left == 0) | (right == 0))
+        return product
+
+
+def _special(name: str, argument: Any, **options: Any) -> Any:
+    import scipy.special
+
+    return getattr(scipy.special, name)(argument, **options)
+
+
+def _reciprocal(function: np.ufunc, argument: Any, **options: Any) -> Any:
+    return np.reciprocal(function(argument, **options), **options)
+
+
+def _compare(function: np.ufunc, left: Any, right: Any, **options: Any) -> Any:
+    try:
+        return function(left, right, **options)
+    except TypeError:
+        raise InputError(
+            "A condition compares text with a number. Quote text, as in run == 'A', and leave "
+            "numbers unquoted."
+        ) from None
+
+
+_ORDERS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
+_OPERATIONS: dict[str, Callable[..., Any]] = {
+    **{"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power},
+    **{"neg": np.negative, CHAIN: _chain, "ln": np.log},
+    **{"and": np.logical_and, "or": np.logical_or, "not": np.logical_not},
+    **{name: partial(_compare, order) for name, order in zip(COMPARISONS, _ORDERS, strict=True)},
+    **{name: partial(_special, name) for name in ("erf", "erfc")},
+    **{
+        name: partial(_reciprocal, inverse)
+        for name, inverse in zip(
+            ("sec", "csc", "cot", "sech", "csch", "coth"),
+            (np.cos, np.sin, np.tan, np.cosh, np.sinh, np.tanh),
+            strict=True,
+        )
+    },
+}
+
+
+class Program:
+    """Several trees, with each distinct part worked out once and let go after its last use."""
+
+    def __init__(self, roots: Sequence[Node]) -> None:
+        nodes = list(walk(*roots))
+        slot = {node: index for index, node in enumerate(nodes)}
+        calls = [node for node in nodes if isinstance(node, Call)]
+        last_user = {argument: call for call in calls for argument in call.arguments}
+        self._constants = [getattr(node, "value", None) for node in nodes]
+        self._inputs = [(slot[node], node.name) for node in nodes if isinstance(node, Name)]
+        self._roots = [slot[root] for root in roots]
+        kept = set(roots)
+        self._steps = [
+            (
+                slot[call],
+                _OPERATIONS.get(call.function) or getattr(np, call.function),
+                # Flags and integers are made floats: True + True is 2, and powers do not wrap.
+                {} if call.function in COMPARISONS + LOGIC else {"dtype": np.float64},
+                [slot[argument] for argument in call.arguments],
+                [slot[a] for a in call.arguments if last_user[a] is call and a not in kept],
+            )
+            for call in calls
+        ]
+
+    def run(self, values: Mapping[str, Any], into: Sequence[Any] = ()) -> list[Any]:
+        """The value of each tree. The last trees are written to the arrays `into`."""
+        slots = self._constants.copy()
+        for index, name in self._inputs:
+            slots[index] = values[name]
+        written = self._roots[len(self._roots) - len(into) :]
+        targets = dict(zip(written, into, strict=True))
+        with np.errstate(all="ignore"):
+            for index, operation, options, arguments, spent in self._steps:
+                operands = [slots[argument] for argument in arguments]
+                slots[index] = operation(*operands, out=targets.get(index), **options)
+                for argument in spent:
+                    slots[argument] = None
+        for index, target in zip(written, into, strict=True):
+            if slots[index] is not target:
+                target[...] = slots[index]
+        return [slots[index] for index in self._roots]
+
+
+@lru_cache(maxsize=512)
+def program(*roots: Node) -> Program:
+    return Program(roots)
+
+
+def evaluate(node: Node, values: Mapping[str, Any]) -> Any:
+    """The value of a tree, broadcast over its names. Out of range it is infinite or NaN, silently."""
+    try:
+        return program(node).run(values)[0]
+    except KeyError as missing:
+        name = missing.args[0]
+        raise InputError(f"'{name}' is not known here. {suggest(name, values)}".strip()) from None
+    except TypeError:
+        raise InputError(
+            "An expression does arithmetic on text. Text can only be compared, as in run == 'A'."
+        ) from None

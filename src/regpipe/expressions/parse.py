@@ -1,0 +1,146 @@
+"""Text to tree, by precedence climbing."""
+
+import math
+from functools import lru_cache
+
+from regpipe import limits
+from regpipe.errors import InputError, suggest
+from regpipe.expressions.nodes import COMPARISONS, FUNCTIONS, Call, Name, Node, Number, Text
+from regpipe.expressions.tokens import Token, refusal, tokens
+
+PRECEDENCE = {
+    **{"or": 1, "and": 2, "not": 3},
+    **dict.fromkeys(COMPARISONS, 4),
+    **{"+": 5, "-": 5, "*": 6, "/": 6, "neg": 7, "^": 8},
+}
+CONSTANTS = {"pi": math.pi, "π": math.pi}
+_SPELLINGS = {
+    **{name: name for name in FUNCTIONS},
+    **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    "log": "ln",
+}
+
+
+@lru_cache(maxsize=256)
+def parse(text: str, conditions: bool = False) -> Node:
+    """The tree of an expression. `conditions` allows comparisons, and, or, not and quoted text."""
+    if len(text) > limits.EXPRESSION_CHARACTERS:
+        raise InputError(
+            f"The expression has {len(text):,} characters, and the limit is "
+            f"{limits.EXPRESSION_CHARACTERS:,}. Shorten it."
+        )
+    if not text.strip():
+        raise InputError("The expression is empty. Write one such as a*exp(-x/tau).")
+    return _Parser(text, conditions).whole()
+
+
+class _Parser:
+    def __init__(self, source: str, conditions: bool) -> None:
+        self.source = source
+        self.conditions = conditions
+        self.pending = list(tokens(source, conditions))[::-1]
+        self.nesting = 0
+
+    def whole(self) -> Node:
+        node = self.expression(0)
+        if self.operator() == ")":
+            raise self.refuse("this ')' closes no bracket. Remove it, or add a '(' before it.")
+        return self.numeric(node)
+
+    def expression(self, weakest: int) -> Node:
+        """An operand, and what follows it by operators that bind tighter than `weakest`."""
+        left = self.operand()
+        compared: Node | None = None
+        while (operator := self.infix()) and PRECEDENCE[operator] > weakest:
+            self.pending.pop()
+            if operator == "^":
+                right = self.nested(PRECEDENCE["*"])
+            else:
+                right = self.expression(PRECEDENCE[operator])
+            if operator not in COMPARISONS:
+                left, compared = Call(operator, (self.numeric(left), self.numeric(right))), None
+            elif compared is None:
+                left, compared = Call(operator, (left, right)), right
+            else:  # 1 < x < 5
+                left, compared = Call("and", (left, Call(operator, (compared, right)))), right
+        return left
+
+    def nested(self, weakest: int) -> Node:
+        self.nesting += 1
+        if self.nesting > limits.EXPRESSION_NESTING:
+            raise self.refuse(f"it is nested over {limits.EXPRESSION_NESTING} deep. Simplify it.")
+        node = self.expression(weakest)
+        self.nesting -= 1
+        return node
+
+    def operand(self) -> Node:
+        sign = self.operator()
+        token = self.pending.pop()
+        if sign == "(":
+            return self.closed(self.nested(0), token)
+        if sign in ("+", "-", "not"):
+            function = "not" if sign == "not" else "neg"
+            node = self.numeric(self.nested(PRECEDENCE[function]))
+            return node if sign == "+" else Call(function, (node,))
+        if token.kind == "name" and token.text not in CONSTANTS and self.operator() == "(":
+            function = self.function(token)
+            opening = self.pending.pop()
+            return Call(function, (self.numeric(self.closed(self.nested(0), opening)),))
+        return self.leaf(token)
+
+    def leaf(self, token: Token) -> Node:
+        if token.kind == "number":
+            return Number(float(token.text))
+        if token.kind == "name" and token.text in CONSTANTS:
+            return Number(CONSTANTS[token.text])
+        if token.kind in ("name", "quoted"):
+            return Name(token.text)
+        if token.kind == "text":
+            return Text(token.text)
+        place = "at the end" if token.kind == "end" else f"before '{token.text}'"
+        raise self.refuse(f"a number or a name is missing {place}.", token)
+
+    def function(self, token: Token) -> str:
+        if token.text in _SPELLINGS:
+            return _SPELLINGS[token.text]
+        raise self.refuse(
+            f"'{token.text}' is not a function. {suggest(token.text, _SPELLINGS)} To multiply, "
+            f"write {token.text}*(...); a column name with brackets goes in backticks.",
+            token,
+        )
+
+    def closed(self, node: Node, opening: Token) -> Node:
+        if self.operator() != ")":
+            raise self.refuse("this '(' is never closed. Add a ')'.", opening)
+        self.pending.pop()
+        return node
+
+    def infix(self) -> str | None:
+        """The operator after an operand; None at a closing bracket or the end."""
+        token, operator = self.pending[-1], self.operator()
+        if token.kind == "end" or operator == ")":
+            return None
+        if operator in (None, "(", "not"):
+            raise self.refuse(
+                f"an operator is missing before '{token.text}'. Write 2*x for a product, sin(x) "
+                "for a function, and `Time (s)` in backticks for a name with spaces."
+            )
+        if operator in COMPARISONS and not self.conditions:
+            raise self.refuse(f"'{operator}' belongs in a condition, such as `where`. Remove it.")
+        return operator
+
+    def operator(self) -> str | None:
+        return self.pending[-1].text if self.pending[-1].kind == "operator" else None
+
+    def numeric(self, node: Node) -> Node:
+        if isinstance(node, Text):
+            raise refusal(
+                self.source,
+                self.source.find(node.value),
+                "quoted text can only be compared in a condition, as in run == 'A'. "
+                "A column name goes in backticks.",
+            )
+        return node
+
+    def refuse(self, fault: str, token: Token | None = None) -> InputError:
+        return refusal(self.source, (token or self.pending[-1]).position, fault)

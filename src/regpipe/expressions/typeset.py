@@ -1,0 +1,176 @@
+"""Trees as text that parses back, and as MathML."""
+
+import math
+import re
+import unicodedata
+from html import escape
+
+from regpipe.expressions.nodes import CHAIN, COMPARISONS, LOGIC, Call, Name, Node, Number, fold
+from regpipe.expressions.parse import CONSTANTS, PRECEDENCE
+from regpipe.expressions.tokens import NAME
+
+# What is set so far, and the precedence of its outermost operator.
+_Piece = tuple[str, int]
+_SUM, _PRODUCT, _SIGN, _POWER = (PRECEDENCE[operator] for operator in ("+", "*", "neg", "^"))
+_ATOM = _POWER + 1
+
+_SYMBOLS = {"-": "−", "==": "=", "!=": "≠", "<=": "≤", ">=": "≥"}
+_LETTERS = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi rho sigma tau "
+    "upsilon phi chi psi omega"
+)
+_GREEK = {
+    spelling: unicodedata.lookup(f"GREEK {case} LETTER {letter.replace('lambda', 'lamda')}")
+    for letter in _LETTERS.split()
+    for spelling, case in ((letter, "SMALL"), (letter.title(), "CAPITAL"))
+}
+
+
+def plain(node: Node) -> str:
+    return fold(node, _plain)[0]
+
+
+def _plain(node: Node, pieces: list[_Piece]) -> _Piece:
+    if not isinstance(node, Call):
+        return _plain_leaf(node)
+    function = "*" if node.function == CHAIN else node.function
+    if function not in PRECEDENCE:
+        return f"{function}({pieces[0][0]})", _ATOM
+    rank = PRECEDENCE[function]
+    parts = [
+        text if inner >= least else f"({text})"
+        for (text, inner), least in zip(pieces, _least_ranks(function), strict=True)
+    ]
+    if len(parts) == 1:
+        return ("-" if function == "neg" else "not ") + parts[0], rank
+    return (f" {function} " if rank <= _SUM else function).join(parts), rank
+
+
+def _least_ranks(operator: str) -> tuple[int, ...]:
+    """How tightly each operand must bind to stand with no brackets."""
+    rank = PRECEDENCE[operator]
+    if operator in ("neg", "not"):
+        return (rank,)
+    if operator == "^":
+        return _ATOM, _SIGN
+    return rank + (operator in COMPARISONS), rank + 1
+
+
+def _plain_leaf(node: Node) -> _Piece:
+    if isinstance(node, Number):
+        return "pi" if node.value == math.pi else _digits(node), _SIGN if node.value < 0 else _ATOM
+    if isinstance(node, Name):
+        bare = re.fullmatch(NAME, node.name) and node.name not in (*CONSTANTS, *LOGIC)
+        return node.name if bare else f"`{node.name}`", _ATOM
+    text = getattr(node, "value", "")
+    return f'"{text}"' if "'" in text else f"'{text}'", _ATOM
+
+
+def _digits(number: Number) -> str:
+    return repr(float(number.value)).removesuffix(".0")
+
+
+def mathml(node: Node) -> str:
+    """One <mrow>, with every name and text escaped."""
+    return _tag("mrow", fold(node, _mathml)[0])
+
+
+def _mathml(node: Node, pieces: list[_Piece]) -> _Piece:
+    if isinstance(node, Number):
+        return _number(node)
+    if isinstance(node, Name):
+        return _name(node.name), _ATOM
+    if not isinstance(node, Call):
+        return _tag("mtext", escape(f"“{node.value}”")), _ATOM
+    if node.function in ("*", CHAIN):
+        return _product(*pieces)
+    if node.function == "/":
+        return _fraction(*pieces)
+    if node.function == "^":
+        return _tag("msup", _row(_bracketed(pieces[0], _ATOM)), _row(pieces[1][0])), _POWER
+    if node.function in PRECEDENCE:
+        return _operator(node.function, pieces)
+    return _function(node.function, pieces[0][0]), _ATOM
+
+
+_MINUS = '<mo form="prefix">−</mo>'
+
+
+def _operator(operator: str, pieces: list[_Piece]) -> _Piece:
+    rank = PRECEDENCE[operator]
+    if operator == "neg":
+        return _MINUS + _unsigned(pieces[0], _PRODUCT), _PRODUCT
+    symbol = _tag("mo", escape(_SYMBOLS.get(operator, operator)))
+    if operator == "not":
+        return symbol + _bracketed(pieces[0], rank), rank
+    left, right = _least_ranks(operator)
+    if rank != _SUM:
+        return _bracketed(pieces[0], left) + symbol + _bracketed(pieces[1], right), rank
+    second = _unsigned(pieces[1], rank if operator == "+" else right)
+    return _bracketed(pieces[0], left) + symbol + second, rank
+
+
+def _product(left: _Piece, right: _Piece) -> _Piece:
+    second = _unsigned(right, _PRODUCT)
+    # Side by side, 2 and 3 would read as 23, and 2 and a half as a mixed number.
+    numeral = re.match(r"(<mrow>|<msup>|<mfrac>)*<mn>", second)
+    between = "<mo>⋅</mo>" if numeral else '<mspace width="0.17em"></mspace>'
+    return _bracketed(left, _PRODUCT) + between + second, _PRODUCT
+
+
+def _fraction(top: _Piece, bottom: _Piece) -> _Piece:
+    signed = top[1] >= _PRODUCT and top[0].startswith(_MINUS)
+    above = top[0].removeprefix(_MINUS) if signed else top[0]
+    return _MINUS * signed + _tag("mfrac", _row(above), _row(bottom[0])), _PRODUCT
+
+
+def _function(function: str, argument: str) -> str:
+    if function == "sqrt":
+        return _tag("msqrt", argument)
+    if function == "abs":
+        return _row(f"<mo>|</mo>{_row(argument)}<mo>|</mo>")
+    return _row(_name(function) + "<mo>&#x2061;</mo>" + _brackets(argument))
+
+
+def _number(number: Number) -> _Piece:
+    if number.value == math.pi:
+        return "<mi>π</mi>", _ATOM
+    digits, _, exponent = _digits(number).removeprefix("-").partition("e")
+    text, rank = _tag("mn", digits), _ATOM
+    if exponent:
+        power = _tag("msup", "<mn>10</mn>", _tag("mn", str(int(exponent)).replace("-", "−")))
+        text, rank = (power, _POWER) if digits == "1" else (f"{text}<mo>×</mo>{power}", _PRODUCT)
+    return (_MINUS + text, _PRODUCT) if number.value < 0 else (text, rank)
+
+
+def _name(name: str) -> str:
+    match = re.fullmatch(r"([^\W\d_]+)(?:([0-9]+)|_([^\W_]+))", name)
+    # half_life is two words, while k_on and tau_fast are symbols with a subscript.
+    if not match or (match[3] and len(_GREEK.get(match[1], match[1])) > 2):
+        return _symbol(name)
+    return _tag("msub", _symbol(match[1]), _symbol(match[2] or match[3]))
+
+
+def _symbol(text: str) -> str:
+    return _tag("mn" if text.isdecimal() else "mi", escape(_GREEK.get(text, text)))
+
+
+def _unsigned(piece: _Piece, least: int) -> str:
+    """As `_bracketed`, for a place after an operator, where a minus sign needs brackets too."""
+    return _brackets(piece[0]) if piece[0].startswith(_MINUS) else _bracketed(piece, least)
+
+
+def _bracketed(piece: _Piece, least: int) -> str:
+    return piece[0] if piece[1] >= least else _brackets(piece[0])
+
+
+def _brackets(content: str) -> str:
+    return _row(f"<mo>(</mo>{_row(content)}<mo>)</mo>")
+
+
+def _row(content: str) -> str:
+    return _tag("mrow", content)
+
+
+def _tag(tag: str, *content: str) -> str:
+    return f"<{tag}>{''.join(content)}</{tag}>"

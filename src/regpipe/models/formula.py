@@ -1,0 +1,108 @@
+"""A model given as an expression."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+
+from regpipe.expressions.differentiate import ZERO, differentiate
+from regpipe.expressions.evaluate import Program
+from regpipe.expressions.nodes import CHAIN, Call, Node, Number, children, walk
+from regpipe.types import Array, Columns, Indices
+
+_MULTIPLIED_POWERS = range(2, 7)
+
+
+@dataclass(frozen=True)
+class Formula:
+    """The names in the tree that are not parameters are keys of `x`."""
+
+    tree: Node
+    parameters: tuple[str, ...]
+
+    def values(self, x: Columns, beta: Array) -> Array:
+        return self.parts((self.tree,), x, beta)[:, 0]
+
+    def linearise(self, x: Columns, beta: Array) -> tuple[Array, Array]:
+        batch, n = _shape(x, beta)
+        values = np.empty((batch, n))
+        # Each parameter's derivatives lie together in memory, where numpy writes them fastest.
+        jacobian = np.empty((len(self.parameters), batch, n))
+        _with_gradient(self.tree, self.parameters).run(self._named(x, beta), [values, *jacobian])
+        return values, jacobian.transpose(1, 0, 2)
+
+    def slope(self, x: Columns, beta: Array, predictor: str) -> Array:
+        return self.parts((differentiate(self.tree, predictor),), x, beta)[:, 0]
+
+    def curvature(self, x: Columns, beta: Array, weights: Array) -> Array:
+        p = len(self.parameters)
+        pairs, second = _second_derivatives(self.tree, self.parameters)
+        result = np.zeros((max(_shape(x, beta)[0], len(weights)), p, p))
+        with np.errstate(all="ignore"):
+            for (i, j), values in zip(pairs, second.run(self._named(x, beta)), strict=True):
+                result[:, i, j] = result[:, j, i] = (weights * values).sum(axis=1)
+        return result
+
+    def take(self, members: Indices) -> "Formula":
+        return self
+
+    def parts(self, trees: tuple[Node, ...], x: Columns, beta: Array) -> Array:
+        """The values of other trees in the same names, (batch, trees, n)."""
+        result = np.empty((len(trees), *_shape(x, beta)))
+        _compiled(trees).run(self._named(x, beta), list(result))
+        return result.transpose(1, 0, 2)
+
+    def _named(self, x: Columns, beta: Array) -> dict[str, Any]:
+        return {**x, **dict(zip(self.parameters, beta.T[:, :, None], strict=True))}
+
+
+def _shape(x: Columns, beta: Array) -> tuple[int, int]:
+    batch, n = len(beta), 1
+    for column in x.values():
+        batch, n = len(column) if batch == 1 else batch, column.shape[1]
+    return batch, n
+
+
+@lru_cache(maxsize=256)
+def _with_gradient(tree: Node, parameters: tuple[str, ...]) -> Program:
+    return _compiled((tree, *(differentiate(tree, name) for name in parameters)))
+
+
+@lru_cache(maxsize=64)
+def _second_derivatives(
+    tree: Node, parameters: tuple[str, ...]
+) -> tuple[list[tuple[int, int]], Program]:
+    """The pairs of parameters whose second derivative is not zero, and its program."""
+    trees = {
+        (i, j): differentiate(differentiate(tree, parameters[i]), parameters[j])
+        for i, j in combinations_with_replacement(range(len(parameters)), 2)
+    }
+    pairs = [pair for pair, second in trees.items() if second != ZERO]
+    return pairs, _compiled(tuple(trees[pair] for pair in pairs))
+
+
+@lru_cache(maxsize=512)
+def _compiled(trees: Sequence[Node]) -> Program:
+    nodes = dict.fromkeys(walk(*trees))
+
+    def quicken(node: Node, arguments: list[Node]) -> Node:
+        if not isinstance(node, Call):
+            return node
+        base, last = arguments[0], arguments[-1]
+        if node.function == "^" and isinstance(last, Number) and last.value in _MULTIPLIED_POWERS:
+            power = base
+            for _ in range(int(last.value) - 1):
+                power = Call("*", (power, base))
+            return power
+        # A product that the value has already is not worked out again for a derivative.
+        if node.function == CHAIN and Call("*", node.arguments) in nodes:
+            return Call("*", tuple(arguments))
+        return Call(node.function, tuple(arguments))
+
+    quick: dict[Node, Node] = {}
+    for node in nodes:
+        quick[node] = quicken(node, [quick[child] for child in children(node)])
+    return Program([quick[tree] for tree in trees])
