@@ -34,11 +34,13 @@ class Method:
 
 
 METHODS = {
-    "ols": Method("ordinary least squares", "least_squares.ols", _SQUARES),
-    "wls": Method("weighted least squares", "least_squares.wls", _SQUARES, needs="y_error"),
+    "ols": Method("ordinary least squares", "least_squares.least_squares", _SQUARES),
+    "wls": Method(
+        "weighted least squares", "least_squares.least_squares", _SQUARES, needs="y_error"
+    ),
     "gls": Method(
         "generalised least squares",
-        "least_squares.gls",
+        "least_squares.least_squares",
         _SQUARES,
         needs="covariance",
         correlated=True,

@@ -74,3 +74,4 @@ class Solution:
     trace: Trace | None = None
     rival: Array | None = None  # (batch, p): a distinct minimum that fits about as well, or NaN
     from_start: Array | None = None  # (batch, p): where `start` led, if that was beaten, or NaN
+    triangle: Array | None = None  # (batch, p + 1, p + 1): R of [J, residuals], if at hand

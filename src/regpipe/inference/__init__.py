@@ -1,0 +1,1 @@
+"""From a solution to uncertainties: covariances, intervals, predictions."""

@@ -1,0 +1,22 @@
+"""Leverage, and covariances that do not assume even scatter."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from regpipe.solvers.factor import Inverse, triangle
+from regpipe.types import Array
+
+
+def leverage(inverse: Inverse, jacobian: Array) -> Array:
+    """How much each point decides its own fitted value; `inverse` is of this Jacobian's R."""
+    basis = inverse.root.mT @ jacobian
+    return np.einsum("bpn,bpn->bn", basis, basis)
+
+
+def sandwich(inverse: Inverse, residuals: Array, jacobian: Array) -> Inverse:
+    """HC3: each point's variance is its own squared leave-one-out residual."""
+    slack = 1 - leverage(inverse, jacobian)
+    left_out = residuals / np.where(slack > 1e-10, slack, np.nan)
+    meat = triangle((inverse.root.mT @ jacobian) * left_out[:, None, :])
+    return replace(inverse, root=inverse.root @ meat.mT)

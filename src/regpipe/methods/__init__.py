@@ -1,0 +1,4 @@
+"""Methods: named presets, each a function from a `Dataset` and a `Task` to a `Fit`.
+
+`regpipe.config.methods` lists them.
+"""

@@ -1,0 +1,33 @@
+"""What a method is asked to do, and the one call that runs any of them."""
+
+import importlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regpipe.config.methods import METHODS
+from regpipe.config.schema import FitSpec
+from regpipe.inference.fit import Fit
+from regpipe.models.base import Model
+from regpipe.types import Array, Dataset
+
+
+@dataclass(frozen=True)
+class Task:
+    spec: FitSpec
+    model: Model | None  # a smoother has none
+    seed: int = 1
+    confidence: float = 0.95
+    # A refit (of a fold, a fresh draw, a replicate) is asked only for `curve.values` and the
+    # parameters. It tunes itself anew, but its model starts from `start`, with no search.
+    refit: bool = False
+    start: Array | None = None  # (batch, p), in the user's terms
+
+    def again(self, start: Array | None) -> "Task":
+        return replace(self, refit=True, start=start)
+
+
+@np.errstate(all="ignore")  # what is not finite is reported in the fit's status
+def run(data: Dataset, task: Task) -> Fit:
+    module, function = METHODS[task.spec.method].function.split(".")
+    return getattr(importlib.import_module(f"regpipe.methods.{module}"), function)(data, task)

@@ -1,0 +1,141 @@
+"""From the keys of a fit to its model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from regpipe.config.schema import FitSpec
+from regpipe.errors import InputError, listing, suggest
+from regpipe.expressions.differentiate import linear_parts
+from regpipe.expressions.nodes import Call, Name, Node, Number, names, substitute
+from regpipe.expressions.parse import parse
+from regpipe.models import terms
+from regpipe.models.base import Model
+from regpipe.models.formula import Formula
+from regpipe.models.linear import ONE, ZERO, Linear, Polynomial
+
+
+@dataclass(frozen=True)
+class Definition:
+    model: Model  # of the free parameters
+    parameters: tuple[str, ...]  # the fixed ones too
+    written: Node | terms.Terms  # the expression or the basis terms, as the user gave them
+    derived: dict[str, Node]
+
+
+def build_model(
+    spec: FitSpec, predictors: Sequence[str], levels: terms.Levels, columns: Sequence[str]
+) -> Definition:
+    basis = _basis(spec.model, predictors, levels)
+    written = basis or _expression(spec, predictors, levels, columns)
+    if isinstance(written, dict):
+        parameters = tuple(written)
+    else:
+        parameters = tuple(name for name in names(written) if name not in predictors)
+    derived = {name: parse(text) for name, text in spec.derived.items()}
+    _check_names(spec, parameters, derived)
+    fixed: dict[str, Node] = {name: Number(value) for name, value in spec.fixed.items()}
+    free = tuple(name for name in parameters if name not in fixed)
+    if isinstance(written, dict):
+        offset = total([Call("*", (value, written[name])) for name, value in fixed.items()])
+        model: Model = _linear(free, tuple(written[name] for name in free), offset)
+    else:
+        tree = substitute(written, fixed)
+        parts = linear_parts(tree, free)
+        model = _linear(free, parts[1], parts[0]) if parts else Formula(tree, free)
+    _check_solvable(spec, model)
+    derived = {name: substitute(tree, fixed) for name, tree in derived.items()}
+    return Definition(model, parameters, written, derived)
+
+
+def total(parts: Sequence[Node]) -> Node:
+    """The sum as a balanced tree, which stays shallow however many parts there are."""
+    if len(parts) < 2:
+        return parts[0] if parts else ZERO
+    half = (len(parts) + 1) // 2
+    return Call("+", (total(parts[:half]), total(parts[half:])))
+
+
+def _basis(
+    model: str | tuple[str, ...] | None, predictors: Sequence[str], levels: terms.Levels
+) -> terms.Terms | None:
+    if isinstance(model, tuple):
+        if not model:
+            raise InputError("`model` is an empty list. List its terms, as in [1, x, x^2].")
+        return terms.listed_terms(model, predictors, levels)
+    if model == "linear":
+        return terms.linear_terms(predictors, levels)
+    degree = terms.degree_of(model)
+    return None if degree is None else terms.polynomial_terms(degree, predictors, levels)
+
+
+def _expression(
+    spec: FitSpec, predictors: Sequence[str], levels: terms.Levels, columns: Sequence[str]
+) -> Node:
+    tree = terms.with_alias(parse(str(spec.model)), predictors)
+    terms.refuse_levels_as_numbers(tree, levels)
+    for name in names(tree):
+        if name in columns and name not in predictors:
+            raise InputError(
+                f"'{name}' in the model '{spec.model}' is ambiguous: it is a column of the data "
+                "but is not under `x`. Add it to `x`, or give the parameter another name."
+            )
+    known_mean = spec.method == "gp" and not names(tree)
+    if not known_mean and not set(names(tree)) & set(predictors):
+        if isinstance(tree, Name):
+            remedy = suggest(tree.name, ["constant", "line", "linear", "poly(2)"])
+        else:
+            remedy = f"Write it in terms of {listing(predictors)}, or use `model: constant`."
+        raise InputError(f"The model '{spec.model}' uses no predictor. {remedy}")
+    return tree
+
+
+def _check_names(spec: FitSpec, parameters: tuple[str, ...], derived: dict[str, Node]) -> None:
+    used = {
+        key: list(getattr(spec, key)) for key in ("start", "bounds", "fixed", "shared", "prior")
+    }
+    used["derived"] = [name for tree in derived.values() for name in names(tree)]
+    for key, given in used.items():
+        for name in given:
+            if name not in parameters:
+                raise InputError(
+                    f"`{key}` names '{name}', which is not a parameter of the model. "
+                    + suggest(name, parameters)
+                )
+            if key in ("shared", "prior") and name in spec.fixed:
+                raise InputError(f"'{name}' is under both `fixed` and `{key}`. Remove one.")
+    for name in derived:
+        if name in parameters:
+            raise InputError(f"`derived` reuses the parameter name '{name}'. Choose another.")
+
+
+def _check_solvable(spec: FitSpec, model: Model) -> None:
+    if spec.method == "bayes" and not isinstance(model, Linear):
+        raise InputError(
+            f"`method: bayes` needs a model that is linear in its parameters, and "
+            f"'{spec.model}' is not. Use least squares, or fix its nonlinear parameters."
+        )
+    if spec.solver == "direct" and (spec.bounds or not isinstance(model, Linear)):
+        raise InputError(
+            "`solver: direct` needs a model that is linear in its parameters, with no bounds. "
+            "Remove `solver`."
+        )
+
+
+def _linear(parameters: tuple[str, ...], columns: tuple[Node, ...], offset: Node) -> Linear:
+    variables = {name for column in columns for name in names(column)}
+    powers = tuple(_power(column) for column in columns)
+    if len(variables) == 1 and set(powers) == set(range(len(columns))):
+        return Polynomial(parameters, columns, offset, predictor=variables.pop(), powers=powers)
+    return Linear(parameters, columns, offset)
+
+
+def _power(term: Node) -> int:
+    """k if the term is a name to the power k, and negative if it is anything else."""
+    match term:
+        case Name():
+            return 1
+        case Call("^", (Name(), Number(value))) if value.is_integer():
+            return int(value)
+        case Call("*", (left, right)) if min(_power(left), _power(right)) >= 0:
+            return _power(left) + _power(right)
+    return 0 if term == ONE else -1

@@ -1,0 +1,114 @@
+"""QR factors of a batch of tall matrices, and what follows from their inverses."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regpipe.types import Array, Indices
+
+BLOCK = 4096  # rows that are factored together, so that they stay in the processor's cache
+SINGULAR = 1e-12  # a direction this much weaker than the strongest is rounding, not data
+
+
+def triangle(columns: Array) -> Array:
+    """R, (batch, q, q), of the matrices whose columns are `columns`, (batch, q, n)."""
+    batch, q, n = columns.shape
+    if n > 2 * BLOCK:
+        return np.stack(
+            [blocked_triangle((member[:, rows] for rows in blocks(n)), q) for member in columns]
+        )
+    if batch > 4 * q and q <= 8:
+        return _gram_schmidt(columns.copy())
+    factor = np.zeros((batch, q, q))
+    factor[:, : min(q, n)] = np.linalg.qr(columns.mT, mode="r")
+    return factor
+
+
+def joined_triangle(jacobian: Array, residuals: Array) -> Array:
+    """R of [J, r]. Its last column holds Q'r, and then the length of what J cannot explain."""
+    return triangle(np.concatenate([jacobian, residuals[:, None, :]], axis=1))
+
+
+def blocks(n: int, size: int = BLOCK) -> Iterator[slice]:
+    return (slice(first, min(first + size, n)) for first in range(0, n, size))
+
+
+def blocked_triangle(parts: Iterable[Array], q: int) -> Array:
+    """R, (q, q), of one matrix that comes as blocks of rows, each (q, rows)."""
+    from scipy.linalg.lapack import dtpqrt
+
+    factor = np.zeros((q, q), order="F")
+    panel = min(q, 4 if q < 64 else 32)
+    for part in parts:
+        factor = dtpqrt(0, panel, factor, part.T, overwrite_a=True)[0]
+    return factor
+
+
+def _gram_schmidt(columns: Array) -> Array:
+    """The modified form, whose R is as stable as Householder's; quicker on many small matrices."""
+    batch, q, _ = columns.shape
+    factor = np.zeros((batch, q, q))
+    for j in range(q):
+        column, rest = columns[:, j], columns[:, j + 1 :]
+        length = np.sqrt(np.vecdot(column, column))
+        factor[:, j, j] = length
+        if j + 1 < q:
+            column /= np.where(length > 0, length, 1)[:, None]
+            factor[:, j, j + 1 :] = np.vecdot(rest, column[:, None])
+            rest -= factor[:, j, j + 1 :, None] * column[:, None]
+    return factor
+
+
+@dataclass(frozen=True)
+class Inverse:
+    """A covariance, as root times its transpose, and the directions in which there is none."""
+
+    root: Array  # (batch, p, p)
+    null: Array  # (batch, p, p): undetermined directions of the scaled parameters; else zero
+    lengths: Array  # (batch, p): the scales, which are the lengths of the Jacobian's columns
+    rank: Indices  # (batch,)
+
+    def scaled(self, scale: Array) -> "Inverse":
+        return replace(self, root=self.root * scale[:, None, None])
+
+    def std(self, gradient: Array) -> Array:
+        """The standard errors of m quantities with these gradients, (batch, p, m)."""
+        projected = self.root.mT @ gradient
+        std = np.sqrt(np.einsum("bpm,bpm->bm", projected, projected))
+        if (self.rank < self.root.shape[1]).any():
+            scaled = gradient / self.lengths[:, :, None]
+            leak = np.linalg.norm(self.null.mT @ scaled, axis=1)
+            std[leak > 1e-6 * np.linalg.norm(scaled, axis=1)] = np.inf
+        return std
+
+
+def invert(factor: Array) -> Inverse:
+    """The (pseudo-)inverse of R, (batch, p, p). Rank is decided after scaling the columns."""
+    batch, p, _ = factor.shape
+    lengths = np.sqrt(np.einsum("bij,bij->bj", factor, factor))
+    lengths = np.where(lengths > 0, lengths, 1.0)
+    scaled = factor / lengths[:, None, :]
+    root = _invert_upper(scaled)
+    null, rank = np.zeros_like(root), np.full(batch, p)
+    weak = ~(np.abs(root).max(axis=(1, 2), initial=0) < 1e-2 / SINGULAR / max(p, 1))
+    weak &= np.isfinite(scaled).all(axis=(1, 2))
+    if weak.any():
+        left, strength, right = np.linalg.svd(scaled[weak])
+        kept = strength > SINGULAR * strength[:, :1]
+        reciprocal = kept / np.where(kept, strength, 1)
+        root[weak] = (right.mT * reciprocal[:, None, :]) @ left.mT
+        null[weak] = right.mT * ~kept[:, None, :]
+        rank[weak] = kept.sum(axis=1)
+    return Inverse(root / lengths[:, :, None], null, lengths, rank)
+
+
+@np.errstate(all="ignore")
+def _invert_upper(factor: Array) -> Array:
+    """Back-substitution. A singular member gives infinities, where LAPACK would fail them all."""
+    inverse = np.zeros_like(factor)
+    for i in reversed(range(factor.shape[1])):
+        row = -np.einsum("bk,bkj->bj", factor[:, i, i + 1 :], inverse[:, i + 1 :])
+        row[:, i] = 1
+        inverse[:, i] = row / factor[:, i, i, None]
+    return inverse
