@@ -83,6 +83,7 @@ class Measurements:
     reading: tuple[str, ...] = ()  # how the data were read or made, in sentences
     fresh: "Measurements | None" = None  # the `fresh` file, with the same groups and levels
     predict_at: Columns = field(default_factory=dict)  # (1, m) by predictor, from `predict`
+    origins: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # of dates: (start, unit)
 
     @property
     def grouped(self) -> bool:
