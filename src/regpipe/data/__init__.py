@@ -1,0 +1,1 @@
+"""From a file, a frame or a recipe to the rows that are fitted."""

@@ -1,0 +1,68 @@
+"""A DataFrame, or a mapping of columns, as a source. Float columns are not copied."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regpipe.config.schema import DatasetSpec
+from regpipe.data.names import find
+from regpipe.data.table import Labels, Table, Values, Wanted
+from regpipe.errors import InputError
+
+
+class Frame:
+    def __init__(self, frame: Any, spec: DatasetSpec, name: str = "") -> None:
+        if not hasattr(frame, "keys") or isinstance(frame, pd.Series):
+            raise InputError(
+                f"The data must be a DataFrame or a mapping of columns, not {type(frame).__name__}."
+            )
+        self.frame, self.spec, self.name = frame, spec, name
+        self.keys = frame.columns.tolist() if isinstance(frame, pd.DataFrame) else list(frame)
+        self.columns = tuple(map(str, self.keys))
+
+    def read(self, wanted: Wanted) -> Table:
+        values = {name: self._values(name) for name in wanted.values}
+        labels = {name: self._labels(name) for name in wanted.labels}
+        lengths = {name: len(column[0]) for name, column in (*values.items(), *labels.items())}
+        if len(set(lengths.values())) > 1:
+            counts = ", ".join(f"'{name}' has {length}" for name, length in lengths.items())
+            raise InputError(f"The columns must be equally long, but {counts}.")
+        lines = np.arange(1, max(lengths.values()) + 1)
+        return Table(self.name, self.columns, lines, values, labels)
+
+    def _column(self, name: str) -> Any:
+        column = self.frame[self.keys[find(name, self.columns, self.name)]]
+        if isinstance(column, list | tuple | range):
+            return pd.Series(column)
+        if getattr(column, "ndim", 0) != 1:
+            raise InputError(f"The column '{name}' must hold one value for each row.")
+        return pd.Series(column) if np.ma.isMaskedArray(column) else column
+
+    def _values(self, name: str) -> Values:
+        column = self._column(name)
+        kind = column.dtype.kind
+        if kind in "fiub" and isinstance(column.dtype, np.dtype):
+            array = column if isinstance(column, np.ndarray) else column.to_numpy()
+            return Values(np.ascontiguousarray(array, dtype=np.float64))
+        series = pd.Series(column)
+        if isinstance(series.dtype, pd.CategoricalDtype):
+            series = series.astype(object).infer_objects()
+            kind = series.dtype.kind
+        if kind in "fiub":
+            return Values(series.to_numpy(dtype=np.float64, na_value=np.nan))
+        if kind == "M":
+            return Values(pd.to_datetime(series, utc=True).dt.tz_localize(None).to_numpy())
+        if kind == "m":
+            return Values(pd.to_timedelta(series).to_numpy())
+        from regpipe.data.cells import object_values
+
+        cells = series.to_numpy(dtype=object, na_value=None)
+        return object_values(cells, name, self.name, np.arange(1, len(cells) + 1), self.spec)
+
+    def _labels(self, name: str) -> Labels:
+        try:
+            codes, distinct = pd.factorize(self._column(name))
+        except TypeError:
+            raise InputError(f"The column '{name}' must hold one label for each row.") from None
+        return Labels.tidied(codes, list(map(str, distinct.tolist())))

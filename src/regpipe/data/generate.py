@@ -1,0 +1,208 @@
+"""Data drawn from a known truth, once for the fit and again for the fresh-data check."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from regpipe.config.schema import DatasetSpec, GenerateSpec
+from regpipe.data.correlated import correlated_noise
+from regpipe.data.plan import Plan, make_plan
+from regpipe.data.table import Table, Values
+from regpipe.errors import InputError, listing, suggest
+from regpipe.expressions.evaluate import evaluate
+from regpipe.expressions.nodes import Name, Node, names, substitute
+from regpipe.expressions.parse import parse
+from regpipe.seeds import stream
+from regpipe.types import Array, Columns, Dataset
+
+SOURCE = "The generated table"
+_OUTLIER_SIZES = (6.0, 15.0)  # standard deviations, up or down
+_ATTEMPTS = 8
+
+
+def generated_columns(recipe: GenerateSpec) -> tuple[str, ...]:
+    return (*recipe.ranges, "y")
+
+
+def recipe_problems(spec: DatasetSpec) -> list[tuple[str, str]]:
+    """What is wrong with a `generate` block, by key."""
+    recipe = _recipe(spec)
+    problems = [
+        (key, "Generated predictors are continuous, so they hold no levels or groups.")
+        for key in ("categorical", "group_by")
+        if getattr(spec, key)
+    ]
+    if set(spec.predictors) != set(recipe.ranges):
+        problems.append(("x", "Generated data use every predictor under `ranges`. Leave `x` out."))
+    for name, (low, high) in recipe.ranges.items():
+        if name == "y":
+            problems.append(("generate", "`y` is the response. Give the predictor another name."))
+        if not 0 < high - low < np.inf:
+            problems.append(("generate", f"The range of '{name}' must be [low, high]."))
+    for key, known in (("truth", tuple(recipe.ranges)), ("noise", generated_columns(recipe))):
+        try:
+            unknown = [name for name in names(_node(recipe, key)) if name not in known]
+        except InputError as error:
+            problems.append(("generate", f"{key}: {error}"))
+            continue
+        problems += [
+            ("generate", f"The {key} uses '{name}', which has no range. {suggest(name, known)}")
+            for name in unknown
+        ]
+    return problems
+
+
+def generate(name: str, spec: DatasetSpec, seed: int) -> tuple[Table, Plan]:
+    recipe, plan = _recipe(spec), _plan(spec)
+    x = _points(recipe, seed, name)
+    _check_truth(recipe, x)
+    y = _draw(recipe, x, x, stream(seed, name, "noise"), 1)[0]
+    columns = {**x, "y": y}
+    for predictor, node in plan.x_error.items():
+        blur = stream(seed, name, "blur", predictor).standard_normal(recipe.n)
+        # An error that is not a number is refused with its row when the rows are selected.
+        error = np.nan_to_num(_values(node, {**x, "y": y}), posinf=0, neginf=0)
+        columns[predictor] = x[predictor] + error * blur
+    values = {key: Values(column) for key, column in columns.items()}
+    lines = np.arange(1, recipe.n + 1)
+    return Table(SOURCE, tuple(columns), lines, values, {}, reading=_description(spec)), plan
+
+
+def truth_at(spec: DatasetSpec, x: Columns, response: str) -> Array:
+    """The response without noise, in the shape of the columns of x."""
+    truth = _values(_node(_recipe(spec), "truth"), x)
+    return _values(_plan(spec).responses[response], {**x, "y": truth})
+
+
+def redraw(
+    spec: DatasetSpec, data: Dataset, rng: np.random.Generator, count: int, response: str
+) -> Dataset:
+    """A batch of fresh measurements at the recorded x of the first member of `data`.
+
+    A draw that the response or its error bar cannot take, such as a negative one under a
+    logarithm, is drawn again. The rare point that keeps failing keeps its measured value.
+    """
+    recipe, plan = _recipe(spec), _plan(spec)
+    batch = data.map(lambda array: np.broadcast_to(array[:1], (count, data.n)))
+    x = {name: column[0] for name, column in data.x.items()}
+    y, y_error = batch.y, batch.y_error
+    pending = np.ones(y.shape, dtype=bool)
+    for _ in range(_ATTEMPTS):
+        blurs = {key: e * rng.standard_normal(y.shape) for key, e in batch.x_error.items()}
+        true_x = {key: column + blurs[key] if key in blurs else column for key, column in x.items()}
+        columns = {**x, "y": _draw(recipe, true_x, x, rng, count)}
+        drawn = _values(plan.responses[response], columns)
+        usable = pending & np.isfinite(drawn)
+        if y_error is not None and plan.y_error is not None and "y" in names(plan.y_error):
+            error = _values(plan.y_error, columns)
+            usable &= np.isfinite(error) & (error > 0)
+            y_error = np.where(usable, error, y_error)
+        y = np.where(usable, drawn, y)
+        pending &= ~usable
+        if not pending.any():
+            break
+    return replace(batch, y=y, y_error=y_error)
+
+
+def _recipe(spec: DatasetSpec) -> GenerateSpec:
+    assert spec.generate is not None
+    return spec.generate
+
+
+def _plan(spec: DatasetSpec) -> Plan:
+    if problems := recipe_problems(spec):
+        raise InputError("\n".join(f"{key}: {message}" for key, message in problems))
+    return make_plan(spec, generated_columns(_recipe(spec)), SOURCE)
+
+
+def _node(recipe: GenerateSpec, key: str) -> Node:
+    node = parse(getattr(recipe, key))
+    return substitute(node, {"x": Name(*recipe.ranges)}) if len(recipe.ranges) == 1 else node
+
+
+def _values(node: Node, columns: Columns) -> Array:
+    """An expression's values in the shape of the columns, even if it uses none of them."""
+    shape = np.broadcast_shapes(*(column.shape for column in columns.values()))
+    result = np.asarray(evaluate(node, columns), dtype=np.float64)
+    return result if result.shape == shape else np.broadcast_to(result, shape).copy()
+
+
+def _spacing(recipe: GenerateSpec) -> str:
+    return recipe.spacing or ("even" if len(recipe.ranges) == 1 else "random")
+
+
+def _points(recipe: GenerateSpec, seed: int, name: str) -> dict[str, Array]:
+    """The first predictor rises. Even ones after it are shuffled, or all would be collinear."""
+    x: dict[str, Array] = {}
+    for predictor, (low, high) in recipe.ranges.items():
+        rng = stream(seed, name, "points", predictor)
+        if _spacing(recipe) == "even":
+            column = np.linspace(low, high, recipe.n)
+            x[predictor] = rng.permutation(column) if x else column
+        else:
+            column = rng.uniform(low, high, recipe.n)
+            x[predictor] = column if x else np.sort(column)
+    return x
+
+
+def _check_truth(recipe: GenerateSpec, x: Columns) -> None:
+    truth = _values(_node(recipe, "truth"), x)
+    noise = _values(_node(recipe, "noise"), {**x, "y": truth})
+    for key, valid, rule in (
+        ("truth", np.isfinite(truth), "has no finite value"),
+        ("noise", np.isfinite(noise) & (noise >= 0), "is negative or not finite"),
+    ):
+        if not valid.all():
+            row = np.argmin(valid)
+            at = listing(f"{name} = {column[row]:g}" for name, column in x.items())
+            raise InputError(
+                f"generate: The {key}, {getattr(recipe, key)}, {rule} at {at}. "
+                "Change it or the `ranges`."
+            )
+
+
+def _draw(
+    recipe: GenerateSpec, x: Columns, places: Columns, rng: np.random.Generator, count: int
+) -> Array:
+    """(count, n) values of y at x. Correlation goes by the distance between the places."""
+    truth = _values(_node(recipe, "truth"), x)
+    n = truth.shape[-1]
+    if recipe.correlation is None:
+        noise = rng.standard_normal((count, n))
+    else:
+        (low, high), *others = recipe.ranges.values()
+        on_grid = not others and _spacing(recipe) == "even"
+        step = (high - low) / max(recipe.n - 1, 1) if on_grid else None
+        points = np.column_stack(list(places.values()))
+        noise = correlated_noise(recipe.correlation, points, step, rng, count)
+    if outliers := round(recipe.outliers * n):
+        rows = np.argpartition(rng.random((count, n)), outliers - 1, axis=1)[:, :outliers]
+        sizes = rng.uniform(*_OUTLIER_SIZES, rows.shape) * rng.choice([-1, 1], rows.shape)
+        np.put_along_axis(noise, rows, sizes, axis=1)
+    with np.errstate(over="ignore", invalid="ignore"):
+        noise *= _values(_node(recipe, "noise"), {**x, "y": truth})
+        noise += truth
+    return noise
+
+
+def _description(spec: DatasetSpec) -> tuple[str, ...]:
+    recipe = _recipe(spec)
+    spaced = "evenly spaced" if _spacing(recipe) == "even" else "randomly placed"
+    sentences = [
+        f"{recipe.n:,} {spaced} points were drawn from y = {recipe.truth}, "
+        f"with Gaussian noise of standard deviation {recipe.noise}."
+    ]
+    if correlation := recipe.correlation:
+        sentences.append(
+            f"The noise is correlated, with the {correlation.kernel} kernel "
+            f"and a length of {correlation.length:g}."
+        )
+    if outliers := round(recipe.outliers * recipe.n):
+        low, high = _OUTLIER_SIZES
+        sentences.append(
+            f"Outliers, {low:g} to {high:g} standard deviations from the truth, "
+            f"replace {outliers:,} of the points."
+        )
+    if spec.x_error is not None:
+        sentences.append("The recorded x are blurred by `x_error`.")
+    return tuple(sentences)

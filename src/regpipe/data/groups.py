@@ -1,0 +1,60 @@
+"""Numbering the groups of rows and the levels of categorical predictors."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from regpipe.data.table import Labels
+from regpipe.errors import InputError
+from regpipe.types import Flags, Indices
+
+
+def group_labels(parts: Sequence[Labels], among: Flags | None) -> Labels:
+    """The combinations of labels among some rows, in order of first appearance."""
+    if len(parts) == 1 and among is None:
+        return parts[0]
+    rows = slice(None) if among is None else among
+    codes, distinct = pd.factorize(parts[0].codes[rows])
+    names = [parts[0].names[code] for code in distinct.tolist()]
+    for part in parts[1:]:
+        width = len(part.names)
+        codes, distinct = pd.factorize(codes * width + part.codes[rows])
+        pairs = (divmod(code, width) for code in distinct.tolist())
+        names = [f"{names[first]}, {part.names[second]}" for first, second in pairs]
+    if len(set(names)) < len(names):
+        raise InputError(
+            "group_by: Two groups would get the same label, because their labels hold commas. "
+            "Take the commas out, or group by one column."
+        )
+    every = np.full(len(parts[0].codes), -1)
+    every[rows] = codes
+    return Labels(every, names)
+
+
+def sorted_levels(labels: Labels, rows: Indices | slice) -> tuple[str, ...]:
+    present = [labels.names[code] for code in np.flatnonzero(np.bincount(labels.codes[rows]))]
+    numbers = [_number(name) for name in present]
+    if None in numbers:
+        return tuple(sorted(present, key=lambda name: (name.casefold(), name)))
+    return tuple(name for _, name in sorted(zip(numbers, present, strict=True)))
+
+
+def recode(labels: Labels, known: Sequence[str]) -> Indices:
+    """Each row's position among the known labels, or -1. 1.0 finds 1 if nothing else does."""
+    position: dict[str | float | None, int] = {}
+    for code, name in enumerate(known):
+        position[name] = code
+        position[_number(name)] = -1 if _number(name) in position else code
+    position[None] = -1
+    codes = [position.get(name, position.get(_number(name), -1)) for name in labels.names]
+    return np.array([*codes, -1])[labels.codes]
+
+
+def _number(label: str) -> float | None:
+    try:
+        value = float(label.replace(",", "."))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None

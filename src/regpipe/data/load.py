@@ -1,0 +1,114 @@
+"""The ways in. The file readers are imported only when a file is read."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from regpipe.config.schema import DatasetSpec
+from regpipe.data.covariance import checked_covariance
+from regpipe.data.frames import Frame
+from regpipe.data.generate import SOURCE, generate, generated_columns, recipe_problems
+from regpipe.data.plan import draft_plan, make_plan
+from regpipe.data.select import new_predictors, select
+from regpipe.data.table import Source, Wanted
+from regpipe.errors import InputError
+from regpipe.types import Columns, Measurements
+
+
+def load(name: str, spec: DatasetSpec, folder: Path, seed: int) -> list[Measurements]:
+    """A dataset's measurements, one set for each response. Paths are relative to `folder`."""
+    if spec.generate is not None:
+        table, plan = generate(name, spec, seed)
+    else:
+        source = _open(spec.file, spec, folder)
+        plan = make_plan(spec, source.columns, source.name)
+        table = source.read(plan.wanted)
+    fresh = None if spec.fresh is None else _open(spec.fresh, spec, folder).read(plan.wanted)
+    if fresh is not None and (fresh.files is None) != (table.files is None):
+        raise InputError("fresh: If one of `file` and `fresh` is a glob, both must be.")
+    covariance = None
+    if spec.covariance is not None:
+        from regpipe.data.files import read_matrix
+
+        matrix = read_matrix(spec.covariance, spec, folder)
+        covariance = checked_covariance(matrix, spec.covariance)
+    return [_with_predict(m, spec, folder) for m in select(name, table, plan, covariance, fresh)]
+
+
+def from_frame(
+    frame: Any, spec: DatasetSpec, name: str = "data", *, covariance: Any = None, fresh: Any = None
+) -> list[Measurements]:
+    """As `load`, for a DataFrame or a mapping of columns, an array and a second frame."""
+    source = Frame(frame, spec)
+    plan = make_plan(spec, source.columns, source.name)
+    wanted = plan.wanted
+    selected = select(
+        name,
+        source.read(wanted),
+        plan,
+        None if covariance is None else checked_covariance(covariance, None),
+        None if fresh is None else Frame(fresh, spec, "The fresh table").read(wanted),
+    )
+    return [_with_predict(measured, spec, Path()) for measured in selected]
+
+
+def predictors_of(frame: Any, measurements: Measurements) -> Columns:
+    """A frame's predictors, (1, m) each, with the level codes and origins of the measurements."""
+    return _predictors(Frame(frame, DatasetSpec()), measurements)
+
+
+def columns_of(spec: DatasetSpec, folder: Path) -> tuple[str, ...]:
+    """The columns of a dataset's source, from its header alone."""
+    if spec.generate is not None:
+        return generated_columns(spec.generate)
+    return _open(spec.file, spec, folder).columns
+
+
+def check_columns(spec: DatasetSpec, folder: Path) -> list[tuple[str, str]]:
+    """Every column that the dataset names and its source lacks, as (key, message)."""
+    if spec.generate is not None:
+        return recipe_problems(spec) + draft_plan(spec, generated_columns(spec.generate), SOURCE)[1]
+    try:
+        source = _open(spec.file, spec, folder)
+    except InputError as error:
+        return [("file", str(error))]
+    return draft_plan(spec, source.columns, source.name)[1]
+
+
+def describe(path: Path) -> dict[str, str]:
+    """Each column of a file that can be named, with its kind: number, date or text."""
+    from regpipe.data.files import column_kinds
+
+    return column_kinds(path)
+
+
+def _open(file: str | None, spec: DatasetSpec, folder: Path) -> Source:
+    from regpipe.data.files import open_source
+
+    if file is None:
+        raise InputError("A dataset needs `file` or `generate`.")
+    return open_source(file, spec, folder)
+
+
+def _predictors(source: Source, like: Measurements) -> Columns:
+    wanted = Wanted(tuple(like.rows.numeric), tuple(like.rows.levels))
+    return new_predictors(source.read(wanted), like)
+
+
+def _with_predict(measured: Measurements, spec: DatasetSpec, folder: Path) -> Measurements:
+    if not spec.predict:
+        return measured
+    if isinstance(spec.predict, str):
+        # This file has a layout of its own, so only the keys that say how cells are typed apply.
+        own = DatasetSpec(x=spec.predictors, decimal=spec.decimal, date_format=spec.date_format)
+        at = _predictors(_open(spec.predict, own, folder), measured)
+    elif len(measured.rows.x) == 1 and not measured.rows.levels:
+        at = {spec.predictors[0]: np.array([spec.predict], dtype=np.float64)}
+    else:
+        raise InputError(
+            "predict: A list of values serves one numeric predictor. "
+            "Name a file with a column for each predictor."
+        )
+    return replace(measured, predict_at=at)

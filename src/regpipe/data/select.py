@@ -1,0 +1,331 @@
+"""From a table to the rows of each response: what is kept, dropped and refused."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from regpipe.data import times
+from regpipe.data.covariance import cut_covariance
+from regpipe.data.groups import group_labels, recode, sorted_levels
+from regpipe.data.plan import Plan
+from regpipe.data.table import Labels, Table
+from regpipe.data.where import decide
+from regpipe.errors import InputError, TooFewPointsError, listing, suggest
+from regpipe.expressions.evaluate import evaluate
+from regpipe.expressions.nodes import Name, Node, names
+from regpipe.types import Array, Columns, Dataset, Flags, Indices, Measurements
+
+
+def select(
+    name: str,
+    table: Table,
+    plan: Plan,
+    covariance: Array | None = None,
+    fresh: Table | None = None,
+) -> list[Measurements]:
+    """One set of measurements for each response."""
+    result = []
+    for response in plan.responses:
+        measured = _Selection(table, plan, response).measurements(name, covariance)
+        if fresh is not None:
+            again = _Selection(fresh, plan, response, like=measured).measurements(name, None)
+            measured = replace(measured, fresh=again)
+        result.append(measured)
+    return result
+
+
+def new_predictors(table: Table, like: Measurements) -> Columns:
+    """A table's predictors, coded as in the measurements. No row may be left out."""
+    rows = _Rows(table, like.origins)
+    columns = {}
+    for name in like.rows.x:
+        if name in like.rows.levels:
+            columns[name] = rows.coded(name, like.rows.levels[name], "level").astype(float)
+        else:
+            rows.refuse_unreadable(name)
+            columns[name] = rows.numbers[name]
+            rows.refuse(
+                np.isnan(columns[name]),
+                lambda _, name=name: f"column '{name}' is empty. A prediction needs every x.",  # type: ignore[misc]
+            )
+    return {name: column[None] for name, column in columns.items()}
+
+
+class _Rows:
+    """A table's columns as numbers, and the rows that are still in play."""
+
+    def __init__(self, table: Table, origins: Mapping[str, times.Origin] | None) -> None:
+        self.table = table
+        self.origins = dict(origins or {})
+        self.numbers = {name: self._as_numbers(name, origins is None) for name in table.values}
+        self.live: Flags | None = None  # None while every row is
+        self.refusals = dict(table.refusals)
+
+    def _as_numbers(self, name: str, choose_origin: bool) -> Array:
+        array = self.table.values[name].array
+        if not times.is_time(array):
+            return array
+        if choose_origin:
+            self.origins[name] = times.choose_origin(array)
+        if name not in self.origins or times.is_date(self.origins[name]) != (
+            array.dtype.kind == "M"
+        ):
+            raise InputError(
+                f"{self.table.source or 'The table'} has dates or times in column '{name}', "
+                "where the fitted data have something else. Write both in the same way."
+            )
+        return times.since(array, self.origins[name])
+
+    def leave_out(self, rows: Flags) -> int:
+        if self.live is not None:
+            rows = rows & self.live
+        count = int(np.count_nonzero(rows))
+        if count:
+            self.live = ~rows if self.live is None else self.live & ~rows
+        return count
+
+    def refuse(self, faulty: Flags, fault: Callable[[int], str]) -> None:
+        """Stop at the first faulty row that is in play. In a glob only its file stops."""
+        if not faulty.any():
+            return
+        rows = np.flatnonzero(faulty if self.live is None else faulty & self.live)
+        files = self.table.files
+        if files is None:
+            if len(rows):
+                others = listing(self.table.lines[rows[1:7]], most=6)
+                more = ", among others" if len(rows) > 7 else ""
+                also = f" The same goes for line {others}{more}." if others else ""
+                if not self.table.source:
+                    also = also.replace("line", "row")
+                raise InputError(f"{self.table.place(rows[0])}: {fault(rows[0])}{also}")
+            return
+        codes, firsts = np.unique(files.codes[rows], return_index=True)
+        for code, row in zip(codes, rows[firsts], strict=True):
+            self.refusals[files.names[code]] = f"{self.table.place(row)}: {fault(row)}"
+        self.leave_out(np.isin(files.codes, codes))
+
+    def refuse_unreadable(self, name: str, among: Flags | bool = True) -> None:
+        values = self.table.values[name]
+        self.refuse(
+            np.isinf(self.numbers[name]) & among,
+            lambda _: (
+                f"column '{name}' holds an infinite value. "
+                "Empty the cell, or leave the row out with `where`."
+            ),
+        )
+        if values.unreadable is None:
+            return
+        unreadable = values.unreadable
+        faulty = np.zeros(len(values.array), dtype=bool)
+        faulty[unreadable] = True
+        kind = "a date or time like the others" if times.is_time(values.array) else "a number"
+        remedy = "Correct or empty the cell, or leave the row out with `where`."
+        if np.isnan(values.array).all():
+            remedy = (
+                "List a predictor that holds levels under `categorical`, "
+                "and give `date_format` for one that holds dates."
+            )
+        self.refuse(
+            faulty & among,
+            lambda row: (
+                f"column '{name}' holds '{values.texts[np.searchsorted(unreadable, row)][:60]}', "
+                f"which is not {kind}. {remedy}"
+            ),
+        )
+
+    def coded(self, name: str, known: tuple[str, ...], what: str) -> Indices:
+        return self.coded_labels(self.table.labels[name], known, f"{what} of '{name}'")
+
+    def coded_labels(self, labels: Labels, known: tuple[str, ...], what: str) -> Indices:
+        def fault(row: int) -> str:
+            label = [*labels.names, ""][labels.codes[row]]
+            return f"'{label}' is not a {what} in the fitted data. {suggest(label, known)}"
+
+        codes = recode(labels, known)
+        self.refuse(codes < 0, fault)
+        return codes
+
+
+class _Selection(_Rows):
+    """The rows of one response. With `like`, they take its groups, levels and origins."""
+
+    def __init__(
+        self, table: Table, plan: Plan, response: str, like: Measurements | None = None
+    ) -> None:
+        super().__init__(table, like.origins if like else None)
+        self.plan, self.spec, self.response, self.like = plan, plan.spec, response, like
+        self.excluded = self.dropped = 0
+
+    def measurements(self, name: str, covariance: Array | None) -> Measurements:
+        if self.plan.where is not None:
+            self._apply_where(self.plan.where)
+        groups = self._groups()
+        self._drop_missing()
+        y = self._computed(self.plan.responses[self.response], f"the response {self.response}")
+        y_error, x_error = self._errors()
+        levels, codes = self._levels()
+        rows, labels, sizes = self._arranged(groups)
+        x = {key: codes[key] if key in codes else self.numbers[key] for key in self.spec.predictors}
+        data = Dataset(
+            x={key: column[None, rows] for key, column in x.items()},
+            y=y[None, rows],
+            lines=self.table.lines[None, rows],
+            y_error=None if y_error is None else y_error[None, rows],
+            x_error={key: column[None, rows] for key, column in x_error.items()},
+            covariance=None
+            if covariance is None
+            else cut_covariance(covariance, len(y), rows, sizes, self.spec.covariance),
+            absolute=self.spec.errors == "absolute",
+            levels=levels,
+        )
+        return Measurements(
+            name,
+            self.response,
+            data,
+            groups=labels,
+            sizes=sizes,
+            refusals={label: why for label, why in self.refusals.items() if label in labels},
+            columns=self.table.columns,
+            labels={key: self._axis_label(key) for key in (*x, self.response)},
+            dropped=self.dropped,
+            excluded=self.excluded,
+            reading=self._reading(),
+            origins=self.origins,
+        )
+
+    def _apply_where(self, where: Node) -> None:
+        holds, fails = decide(where, self.table, self.numbers, self.origins)
+        self.excluded = self.leave_out(fails)
+        for name in names(where):
+            if name in self.numbers:
+                self.refuse_unreadable(name, among=~holds)
+        self.dropped += self.leave_out(~holds)
+
+    def _groups(self) -> Labels | None:
+        parts = [self.table.labels[name] for name in self.spec.group_by]
+        for part in parts:
+            self.dropped += self.leave_out(part.codes < 0)
+        if self.table.files is not None:
+            parts.insert(0, self.table.files)
+        return group_labels(parts, self.live) if parts else None
+
+    def _drop_missing(self) -> None:
+        used = self.plan.values_for(self.response)
+        for name in used:
+            if name in self.origins and name not in self.spec.predictors:
+                raise InputError(
+                    f"Column '{name}' holds dates or times, which can only be a predictor."
+                )
+        gaps = [name for name in used if not np.isfinite(self.numbers[name]).all()]
+        for name in gaps:
+            self.refuse_unreadable(name)
+        for name in gaps:
+            self.dropped += self.leave_out(np.isnan(self.numbers[name]))
+        for name in self.spec.categorical:
+            self.dropped += self.leave_out(self.table.labels[name].codes < 0)
+
+    def _computed(self, node: Node, what: str) -> Array:
+        if isinstance(node, Name):
+            return self.numbers[node.name]
+        result = np.asarray(evaluate(node, self.numbers), dtype=np.float64)
+        if result.ndim == 0:
+            result = np.full(len(self.table.lines), result)
+        self.refuse(
+            ~np.isfinite(result),
+            lambda row: (
+                f"{what} has no finite value{self._given(node, row)}. "
+                "Change the expression, or leave the row out with `where`."
+            ),
+        )
+        return result
+
+    def _given(self, node: Node, row: int) -> str:
+        cells = [f"column '{name}' is {self.numbers[name][row]:g}" for name in names(node)]
+        return f" where {listing(cells)}" if cells else ""
+
+    def _errors(self) -> tuple[Array | None, dict[str, Array]]:
+        x_error = {key: self._error(node, "x_error") for key, node in self.plan.x_error.items()}
+        node = self.plan.y_error
+        return None if node is None else self._error(node, "y_error"), x_error
+
+    def _error(self, node: Node, key: str) -> Array:
+        error = self._computed(node, key)
+        rule = "must be positive" if key == "y_error" else "cannot be negative"
+        self.refuse(
+            error <= 0 if key == "y_error" else error < 0,
+            lambda row: (
+                f"{key} is {error[row]:g}"
+                + (
+                    f" in column '{node.name}'"
+                    if isinstance(node, Name)
+                    else self._given(node, row)
+                )
+                + f", but an error bar {rule}. Correct it, or leave the row out with `where`."
+            ),
+        )
+        return error
+
+    def _levels(self) -> tuple[dict[str, tuple[str, ...]], dict[str, Array]]:
+        levels, codes = {}, {}
+        for name in self.spec.categorical:
+            rows = slice(None) if self.live is None else np.flatnonzero(self.live)
+            labels = self.table.labels[name]
+            levels[name] = self.like.rows.levels[name] if self.like else sorted_levels(labels, rows)
+            codes[name] = self.coded(name, levels[name], "level").astype(np.float64)
+        return levels, codes
+
+    def _arranged(
+        self, groups: Labels | None
+    ) -> tuple[Indices | slice, tuple[str, ...], tuple[int, ...]]:
+        """The rows to keep, group after group; each group's label; each group's size."""
+        if groups is not None and self.like is not None:
+            known = self.like.groups
+            groups = Labels(self.coded_labels(groups, known, "group"), known)
+        rows = slice(None) if self.live is None else np.flatnonzero(self.live)
+        count = len(self.table.lines[rows])
+        if not count:
+            raise TooFewPointsError(self._nothing_left())
+        if groups is None:
+            return rows, ("",), (count,)
+        codes = groups.codes[rows]
+        if (codes[1:] < codes[:-1]).any():
+            # numpy's stable sort of 16-bit integers is a radix sort, in linear time.
+            order = np.argsort(codes.astype(np.min_scalar_type(len(groups.names))), kind="stable")
+            rows = order if isinstance(rows, slice) else rows[order]
+        sizes = np.bincount(codes, minlength=len(groups.names)).tolist()
+        known_groups = set(groups.names) if self.refusals else ()
+        refused = [] if self.like else [stem for stem in self.refusals if stem not in known_groups]
+        return rows, (*groups.names, *refused), (*sizes, *[0] * len(refused))
+
+    def _nothing_left(self) -> str:
+        owner = self.table.source or "The table"
+        if self.refusals:
+            return f"No file of {owner} has usable rows. {next(iter(self.refusals.values()))}"
+        if not len(self.table.lines):
+            return f"{owner} has no rows of data."
+        return (
+            f"{owner} has no usable row for {self.response}: `where` leaves out {self.excluded}, "
+            f"and {self.dropped} lack a value in a column that is used."
+        )
+
+    def _axis_label(self, name: str) -> str:
+        title = self.spec.labels.get(name, self.table.titles.get(name, name))
+        if name not in self.origins:
+            return title
+        start, unit = self.origins[name]
+        return f"{title} ({unit} since {start})"
+
+    def _reading(self) -> tuple[str, ...]:
+        notes = [f"Column '{name}' {v.note}." for name, v in self.table.values.items() if v.note]
+        counted = [
+            f"Column '{name}' is counted in {unit} since {start}."
+            for name, (start, unit) in self.origins.items()
+        ]
+        for key, node in (("y_error", self.plan.y_error), *self.plan.x_error.items()):
+            if isinstance(node, Name) and node.name.isdigit():
+                notes.append(
+                    f"The error bars of {self.response if key == 'y_error' else key} are column "
+                    f"{node.name}; write {node.name}.0 to mean the number."
+                )
+        return (*self.table.reading, *notes, *counted)

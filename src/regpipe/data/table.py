@@ -1,0 +1,80 @@
+"""What every kind of source hands over: the wanted columns, with nothing yet dropped."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regpipe.types import Indices
+
+
+class Values(NamedTuple):
+    """A column of floats, dates or durations. A missing or unreadable cell is NaN or NaT."""
+
+    array: NDArray[Any]
+    unreadable: Indices | None = None  # the rows that hold other text, in order
+    texts: Sequence[str] = ()  # what those rows hold
+    unit: str = ""  # a sign that stood beside the numbers, such as %
+    note: str = ""  # how the cells were read, where that is not plain
+
+
+class Labels(NamedTuple):
+    """A column of text, as indices into its distinct labels. An empty cell is -1."""
+
+    codes: Indices
+    names: Sequence[str]
+
+    @classmethod
+    def tidied(cls, codes: Indices, names: Sequence[str]) -> "Labels":
+        """Labels that differ only by the spaces around them made one, and blanks made -1."""
+        stripped = [name.strip() for name in names]
+        distinct = dict.fromkeys(filter(None, stripped))
+        if len(distinct) == len(stripped):
+            return cls(codes, stripped)
+        number = {name: code for code, name in enumerate(distinct)}
+        recode = np.array([*(number.get(name, -1) for name in stripped), -1])
+        return cls(recode[codes], list(distinct))
+
+
+class Wanted(NamedTuple):
+    """The columns to read, by the names that the config gives them."""
+
+    values: tuple[str, ...]
+    labels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str  # the file as the config names it; empty for a frame
+    columns: tuple[str, ...]  # all that the source has
+    lines: Indices
+    values: Mapping[str, Values]
+    labels: Mapping[str, Labels]
+    titles: Mapping[str, str] = field(default_factory=dict)  # headings with units, by wanted name
+    reading: tuple[str, ...] = ()
+    # For a glob: each row's file, each file's path, and why some files gave no rows.
+    files: Labels | None = None
+    paths: tuple[str, ...] = ()
+    refusals: Mapping[str, str] = field(default_factory=dict)
+
+    def place(self, row: int) -> str:
+        source = self.source if self.files is None else self.paths[self.files.codes[row]]
+        return place(source, int(self.lines[row]))
+
+
+class Source(Protocol):
+    """A table whose header has been read."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def columns(self) -> tuple[str, ...]: ...
+
+    def read(self, wanted: Wanted) -> Table: ...
+
+
+def place(source: str, line: int) -> str:
+    return f"{source}, line {line}" if source else f"Row {line}"

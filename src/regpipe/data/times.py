@@ -1,0 +1,50 @@
+"""Dates and times as numbers: so many days, hours or seconds since an origin."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regpipe.types import Array
+
+Origin = tuple[str, str]  # the start, as an ISO date or a clock time, and the unit
+
+_UNITS = {"days": "D", "hours": "h", "seconds": "s"}
+_SECOND = np.timedelta64(1, "s")
+
+
+def is_time(array: NDArray[Any]) -> bool:
+    return array.dtype.kind in "mM"
+
+
+def choose_origin(times: NDArray[Any]) -> Origin:
+    known = times[~np.isnat(times)]
+    if not len(known):
+        return ("1970-01-01" if times.dtype.kind == "M" else "00:00:00"), "seconds"
+    start = known.min()
+    span = known.max() - start
+    unit = "days" if span > np.timedelta64(5, "D") else "hours"
+    if span <= np.timedelta64(3, "h"):
+        unit = "seconds"
+    if times.dtype.kind == "m":
+        # A stopwatch keeps its zero. A wall clock starts at its first reading.
+        seconds = int(start // _SECOND) if start > span else 0
+        return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}", unit
+    if (known == known.astype("M8[D]")).all():
+        return str(start.astype("M8[D]")), "days"
+    return str(start.astype("M8[s]")).replace("T", " "), unit
+
+
+def is_date(origin: Origin) -> bool:
+    return "-" in origin[0]
+
+
+def since(times: NDArray[Any], origin: Origin) -> Array:
+    start, unit = origin
+    zero: Any
+    if is_date(origin):
+        zero = np.datetime64(start)
+    else:
+        hours, minutes, seconds = map(int, start.split(":"))
+        zero = (3600 * hours + 60 * minutes + seconds) * _SECOND
+    return (times - zero) / np.array(1, dtype=f"m8[{_UNITS[unit]}]")
