@@ -1,100 +1,182 @@
-"""What a config may hold."""
+"""What a config may hold. YAML's scalars arrive as text, and the schema converts them."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from regpipe import limits
+from regpipe.config.methods import METHODS
+
+MOST_SHARDS = 1_000
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_WHOLE_POWER = re.compile(r"\d{1,15}(\.\d{1,15})?[eE]\+?\d{1,2}")
 
 
 def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
+    if hasattr(value, "tolist"):  # an array or a column, from Python
+        value = value.tolist()
+    return value if isinstance(value, list | tuple | range) else [value]
 
 
+def _whole(value: Any) -> Any:
+    return float(value) if isinstance(value, str) and _WHOLE_POWER.fullmatch(value) else value
+
+
+def _points_or_file(value: Any) -> Any:
+    is_file = isinstance(value, str) and not _NUMBER.fullmatch(value)
+    return value if is_file or value is None else _as_list(value)
+
+
+def _no_floor(value: Any) -> Any:
+    return None if str(value).lower() in ("-inf", "-.inf", "none") else value
+
+
+def _no_ceiling(value: Any) -> Any:
+    return None if str(value).lower().lstrip("+") in ("inf", ".inf", "none") else value
+
+
+# An editor's YAML reader takes 0.5 for a number, so the JSON Schema must allow one as text.
+Text = Annotated[str, Field(json_schema_extra={"type": ["string", "number"]})]
 Names = Annotated[
     tuple[str, ...], BeforeValidator(_as_list, json_schema_input_type=str | int | list[str | int])
 ]
 Numbers = Annotated[
     tuple[float, ...], BeforeValidator(_as_list, json_schema_input_type=float | list[float])
 ]
+Points = Annotated[
+    tuple[float, ...] | str | None,
+    BeforeValidator(_points_or_file, json_schema_input_type=float | list[float] | str | None),
+]
+Bounds = tuple[
+    Annotated[float | None, BeforeValidator(_no_floor)],
+    Annotated[float | None, BeforeValidator(_no_ceiling)],
+]
 Positive = Annotated[float, Field(gt=0)]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
+Count = Annotated[int, Field(gt=0), BeforeValidator(_whole)]
 Kernel = Literal["exponential", "gaussian", "matern32"]
+Format = Literal["svg", "pdf", "png"]
 
 
 class Spec(BaseModel):
     model_config = ConfigDict(
-        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
+        extra="forbid",
+        frozen=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        defer_build=True,
     )
 
 
 class PriorSpec(Spec):
-    mean: float = 0.0
-    sd: Positive
+    """A normal prior on one parameter."""
+
+    mean: float = Field(0.0, description="The prior's mean.")
+    sd: Positive = Field(description="The prior's standard deviation.")
 
 
 class FitSpec(Spec):
-    model: str | tuple[str, ...] | None = None
-    method: str = ""
-    solver: Literal["auto", "direct", "lm", "newton", "gd", "sgd"] = "auto"
-    start: dict[str, float] = {}
-    bounds: dict[str, tuple[float | None, float | None]] = {}
-    fixed: dict[str, float] = {}
-    search: bool = True
-    shared: Names = ()
-    derived: dict[str, str] = {}
-    intervals: Literal["wald", "profile", "bootstrap"] | None = None
-    standard_errors: Literal["classical", "hc3"] = "classical"
-    kernel: Kernel = "matern32"
-    nugget: bool = True
-    likelihood: Literal["reml", "ml"] = "reml"
-    quantile: Fraction = 0.5
-    prior: dict[str, PriorSpec] = {}
-    learning_rate: Positive | None = None
-    tolerance: Positive | None = None
-    max_iterations: Annotated[int, Field(gt=0)] | None = None
-    precondition: bool | None = None
-    batch_size: Annotated[int, Field(gt=0)] | None = None
+    """One model, and how to fit it."""
+
+    model: str | tuple[Text, ...] | None = Field(
+        None, description="constant, line, poly(k), linear, a list of basis terms, or a formula."
+    )
+    method: str = Field(
+        "",
+        description="By default odr with x_error, gls with covariance, wls with y_error, else ols.",
+        json_schema_extra={"enum": ["", *METHODS]},
+    )
+    solver: Literal["auto", "direct", "lm", "newton", "gd", "sgd"] = Field(
+        "auto", description="How the minimum is found."
+    )
+    start: dict[str, float] = Field({}, description="Starting values, by parameter.")
+    bounds: dict[str, Bounds] = Field({}, description="[low, high] by parameter; null for none.")
+    fixed: dict[str, float] = Field({}, description="Values that are not fitted, by parameter.")
+    search: bool = Field(True, description="Look for the global minimum, or only refine `start`.")
+    shared: Names = Field((), description="The parameters common to all groups.")
+    derived: dict[str, Text] = Field({}, description="Expressions of the parameters, by name.")
+    intervals: Literal["wald", "profile", "bootstrap"] | None = Field(
+        None, description="How the parameters' intervals are found."
+    )
+    standard_errors: Literal["classical", "hc3"] = Field(
+        "classical", description="hc3 allows for uneven scatter."
+    )
+    kernel: Kernel = Field("matern32", description="For gp: how the errors' correlation decays.")
+    nugget: bool = Field(True, description="For gp: add independent noise to the correlated part.")
+    likelihood: Literal["reml", "ml"] = Field("reml", description="For gp: restricted or plain.")
+    quantile: Fraction = Field(0.5, description="For quantile: which one, between 0 and 1.")
+    prior: dict[str, PriorSpec] = Field({}, description="For bayes: normal priors, by parameter.")
+    learning_rate: Positive | None = Field(
+        None, description="For gd and sgd: multiplies the mean gradient."
+    )
+    tolerance: Positive | None = Field(
+        None, description="For gd and sgd: stop when no parameter changes by this fraction."
+    )
+    max_iterations: Count | None = Field(None, description="The most steps that a solver takes.")
+    precondition: bool | None = Field(
+        None, description="For gd and sgd: descend in rescaled parameters."
+    )
+    batch_size: Count | None = Field(None, description="For sgd: the rows in each step.")
 
 
 class CorrelationSpec(Spec):
-    kernel: Kernel = "exponential"
-    length: Positive
+    """Correlation between the errors of neighbouring points."""
+
+    kernel: Kernel = Field("exponential", description="How the correlation decays.")
+    length: Positive = Field(description="Its length, in the predictors' units.")
 
 
 class GenerateSpec(Spec):
-    truth: str
-    ranges: dict[str, tuple[float, float]]
-    n: Annotated[int, Field(gt=0, le=limits.GENERATED_ROWS)]
-    noise: str
-    spacing: Literal["even", "random"] | None = None
-    correlation: CorrelationSpec | None = None
-    outliers: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """Simulated data. The response is named y."""
+
+    truth: Text = Field(description="The true response, as an expression of the predictors.")
+    ranges: dict[str, tuple[float, float]] = Field(description="[low, high] by predictor.")
+    n: Annotated[int, Field(gt=0, le=limits.GENERATED_ROWS), BeforeValidator(_whole)] = Field(
+        description="The number of points."
+    )
+    noise: Text = Field(description="The standard deviation: a number or an expression.")
+    spacing: Literal["even", "random"] | None = Field(None, description="How the points are laid.")
+    correlation: CorrelationSpec | None = Field(None, description="Makes the noise correlated.")
+    outliers: float = Field(0.0, ge=0, lt=1, description="The fraction of points thrown far off.")
 
 
 class DatasetSpec(Spec):
-    file: str | None = None
-    sheet: str | None = None
-    separator: str | None = None
-    decimal: Literal[".", ","] | None = None
-    encoding: str | None = None
-    date_format: str | None = None
-    generate: GenerateSpec | None = None
-    x: Names = ()
-    y: Names = ()
-    y_error: str | None = None
-    x_error: str | dict[str, str] | None = None
-    errors: Literal["absolute", "relative"] = "absolute"
-    covariance: str | None = None
-    categorical: Names = ()
-    where: str | None = None
-    group_by: Names = ()
-    fresh: str | None = None
-    max_degree: Annotated[int, Field(ge=0, le=limits.DEGREE)] | None = None
-    predict: tuple[float, ...] | str | None = None
-    invert: Numbers = ()
-    labels: dict[str, str] = {}
-    fits: dict[str, FitSpec] = {}
+    """A table of measurements, and the fits to it."""
+
+    file: str | None = Field(
+        None, description="Delimited text, xlsx, ods or Parquet. A glob makes each file a group."
+    )
+    sheet: Text | None = Field(None, description="The sheet of a workbook.")
+    separator: str | None = Field(None, description="What separates the columns of a text file.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    encoding: str | None = Field(None, description="The encoding of a text file.")
+    date_format: str | None = Field(None, description="How dates are written, as in %d/%m/%Y.")
+    generate: GenerateSpec | None = Field(None, description="Simulated data, in place of a file.")
+    x: Names = Field((), description="The predictor column, or a list.")
+    y: Names = Field((), description="The response: a column, an expression, or a list.")
+    y_error: Text | None = Field(
+        None, description="One standard deviation of y: a number, a column or an expression."
+    )
+    x_error: Text | dict[str, Text] | None = Field(
+        None, description="One standard deviation of x; by name with several predictors."
+    )
+    errors: Literal["absolute", "relative"] = Field(
+        "absolute", description="Whether the error bars are believed, or are only weights."
+    )
+    covariance: str | None = Field(None, description="A file with the n x n covariance of y.")
+    categorical: Names = Field((), description="The predictors that hold levels.")
+    where: str | None = Field(None, description="Keeps the rows for which this condition holds.")
+    group_by: Names = Field((), description="The columns whose labels split the rows into groups.")
+    fresh: str | None = Field(None, description="A second measurement, in the same layout.")
+    max_degree: Annotated[int, Field(ge=0, le=limits.DEGREE)] | None = Field(
+        None, description="Adds the fits poly0 to polyN."
+    )
+    predict: Points = Field(None, description="Where to predict: x values, or a file.")
+    invert: Numbers = Field((), description="Measured y values whose x is wanted.")
+    labels: dict[str, Text] = Field({}, description="Axis labels, by column.")
+    fits: dict[str, FitSpec] = Field({}, description="The fits, by name.")
 
     @property
     def predictors(self) -> tuple[str, ...]:
@@ -104,16 +186,29 @@ class DatasetSpec(Spec):
     def responses(self) -> tuple[str, ...]:
         return self.y or ("y",)
 
+    @property
+    def may_have_groups(self) -> bool:
+        return bool(self.group_by) or any(mark in (self.file or "") for mark in "*?[")
+
 
 class Settings(Spec):
     """The top-level keys on which numbers depend."""
 
-    seed: int = 1
-    confidence: Fraction = 0.95
+    seed: int = Field(1, description="Every random draw derives from this and the dataset's name.")
+    confidence: Fraction = Field(0.95, description="The level of every interval and band.")
 
 
 class Study(Settings):
-    title: str = "Regression report"
-    output: str | None = None
-    figure_formats: tuple[Literal["svg", "pdf", "png"], ...] = ("svg",)
-    datasets: dict[str, DatasetSpec]
+    """A regpipe config."""
+
+    title: Text = Field("Regression report", description="The heading of the report.")
+    output: Text | None = Field(
+        None, description="The output folder: reports for config.yaml, reports/NAME for NAME.yaml."
+    )
+    figure_formats: Annotated[
+        tuple[Format, ...], BeforeValidator(_as_list, json_schema_input_type=Format | list[Format])
+    ] = Field(("svg",), description="The formats in which figures are saved; svg always is.")
+    shards: Annotated[int, Field(gt=0, le=MOST_SHARDS)] | None = Field(
+        None, description="How many jobs share a grouped dataset; by default set from its size."
+    )
+    datasets: dict[str, DatasetSpec] = Field(description="The datasets, by name.")
