@@ -107,7 +107,7 @@ def program(*roots: Node) -> Program:
 
 
 def evaluate(node: Node, values: Mapping[str, Any]) -> Any:
-    """The value of a tree, broadcast over its names. Out of range it is infinite or NaN, silently."""
+    """The value of a tree, broadcast over its names. Out of range it is silently inf or NaN."""
     try:
         return program(node).run(values)[0]
     except KeyError as missing:

@@ -1,6 +1,6 @@
 """The tree of an expression, and ways through it that need no recursion.
 
-A sum of a thousand terms is a tree a thousand deep, so nothing here or elsewhere may recurse on one.
+A sum of a thousand terms is a tree a thousand deep, so nothing may recurse on a tree.
 """
 
 from collections.abc import Callable, Iterator, Mapping
