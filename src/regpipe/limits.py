@@ -8,3 +8,5 @@ GENERATED_ROWS = 20_000_000
 DENSE_ROWS = 10_000  # anything that needs an n x n covariance
 METRIC_ROWS = 20_000
 METRIC_PREDICTORS = 100
+LOCAL_ROWS = 20_000  # with several predictors; with one there is no limit
+LOCAL_PREDICTORS = 20

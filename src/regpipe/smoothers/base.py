@@ -14,11 +14,15 @@ class Smooth(Protocol):
         """The effective number of parameters: the trace of the smoothing matrix, (batch,)."""
 
     @property
+    def noise(self) -> Array:
+        """The variance of a point of weight one: 1 where the error bars are believed, (batch,)."""
+
+    @property
     def tuning(self) -> Mapping[str, Array]:
         """What it chose, such as `bandwidth`, by name; each (batch,)."""
 
     def values(self, x: Columns) -> Array:
         """(batch, m); finite everywhere, in gaps and outside the data too."""
 
-    def spread(self, x: Columns) -> Array:
-        """The standard error of `values` if each point's is one over its weight, (batch, m)."""
+    def variance(self, x: Columns) -> Array:
+        """The expected squared error of `values`, smoothing bias included, (batch, m)."""

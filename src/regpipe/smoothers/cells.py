@@ -1,0 +1,184 @@
+"""Points along one predictor, summarised in cells, so that tuning costs the same for any n."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regpipe.smoothers.rows import CACHED, assemble, blocks, flat, totals
+from regpipe.types import Array, Flags, Indices
+
+BINS = 8192
+BINNED_ABOVE = 2 * BINS
+# Bins start at an irrational phase. Were evenly spaced x on their edges, the bin of each would
+# hang on its rounding, and so on its units.
+PHASE = (3 - 5**0.5) / 2
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Takes x to [0, 1] and y to near 0. Each is (batch, 1)."""
+
+    low: Array
+    span: Array
+    level: Array
+
+    @classmethod
+    def around(cls, x: Array, y: Array) -> "Frame":
+        low = x.min(axis=1, keepdims=True)
+        some = np.sort(y[:, :31], axis=1)
+        return cls(low, x.max(axis=1, keepdims=True) - low, some[:, some.shape[1] // 2, None])
+
+    def unit(self, x: Array) -> Array:
+        return (x - self.low) / self.span
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Cells in order of x, in a Frame. Arrays are (batch, m), padded with weightless cells."""
+
+    count: Array
+    weight: Array
+    x: Array  # the weighted means
+    y: Array
+    xx: Array  # the weighted sums of products about those means
+    xy: Array
+    yy: Array  # (batch,): likewise, over all cells
+    size: Indices  # (batch,): the cells before the padding
+
+    @property
+    def rank(self) -> Array:
+        """The share of the points that lie before the middle of each cell."""
+        before = np.cumsum(self.count, axis=1)
+        return (before - self.count / 2) / before[:, -1:]
+
+    @property
+    def uneven(self) -> Flags:
+        """Whether x is further from evenly spread than chance would leave it."""
+        distance = np.abs(self.rank - self.x).max(axis=1)
+        return distance > 0.15 + 0.5 / np.sqrt(self.count.sum(axis=1))
+
+    @property
+    def rounding(self) -> Array:
+        """A sum of squared residuals too small to be told from zero."""
+        total = self.yy + np.vecdot(self.weight * self.y, self.y)
+        return 1e-20 * total + np.finfo(float).tiny ** 0.75
+
+    def merged(self, apart: Flags) -> "Cells":
+        """Each cell joined to the next, except where they are to stay `apart`, (batch, m - 1)."""
+        real = self.count[:, 1:] > 0
+        if (apart | ~real).all():
+            return self
+        label = np.zeros(self.x.shape, np.intp)
+        np.cumsum(apart & real, axis=1, out=label[:, 1:])
+        size = label[:, -1] + 1
+        width = int(size.max())
+        where = flat(label, width)
+        weight = totals(where, self.weight, width)
+        divisor = np.where(weight > 0, weight, 1)
+        x = np.where(weight > 0, totals(where, self.weight * self.x, width) / divisor, 1)
+        y = totals(where, self.weight * self.y, width) / divisor
+        dx, dy = self.x - x.take(where), self.y - y.take(where)
+        dx[np.abs(dx) < 1e-12 * self.x] = 0
+        return Cells(
+            totals(where, self.count, width),
+            *(weight, x, y),
+            xx=totals(where, self.xx + self.weight * dx * dx, width),
+            xy=totals(where, self.xy + self.weight * dx * dy, width),
+            yy=self.yy + np.vecdot(self.weight * dy, dy),
+            size=size,
+        )
+
+    def as_points(self) -> "Cells":
+        """Each cell as two points with the same moments, where any cell has a width."""
+        if not self.xx.any():
+            return self
+        reach = np.sqrt(self.xx / np.where(self.weight > 0, self.weight, 1))
+        slope = self.xy / np.where(self.xx > 0, self.xx, np.inf)
+
+        def pairs(middle: Array, step: Array | float) -> Array:
+            return np.stack([middle - step, middle + step], axis=2).reshape(len(middle), -1)
+
+        weight = pairs(self.weight / 2, 0)
+        return Cells(
+            *(pairs(self.count / 2, 0), weight, pairs(self.x, reach), pairs(self.y, slope * reach)),
+            *(np.zeros_like(weight), np.zeros_like(weight)),
+            yy=np.maximum(self.yy - np.vecdot(slope, self.xy), 0),
+            size=2 * self.size,
+        )
+
+
+def summarise(frame: Frame, x: Array, y: Array, errors: Array | None) -> Cells:
+    """One cell to each distinct x, or narrow bins of very many points."""
+    batch, n = y.shape
+    if n > BINNED_ABOVE:
+        members = [slice(member, member + 1) for member in range(batch)]
+        binned = [
+            _bin(Frame(frame.low[m], frame.span[m], frame.level[m]), x[m], y[m], _rows(errors, m))
+            for m in members
+        ]
+        cells = assemble(list(zip(members, binned, strict=True)), batch)
+        real = np.arange(cells.x.shape[1]) < cells.size[:, None]
+        padded = {name: real * getattr(cells, name) for name in ("count", "weight", "xx", "xy")}
+        return replace(cells, x=np.where(real, cells.x, 1), **padded)
+    order = flat(x.argsort(axis=1), n)
+    unit, ones, zeros = frame.unit(x.take(order)), np.ones(y.shape), np.zeros(y.shape)
+    weight = ones if errors is None else errors.take(order) ** -2.0
+    heights = y.take(order) - frame.level
+    points = Cells(ones, weight, unit, heights, zeros, zeros, np.zeros(batch), np.full(batch, n))
+    return points.merged(np.diff(unit) > 1e-12 * unit[:, 1:])
+
+
+def _rows(errors: Array | None, members: slice) -> Array | None:
+    return None if errors is None else errors[members]
+
+
+def _bin(frame: Frame, x: Array, y: Array, errors: Array | None) -> Cells:
+    """One member in even bins, which are cut again at quantiles if any is crowded."""
+    cells = _accumulate(frame, x, y, errors, None)
+    if cells.count[cells.xx > 0].max(initial=0) < x.size / 256:
+        return cells
+    quantiles = frame.unit(np.sort(x)[:, :: x.size // (BINS // 2)])
+    edges = np.union1d(quantiles, (np.arange(0, BINS, 2) + PHASE) / BINS)
+    return _accumulate(frame, x, y, errors, edges)
+
+
+def _accumulate(
+    frame: Frame, x: Array, y: Array, errors: Array | None, edges: Array | None
+) -> Cells:
+    """One pass over the points. Within it, x is measured from the left edge of its bin."""
+    bins = BINS + 1 if edges is None else len(edges)
+    sums, squares = np.zeros((6, bins)), 0.0
+    for block in blocks(x.size, CACHED):
+        index, dx = _place(frame, x[:, block], edges)
+        dy = y[0, block] - frame.level[0]
+        weight = None if errors is None else errors[0, block] ** -2.0
+        wx, wy = (dx, dy) if weight is None else (weight * dx, weight * dy)
+        terms = (None, wx, wy, wx * dx, wx * dy, *([] if weight is None else [weight]))
+        for total, term in zip(sums, terms, strict=False):
+            total += np.bincount(index, term, bins)
+        squares += wy @ dy
+    used = np.flatnonzero(sums[0])
+    count, sx, sy, sxx, sxy, sw = sums[:, None, used]
+    sw = count if errors is None else sw
+    left, unit = ((used - PHASE) / BINS, 1 / BINS) if edges is None else (edges[used], 1.0)
+    xx, xy = sxx - sx * sx / sw, sxy - sx * sy / sw
+    wide = xx > 1e-9 * sxx
+    return Cells(
+        *(count, sw, left + unit * sx / sw, sy / sw, wide * xx * unit**2, wide * xy * unit),
+        yy=np.maximum(squares - np.vecdot(sy, sy / sw), 0),
+        size=np.array([len(used)]),
+    )
+
+
+def _place(frame: Frame, x: Array, edges: Array | None) -> tuple[Indices, Array]:
+    """Each point's bin, and how far into it the point lies: in bin widths if they are even."""
+    if edges is not None:
+        unit = frame.unit(x)[0]
+        index = edges.searchsorted(unit, "right") - 1
+        return index, unit - edges[index]
+    position = x[0] - frame.low[0]
+    position *= BINS / frame.span[0]
+    position += PHASE
+    whole = np.floor(position)
+    position -= whole
+    return whole.astype(np.intp), position

@@ -1,0 +1,114 @@
+"""Learning the distance of a kernel regression from its leave-one-out error."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from regpipe.smoothers.kernel import Regression, Sample
+from regpipe.types import Array, Indices
+
+PAIRS = 4_000_000  # of points in one pass; beyond it, only some of the rows are left out in turn
+FEWEST_ROWS = 400
+# A predictor or a direction with less than this weight, in inverse standard deviations, is as
+# good as unused. The penalty grows with the logarithm of a larger one: it shuts out those that
+# help by chance alone, and hardly holds back the rest.
+FAINT = 0.2
+PENALTY = 1.0
+WIDEST, NARROWEST = 100.0, 1e-3  # bandwidths, in standard deviations
+
+
+def learn_bandwidths(sample: Sample) -> Array:
+    """A diagonal transform: one over each predictor's bandwidth."""
+    rows, d = _judges(sample), sample.x.shape[1]
+
+    def cost(logs: Array) -> tuple[float, Array]:
+        weights = np.exp(logs)
+        misfit, gradient = _misfit(sample, np.diag(weights), rows)
+        penalty, slope = _sparsity(np.diag(weights))
+        return misfit + penalty, np.diag(gradient + slope) * weights
+
+    start = np.full(d, np.log(_best_scale(sample, rows)))
+    bounds = [(-np.log(WIDEST), -np.log(NARROWEST))] * d
+    return np.diag(np.exp(_minimise(cost, start, len(rows), bounds)))
+
+
+def learn_metric(sample: Sample) -> Array:
+    """A full transform (MLKR), penalised for each predictor and each direction that it uses."""
+    rows, d = _judges(sample), sample.x.shape[1]
+
+    def cost(entries: Array) -> tuple[float, Array]:
+        transform = entries.reshape(d, d)
+        misfit, gradient = _misfit(sample, transform, rows)
+        penalty, slope = _sparsity(transform)
+        inflated = FAINT**2 * np.eye(d) + transform @ transform.T
+        penalty += PENALTY * np.linalg.slogdet(inflated / FAINT**2)[1]
+        slope += 2 * PENALTY * np.linalg.solve(inflated, transform)
+        return misfit + penalty, (gradient + slope).ravel()
+
+    start = _best_scale(sample, rows) * np.eye(d)
+    return _minimise(cost, start.ravel(), len(rows), None).reshape(d, d)
+
+
+def learned_parameters(transform: Array, diagonal: bool) -> float:
+    """How many numbers the transform took from the data, each counted by how far it is used."""
+
+    def used(squares: Array) -> float:
+        return float((squares / (squares + FAINT**2)).sum())
+
+    predictors = used((transform**2).sum(axis=0))
+    if diagonal:
+        return predictors
+    rank = used(np.linalg.svd(transform, compute_uv=False) ** 2)
+    return predictors * rank - rank * (rank - 1) / 2
+
+
+def _judges(sample: Sample) -> Indices:
+    """The rows that are left out in turn, evenly spread through the sample's order."""
+    n = len(sample.y)
+    count = min(n, max(PAIRS // n, FEWEST_ROWS))
+    return (2 * np.arange(count) + 1) * n // (2 * count)
+
+
+def _misfit(sample: Sample, transform: Array, rows: Indices) -> tuple[float, Array]:
+    """The negative log likelihood of the leave-one-out errors, and its gradient."""
+    squares, gradient = Regression(sample, transform).left_out(rows)
+    squares += 1e-12 * len(rows)
+    return len(rows) / 2 * np.log(squares / len(rows)), len(rows) / (2 * squares) * gradient
+
+
+def _sparsity(transform: Array) -> tuple[float, Array]:
+    inflated = FAINT**2 + (transform**2).sum(axis=0)
+    return PENALTY * np.log(inflated / FAINT**2).sum(), 2 * PENALTY * transform / inflated
+
+
+def _best_scale(sample: Sample, rows: Indices) -> float:
+    """Where to start. A kernel much too wide sees no signal, and so has no gradient to follow."""
+    n, d = sample.x.shape
+    some = rows[:: 1 + len(rows) // FEWEST_ROWS]
+    narrowest = 0.5 * n ** (1 / d)  # about one over the distance between neighbours
+    scales = np.geomspace(min(1.0, 2 / d**0.5), min(max(narrowest, 1.5), 100), 4)
+    misfits = np.array([_misfit(sample, scale * np.eye(d), some)[0] for scale in scales])
+    return float(scales[np.argmin(misfits + np.log(scales))])
+
+
+def _minimise(
+    cost: Callable[[Array], tuple[float, Array]],
+    start: Array,
+    rows: int,
+    bounds: list[tuple[float, float]] | None,
+) -> Array:
+    """Until a few steps together gain less than the data can tell apart."""
+    from scipy.optimize import OptimizeResult, minimize
+
+    history: list[float] = []
+
+    def watch(intermediate_result: OptimizeResult) -> None:
+        history.append(intermediate_result.fun)
+        if len(history) > 4 and history[-5] - history[-1] < 0.1 + 1e-3 * rows:
+            raise StopIteration
+
+    options = {"maxiter": 100}
+    found = minimize(
+        cost, start, jac=True, method="L-BFGS-B", bounds=bounds, callback=watch, options=options
+    )
+    return np.asarray(found.x)
