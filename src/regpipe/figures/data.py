@@ -1,0 +1,58 @@
+"""The measurements themselves, before any fit."""
+
+import numpy as np
+
+from regpipe.figures.marks import DENSITY_POINTS
+from regpipe.figures.sheet import Panel, Sheet
+from regpipe.figures.subject import Drawing, Subject, error_bars, scatter, split
+
+_MOST_PANELS = 12
+
+
+def data(subject: Subject) -> Drawing:
+    measurements = subject.measurements
+    rows = measurements.rows
+    if not rows.n:
+        return None
+    x, y = {name: column[0] for name, column in rows.x.items()}, rows.y[0]
+    y_error = None if rows.y_error is None else rows.y_error[0]
+    x_error = {name: column[0] for name, column in rows.x_error.items()}
+    names = list(x)[:_MOST_PANELS]
+    columns = 1 if len(names) == 1 else 2 if len(names) in (2, 4) else 3
+    up, titles = subject.y_scale(y, y_error), _correlations(subject, columns)
+    panels = [
+        Panel(
+            subject.x_scale(name, x[name], x_error.get(name)),
+            up,
+            titles.get(name, ""),
+            y_ticks=index % columns == 0,
+        )
+        for index, name in enumerate(names)
+    ]
+    sheet = Sheet.grid(panels, columns, {1: 2.5, 2: 2.0, 3: 1.1}[columns])
+    series = subject.series(x)
+    if measurements.grouped and not rows.levels:
+        codes = np.repeat(np.arange(len(measurements.groups)), measurements.sizes)
+        series = list(split(codes, dict(enumerate(measurements.groups))))
+    for name, plot in zip(names, sheet.plots, strict=True):
+        if not plot.x.names:
+            error_bars(plot, x[name], y, x_error.get(name), y_error)
+        scatter(sheet, plot, x[name], y, series)
+    caption = f"The {rows.n:,} points" + (" of all groups." if measurements.grouped else ".")
+    if rows.n > DENSITY_POINTS and not series[0].name:
+        caption += " Darker cells hold more of them."
+    if titles:
+        caption += " r is Pearson’s correlation and ρ is Spearman’s."
+    if len(x) > len(names):
+        caption += f" The first {len(names)} of {len(x)} predictors are shown."
+    return sheet, caption
+
+
+def _correlations(subject: Subject, columns: int) -> dict[str, str]:
+    if subject.measurements.grouped:
+        return {}
+    pattern = "r {:.2f}, ρ {:.2f}" if columns == 3 else "r = {:.3f},  ρ = {:.3f}"
+    return {
+        row.predictor: pattern.format(row.pearson, row.spearman).replace("-", "−")
+        for row in subject.view.table("correlations").dropna(subset="pearson").itertuples()
+    }

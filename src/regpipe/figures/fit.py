@@ -1,0 +1,193 @@
+"""One fit: its curve and residuals, and what its R² means."""
+
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.collections import PolyCollection
+
+from regpipe.figures import marks
+from regpipe.figures.scales import Scale, scale_of
+from regpipe.figures.sheet import Panel, Plot, Sheet
+from regpipe.figures.style import BLUE, COLOURS, GREEN, ORANGE, RED, SLATE
+from regpipe.figures.subject import Drawing, Subject, error_bars, scatter
+from regpipe.results import Picture
+from regpipe.types import Array
+
+_MOST_SQUARES = 100
+_MOST_NAMED = 5  # flagged points that are labelled with their line
+
+
+def fit(subject: Subject, picture: Picture) -> Drawing:
+    x, across, up = placing(subject, picture)
+    judged = bool(np.isfinite(picture.residuals).any())
+    rows = [(2.3, [Panel(across, up)])]
+    if judged:
+        reach = max(2.5, float(np.abs(picture.residuals[np.isfinite(picture.residuals)]).max()))
+        spread = scale_of("residual (σ)", picture.residuals, [-min(reach, 2.5), min(reach, 2.5)])
+        lower = [Panel(across, spread, share=2.2)]
+        if "normal_quantiles" in picture.details:
+            expected = scale_of("if Gaussian", picture.details["normal_quantiles"])
+            lower.append(Panel(expected, spread, y_ticks=False))
+        rows.append((1.05, lower))
+    sheet = Sheet(*rows)
+    main, *others = sheet.plots
+    points_and_curves(subject, sheet, main, picture)
+    _single_out(sheet, main, x, picture.y, picture, named=True)
+    if judged:
+        marks.level_line(others[0], 0)
+        scatter(sheet, others[0], x, picture.residuals, subject.series(picture.x))
+        _single_out(sheet, others[0], x, picture.residuals, picture, named=False)
+    if len(others) > 1:
+        _normal_plot(others[1], picture)
+    return sheet, _caption(subject, picture, len(others))
+
+
+def placing(subject: Subject, picture: Picture) -> tuple[Array, Scale, Scale]:
+    """Where the points go: along the one numeric predictor, or else at their fitted values."""
+    if picture.bands:
+        return picture.x[subject.along], *subject.curve_scales(picture)
+    up = subject.y_scale(picture.y, picture.y_error)
+    return picture.fitted, replace(up, label=f"fitted {up.label}"), up
+
+
+def points_and_curves(subject: Subject, sheet: Sheet, plot: Plot, picture: Picture) -> None:
+    series = subject.series(picture.x)
+    x = picture.x[subject.along] if picture.bands else picture.fitted
+    x_error = picture.x_error.get(subject.along) if picture.bands else None
+    error_bars(plot, x, picture.y, x_error, picture.y_error)
+    scatter(sheet, plot, x, picture.y, series)
+    if not picture.bands:
+        ends = [plot.y.low, plot.y.high]
+        marks.curve(plot, ends, ends, color=BLUE)
+        sheet.key("observed = fitted", color=BLUE)
+        return
+    colours = {one.name: one.colour for one in series if one.name}
+    alone = len(picture.bands) == 1
+    key_colour = SLATE if colours else BLUE
+    sheet.key("fit", color=key_colour)
+    for band in picture.bands:
+        colour = colours.get(band.level, BLUE)
+        marks.curve(plot, band.x, band.estimate, color=colour)
+        if len(picture.bands) > len(COLOURS):
+            continue
+        if marks.shade(plot, band.x, band.lower, band.upper, colour, 0.22):
+            sheet.key("curve’s band", **marks.swatch(key_colour, 0.3))
+        limits = band.prediction_lower, band.prediction_upper
+        if alone and marks.shade(plot, band.x, *limits, colour, 0.09):
+            sheet.key("prediction", **marks.swatch(key_colour, 0.1))
+    if "trend" in picture.details:
+        marks.curve(plot, picture.bands[0].x, picture.details["trend"], color=GREEN, linestyle=":")
+        sheet.key("mean model", color=GREEN, linestyle=":")
+    truth(sheet, plot, picture)
+
+
+def truth(sheet: Sheet, plot: Plot, picture: Picture) -> None:
+    if "truth" in picture.details:
+        marks.curve(plot, picture.bands[0].x, picture.details["truth"], zorder=5, **marks.TRUTH)
+        sheet.key("truth", **marks.TRUTH)
+
+
+def _single_out(
+    sheet: Sheet, plot: Plot, x: Array, y: Array, picture: Picture, named: bool
+) -> None:
+    weights = picture.details.get("robust_weights", np.ones(len(y)))
+    flagged = np.flatnonzero(picture.details.get("flagged", np.zeros(len(y))))
+    for label, rows, look in (
+        ("weight under ½", np.flatnonzero(weights < 0.5), marks.ring(ORANGE, "s", 7)),
+        ("outlying or influential", flagged, marks.ring(RED, size=9)),
+    ):
+        if rows.size:
+            rows = rows[marks.even_sample(len(rows), marks.VECTOR_POINTS)]
+            marks.points(plot, x[rows], y[rows], look)
+            sheet.key(label, **look)
+    if named and len(flagged) <= _MOST_NAMED:
+        _name_lines(plot, x[flagged], y[flagged], picture.lines[flagged])
+
+
+def _name_lines(plot: Plot, x: Array, y: Array, lines: Array) -> None:
+    to_panel = plot.axes.transScale + plot.axes.transLimits
+    taken: list[Array] = []
+    for point, line in zip(np.column_stack([x, y]), lines, strict=True):
+        place = to_panel.transform(point)
+        if any((np.abs(place - other) < (0.2, 0.08)).all() for other in taken):
+            continue
+        taken.append(place)
+        on_right = place[0] > 0.8
+        plot.axes.annotate(
+            f"line {line:.0f}",
+            tuple(point),
+            (-7 if on_right else 7, 0),
+            textcoords="offset points",
+            ha="right" if on_right else "left",
+            va="center",
+            color=RED,
+            fontsize=9,
+            zorder=6,
+        )
+
+
+def _normal_plot(plot: Plot, picture: Picture) -> None:
+    expected, residuals = picture.details["normal_quantiles"], np.sort(picture.residuals)
+    count = len(residuals)
+    # The tails are what the plot is for; the middle can be thinned.
+    tail = np.arange(min(count, 20))
+    kept = np.unique(np.concatenate([tail, count - 1 - tail, marks.even_sample(count, 60)]))
+    ends = [plot.x.low, plot.x.high]
+    marks.curve(plot, ends, ends, **marks.GUIDE)
+    marks.points(plot, expected[kept], residuals[kept], marks.dot(size=2.8))
+
+
+def _caption(subject: Subject, picture: Picture, lower_panels: int) -> str:
+    words = ["The points and the fit." if picture.bands else "Observed against fitted values."]
+    if subject.measurements.grouped:
+        words.insert(0, f"The group that fits worst, {picture.group}.")
+    elif len(picture.y) < subject.measurements.rows.n:
+        words.append(f"An even sample of {len(picture.y):,} points is drawn.")
+    if lower_panels:
+        words.append("Below, the residuals in standard deviations, which should show no pattern.")
+    if lower_panels > 1:
+        words.append("Sorted (right), they follow the line if they are Gaussian.")
+    return " ".join(words)
+
+
+def squares(subject: Subject, name: str) -> Drawing:
+    picture, r2 = subject.drawn[name], subject.view.fits[name].r2
+    if not np.isfinite(r2):
+        return None
+    x, y = picture.x[subject.along] if picture.bands else picture.fitted, picture.y
+    label = subject.label(subject.along) if picture.bands else f"fitted {subject.response}"
+    across, up = scale_of(label, x), scale_of(subject.response, y)
+    panels = [
+        Panel(across, up, "About the mean"),
+        Panel(across, up, "About the fit", y_ticks=False),
+    ]
+    sheet = Sheet((2.3, panels))
+    kept = np.argsort(x, kind="stable")[marks.even_sample(len(x), _MOST_SQUARES)]
+    left, right = sheet.plots
+    _squares(left, x[kept], y[kept], np.full(len(kept), y.mean()), ORANGE)
+    _squares(right, x[kept], y[kept], picture.fitted[kept], BLUE)
+    marks.level_line(left, y.mean(), color=RED, linewidth=1.6, zorder=4)
+    for line in [(band.x, band.estimate) for band in picture.bands] or [(x[kept], x[kept])]:
+        marks.curve(right, *line, color=BLUE)
+    share = f"{100 * (1 - r2):.3g}%" if r2 < 1 - 1e-6 else "next to none"
+    caption = (
+        f"What R² means. Each square stands on one point’s miss. The squares about {name} have "
+        f"{share} of the area of those about the mean; R² is the share that is gone."
+    )
+    if r2 <= 0:
+        caption = f"What R² means. The squares about {name} are no smaller than about the mean."
+    return sheet, caption + (f" {len(kept)} points are drawn." if len(kept) < len(x) else "")
+
+
+def _squares(plot: Plot, x: Array, y: Array, centre: Array, colour: str) -> None:
+    x_per_y = (plot.x.high - plot.x.low) / plot.width / ((plot.y.high - plot.y.low) / plot.height)
+    centre = plot.y.confine(centre)
+    inward = np.where(x < (plot.x.low + plot.x.high) / 2, 1, -1)
+    far = x + inward * np.abs(y - centre) * x_per_y
+    corners = np.stack([[x, y], [far, y], [far, centre], [x, centre]]).transpose(2, 0, 1)
+    alpha = float(np.clip(3 / len(x), 0.05, 0.2))
+    plot.axes.add_collection(
+        PolyCollection(corners, facecolor=(colour, alpha), edgecolor=(colour, 0.5), linewidth=0.4),
+        autolim=False,
+    )
+    marks.cloud(plot, x, y)

@@ -1,0 +1,103 @@
+"""One fit across many groups."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from regpipe.figures import marks
+from regpipe.figures.fit import placing, points_and_curves
+from regpipe.figures.scales import Scale, named_scale, scale_of
+from regpipe.figures.sheet import Panel, Plot, Sheet
+from regpipe.figures.style import BLUE, RED, SKY, SLATE
+from regpipe.figures.subject import Drawing, Subject
+
+_NAMED_GROUPS = 24
+_MOST_PARAMETERS = 8
+_MOST_INTERVALS = 150
+_DOUBTFUL = marks.ring(RED, "s", 5)
+
+
+def worst(subject: Subject, name: str, most: int) -> Drawing:
+    pictures = subject.pictures[name][:most]
+    columns = 2 if len(pictures) in (2, 4) else 3
+    panels = []
+    for index, picture in enumerate(pictures):
+        _, across, up = placing(subject, picture)
+        up = replace(up, label="") if index % columns else up
+        panels.append(Panel(across, up, picture.group))
+    sheet = Sheet.grid(panels, columns, 1.15 if columns == 3 else 1.5)
+    for plot, picture in zip(sheet.plots, pictures, strict=True):
+        points_and_curves(subject, sheet, plot, picture)
+    if len(pictures) == len(subject.measurements.groups):
+        return sheet, "Every group, the worst fit first."
+    return sheet, f"The {len(pictures)} groups that fit worst, the worst first."
+
+
+def across_groups(subject: Subject, name: str) -> Drawing:
+    labels = pd.Index(subject.measurements.groups)
+    fits = subject.view.table("fits", name)
+    table = subject.view.table("coefficients", name)
+    table = table[~table["kind"].isin(["fixed", "shared"]) & np.isfinite(table["estimate"])]
+    table = table.assign(
+        place=labels.get_indexer(table["group"]).astype(float),
+        doubtful=table["group"].isin(fits.loc[fits["status"] != "ok", "group"]),
+    )
+    parts = list(table.groupby("parameter", sort=False))
+    if not parts:
+        return None
+    shown, few = parts[:_MOST_PARAMETERS], len(labels) <= _NAMED_GROUPS
+    scales = [_value_scale(parameter, part) for parameter, part in shown]
+    if few:
+        up, columns = named_scale("", list(labels), downward=True), 2 if len(shown) == 4 else 3
+        panels = [Panel(one, up, y_ticks=at % columns == 0) for at, one in enumerate(scales)]
+        sheet = Sheet.grid(panels, columns, max(0.9, 0.19 * len(labels)))
+    else:
+        across = scale_of("group, in the order of the data", [1, len(labels)], whole=True)
+        panels = [Panel(replace(across, label=""), one) for one in scales[:-1]]
+        sheet = Sheet.grid([*panels, Panel(across, scales[-1])], 1, 1.15)
+    for plot, (_, part) in zip(sheet.plots, shown, strict=True):
+        (_by_name if few else _by_number)(plot, part)
+    sheet.key("estimate", **marks.dot())
+    sheet.key("interval", color=BLUE if few else SKY)
+    if table["doubtful"].any():
+        sheet.key("doubtful fit", **_DOUBTFUL)
+    caption = "Each parameter across the groups."
+    if len(labels) > _MOST_INTERVALS:
+        caption += f" Intervals are drawn for {_MOST_INTERVALS} evenly spaced groups."
+    if any(
+        not part["estimate"].between(scale.low, scale.high).all()
+        for scale, (_, part) in zip(scales, shown, strict=True)
+    ):
+        caption += " Estimates far from the rest are drawn at the edge."
+    if len(shown) < len(parts):
+        caption += f" The first {len(shown)} of {len(parts)} parameters are shown."
+    return sheet, caption
+
+
+def _value_scale(parameter: str, part: pd.DataFrame) -> Scale:
+    """An axis for the bulk of the groups, which one wild fit cannot flatten."""
+    trusted = part if part["doubtful"].all() else part[~part["doubtful"]]
+    values = trusted[["estimate", "lower", "upper"]].to_numpy().ravel()
+    values = values[np.isfinite(values)]
+    low, high = np.quantile(values, [0.1, 0.9])
+    near = (values >= low - 3 * (high - low)) & (values <= high + 3 * (high - low))
+    return scale_of(parameter, values[near])
+
+
+def _by_name(plot: Plot, part: pd.DataFrame) -> None:
+    place, doubtful = part["place"].to_numpy(), part["doubtful"].to_numpy()
+    value = np.clip(part["estimate"].to_numpy(), plot.x.low, plot.x.high)
+    marks.segments(plot, (part["lower"], part["upper"]), (place, place), color=BLUE, linewidth=1.5)
+    marks.points(plot, value[~doubtful], place[~doubtful], marks.dot(SLATE, size=5))
+    marks.points(plot, value[doubtful], place[doubtful], _DOUBTFUL)
+
+
+def _by_number(plot: Plot, part: pd.DataFrame) -> None:
+    place, doubtful = part["place"].to_numpy() + 1, part["doubtful"].to_numpy()
+    value = np.clip(part["estimate"].to_numpy(), plot.y.low, plot.y.high)
+    some = part.iloc[marks.even_sample(len(part), _MOST_INTERVALS)]
+    x = some["place"] + 1
+    marks.segments(plot, (x, x), (some["lower"], some["upper"]), color=SKY)
+    marks.cloud(plot, place[~doubtful], value[~doubtful])
+    marks.points(plot, place[doubtful], value[doubtful], _DOUBTFUL)

@@ -1,0 +1,128 @@
+"""What is known of a fit's parameters, and the figures that belong to one method."""
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
+
+from regpipe.figures import marks
+from regpipe.figures.scales import Scale, named_scale, scale_of
+from regpipe.figures.sheet import Panel, Plot, Sheet
+from regpipe.figures.style import BLUE, GREY, RED
+from regpipe.figures.subject import Drawing, Subject
+from regpipe.results import Picture
+from regpipe.types import Array
+
+_DIVERGING = LinearSegmentedColormap.from_list("signed", ["#e8934f", "#ffffff", "#5aa5d2"])
+_REGIONS = {0.99: 0.12, 0.95: 0.2, 0.68: 0.3}  # the opacity of each confidence level
+_MOST_PARAMETERS = 12
+
+
+def correlation(picture: Picture) -> Drawing:
+    matrix = picture.details.get("correlation", np.empty((0, 0)))
+    if len(matrix) < 2 or np.isfinite(matrix).sum() < 4:
+        return None
+    names = picture.parameters[:_MOST_PARAMETERS]
+    panel = Panel(named_scale("", names), named_scale("", names, downward=True))
+    sheet = Sheet((max(1.1, 0.3 * len(names)), [panel]))
+    _heat_map(sheet.plots[0], matrix[: len(names), : len(names)])
+    caption = "Correlation between the estimates. Near ±1, one parameter can make up for another."
+    return sheet, caption + _first_of(len(names), len(matrix), "parameters")
+
+
+def contour(picture: Picture) -> Drawing:
+    details = picture.details
+    if not np.isfinite(details.get("contour_level", np.nan)).any():
+        return None
+    first, second = (picture.parameters[int(index)] for index in details["contour_pair"])
+    x, y, level = details["contour_x"], details["contour_y"], details["contour_level"]
+    sheet = Sheet((2.2, [Panel(scale_of(first, x), scale_of(second, y))]))
+    # Levels crowd towards 1, so their contours are traced on a scale that is nearly a distance.
+    distance = np.sqrt(-np.log1p(-np.clip(np.nan_to_num(level, nan=1), 0, 1 - 1e-15)))
+    opacity = 0.0
+    for confidence, alpha in _REGIONS.items():
+        edge = np.sqrt(-np.log1p(-confidence))
+        sheet.plots[0].axes.contourf(x, y, distance, [-1, edge], colors=[BLUE], alpha=alpha)
+        opacity += alpha * (1 - opacity)
+        sheet.key(f"{confidence:.0%}", **marks.swatch(BLUE, opacity))
+    return sheet, f"Joint confidence regions of {first} and {second}."
+
+
+def posterior(picture: Picture) -> Drawing:
+    details = picture.details
+    if "posterior_density" not in details:
+        return None
+    names = picture.parameters[:_MOST_PARAMETERS]
+    x, after, before = (details[key] for key in ("density_x", "posterior_density", "prior_density"))
+    panels = [
+        Panel(scale_of(name, x[index]), Scale("", 0, 1.05, names=("",)), y_ticks=False)
+        for index, name in enumerate(names)
+    ]
+    sheet = Sheet.grid(panels, 2 if len(names) in (2, 4) else 3, 1.5 if len(names) < 4 else 1.0)
+    for index, plot in enumerate(sheet.plots):
+        peak = np.nanmax([before[index], after[index]])
+        marks.shade(plot, x[index], 0 * x[index], after[index] / peak, BLUE, 0.15)
+        marks.curve(plot, x[index], after[index] / peak, color=BLUE)
+        marks.curve(plot, x[index], before[index] / peak, color=RED, linestyle="--", clip_on=False)
+    sheet.key("prior", color=RED, linestyle="--")
+    sheet.key("posterior", color=BLUE)
+    caption = (
+        "Each parameter’s probability density before and after the data. "
+        "A prior that lies flat along the axis has next to no say."
+    )
+    return sheet, caption + _first_of(len(names), len(x), "parameters")
+
+
+def lags(picture: Picture) -> Drawing:
+    if not len(picture.details.get("lag", ())):
+        return None
+    lag, fitted, seen = (picture.details[key] for key in ("lag", "lag_fitted", "lag_observed"))
+    across = scale_of("distance between points", lag, [0])
+    sheet = Sheet((2.1, [Panel(across, scale_of("correlation", fitted, seen, [0, 1]))]))
+    plot = sheet.plots[0]
+    marks.level_line(plot, 0)
+    marks.curve(plot, lag, fitted, color=BLUE)
+    marks.points(plot, lag, seen, marks.dot(size=4.5))
+    sheet.key("fitted kernel", color=BLUE)
+    sheet.key("the residuals’ own", **marks.dot(size=4.5))
+    return sheet, "How alike the errors of two points are, by the distance between them."
+
+
+def directions(subject: Subject, picture: Picture) -> Drawing:
+    if "relevance" not in picture.details:
+        return None
+    relevance = picture.details["relevance"]
+    order = np.argsort(-relevance, kind="stable")[:_MOST_PARAMETERS]
+    predictors = subject.measurements.rows.numeric
+    up = named_scale("", [predictors[index] for index in order], downward=True)
+    leading = picture.details["directions"][:3, order].T
+    panels = [
+        Panel(Scale("share of the distance", 0, 1.05 * relevance.max() or 1), up, share=1.2),
+        Panel(named_scale("direction", list("123")[: leading.shape[1]]), up, y_ticks=False),
+    ]
+    sheet = Sheet((max(1.1, 0.24 * len(order)), panels))
+    bars, table = sheet.plots
+    colours = [BLUE if share > 1 / len(relevance) else GREY for share in relevance[order]]
+    bars.axes.barh(np.arange(len(order)), relevance[order], 0.65, color=colours)
+    _heat_map(table, leading / (np.abs(leading).max() or 1))
+    caption = (
+        "Which predictors matter: each one’s share of the learned distance, and its weight in the "
+        "distance’s main directions, relative to the largest."
+    )
+    return sheet, caption + _first_of(len(order), len(relevance), "predictors")
+
+
+def _heat_map(plot: Plot, values: Array) -> None:
+    """Numbers from -1 to 1, each on its colour."""
+    rows, columns = values.shape
+    edges = np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5
+    plot.axes.pcolormesh(*edges, values, cmap=_DIVERGING, vmin=-1, vmax=1, edgecolors="white")
+    plot.axes.spines[:].set_visible(False)
+    plot.axes.tick_params(length=0)
+    decimals = 2 if plot.width / columns > 0.48 else 1
+    for (row, column), value in np.ndenumerate(values):
+        if np.isfinite(value):
+            text = f"{value:z.{decimals}f}".replace("-", "−")
+            plot.axes.text(column, row, text, ha="center", va="center_baseline", fontsize=9)
+
+
+def _first_of(shown: int, count: int, things: str) -> str:
+    return f" {shown} of the {count} {things} are shown." if shown < count else ""

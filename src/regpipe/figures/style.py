@@ -1,0 +1,94 @@
+"""Colours, type and the room that text takes."""
+
+import re
+import textwrap
+import unicodedata
+from typing import Any
+
+from matplotlib.font_manager import fontManager
+
+# Okabe and Ito's colours, which colour-blind readers tell apart. A marker or dash goes with each.
+BLUE, RED, GREEN, PURPLE, ORANGE, SKY = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+)
+INK, SLATE, GREY, FAINT = "#1f2933", "#4a5663", "#8793a0", "#d5dae0"
+COLOURS = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY, SLATE)
+MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+DASHES = ("-", (0, (5, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (2.5, 1.5)))
+
+FONT_SIZE = 10.0
+LINE = 1.25 * FONT_SIZE / 72  # the height of a line of text, in inches
+
+# PDF and PNG files hold their glyphs, so they need an installed font for each script.
+_OTHER_SCRIPTS = ("Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Nirmala UI")
+_NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def settings() -> dict[Any, Any]:
+    installed = {font.name for font in fontManager.ttflist}
+    return {
+        "font.family": ["sans-serif", *(name for name in _OTHER_SCRIPTS if name in installed)],
+        "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+        "font.size": FONT_SIZE,
+        "text.parse_math": False,
+        "text.color": INK,
+        "axes.edgecolor": GREY,
+        "axes.linewidth": 0.7,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.titley": 1.0,  # a fixed place spares measuring every tick
+        "xtick.color": GREY,
+        "ytick.color": GREY,
+        "xtick.labelcolor": SLATE,
+        "ytick.labelcolor": SLATE,
+        "xtick.major.size": 3,
+        "ytick.major.size": 3,
+        "xtick.major.pad": 2.5,
+        "ytick.major.pad": 2.5,
+        "lines.linewidth": 1.6,
+        "svg.fonttype": "none",
+        "svg.hashsalt": "regpipe",
+        "pdf.fonttype": 42,
+    }
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def stroke(index: int) -> dict[str, Any]:
+    return {"color": colour(index), "linestyle": DASHES[index % len(DASHES)]}
+
+
+def text_width(text: str) -> float:
+    """About how wide the text is, in inches. Measuring it costs more than drawing it."""
+    return max(sum(map(_ems, line)) for line in text.split("\n")) * FONT_SIZE / 72
+
+
+def _ems(character: str) -> float:
+    if character in "mwMW%@" or unicodedata.east_asian_width(character) in "WF":
+        return 1.0
+    if character in " .,:;'|!()[]/-fijlrtI":
+        return 0.37
+    return 0.72 if character.isupper() or character in "+−=<>×" else 0.64
+
+
+def fitted_text(text: str, width: float, lines: int = 1) -> str:
+    """The text broken into lines of at most `width` inches, and cut short if it needs more."""
+    text = _NOT_XML.sub(" ", text)
+    if text_width(text) <= width:
+        return text
+    for characters in range(int(len(text) * width / text_width(text)) + 4, 1, -1):
+        parts = textwrap.wrap(text, characters) or [""]
+        if lines == 1:
+            parts = [text[:characters], ""]
+        if len(parts) > lines:
+            parts = [*parts[: lines - 1], parts[lines - 1][: characters - 1] + "…"]
+        if text_width("\n".join(parts)) <= width:
+            return "\n".join(parts)
+    return "…"

@@ -1,0 +1,121 @@
+"""What is being drawn, and how its points are placed and told apart."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from regpipe.figures import marks
+from regpipe.figures.scales import Scale, named_scale, scale_of, spans_decades
+from regpipe.figures.sheet import Plot, Sheet
+from regpipe.figures.style import COLOURS, GREY, MARKERS, SLATE
+from regpipe.figures.view import View
+from regpipe.results import Picture
+from regpipe.types import Array, Columns, Flags, Measurements
+
+Drawing = tuple[Sheet, str] | None  # with its caption; None where there is nothing to show
+
+
+@dataclass(frozen=True)
+class Series:
+    """The points that share their levels, or their group."""
+
+    name: str
+    rows: Flags | slice
+    colour: str
+    marker: str
+
+
+@dataclass(frozen=True)
+class Subject:
+    measurements: Measurements
+    view: View
+    pictures: Mapping[str, tuple[Picture, ...]]
+
+    @cached_property
+    def drawn(self) -> dict[str, Picture]:
+        """The first picture of each fit that has one, in the config's order."""
+        return {name: self.pictures[name][0] for name in self.view.fits if self.pictures.get(name)}
+
+    @property
+    def response(self) -> str:
+        return self.label(self.measurements.response)
+
+    @property
+    def along(self) -> str:
+        """The predictor that curves run along."""
+        return self.measurements.rows.numeric[0]
+
+    def label(self, name: str) -> str:
+        return self.measurements.labels.get(name, name)
+
+    def x_scale(self, name: str, values: Array, error: Array | None = None) -> Scale:
+        if name in self.measurements.rows.levels:
+            return named_scale(self.label(name), self.measurements.rows.levels[name])
+        return _data_scale(self.label(name), values, error)
+
+    def y_scale(self, values: Array, error: Array | None = None) -> Scale:
+        return _data_scale(self.response, values, error)
+
+    def curve_scales(self, picture: Picture) -> tuple[Scale, Scale]:
+        """Axes for curves through a picture's points. The data alone set them."""
+        x = self.x_scale(self.along, picture.x[self.along], picture.x_error.get(self.along))
+        return x, self.y_scale(picture.y, picture.y_error)
+
+    def series(self, x: Columns) -> list[Series]:
+        """The points by their levels; all as one if the levels outnumber the colours."""
+        levels = self.measurements.rows.levels
+        if not levels or np.prod([len(names) for names in levels.values()], dtype=float) > 1e6:
+            return [Series("", slice(None), SLATE, "o")]
+        shape = [len(names) for names in levels.values()]
+        codes = np.ravel_multi_index([x[name].astype(np.intp) for name in levels], shape)
+        names = {
+            int(code): ", ".join(
+                known[index]
+                for known, index in zip(levels.values(), np.unravel_index(code, shape), strict=True)
+            )
+            for code in np.unique(codes)
+        }
+        return list(split(codes, names))
+
+    def backdrop(self, plot: Plot, picture: Picture) -> None:
+        """The points in grey, behind curves that are the figure's subject."""
+        marks.cloud(plot, picture.x[self.along], picture.y, GREY)
+
+
+def split(codes: np.ndarray, names: Mapping[int, str]) -> Iterator[Series]:
+    if len(names) > len(COLOURS):
+        yield Series("", slice(None), SLATE, "o")
+        return
+    for (code, name), colour, marker in zip(names.items(), COLOURS, MARKERS, strict=False):
+        yield Series(name, codes == code, colour, marker)
+
+
+def scatter(sheet: Sheet, plot: Plot, x: Array, y: Array, series: list[Series]) -> None:
+    if plot.x.names:  # spread sideways, so that equal values do not hide each other
+        x = x + 0.36 * (np.arange(len(x)) * 0.618034 % 1 - 0.5)
+    for one in series:
+        marks.cloud(plot, x[one.rows], y[one.rows], one.colour, one.marker)
+        if one.name:
+            sheet.key(one.name, **marks.dot(one.colour, one.marker, 5))
+
+
+def error_bars(
+    plot: Plot, x: Array, y: Array, x_error: Array | None, y_error: Array | None
+) -> None:
+    if len(y) > marks.VECTOR_POINTS:  # they would merge into a smear
+        return
+    if y_error is not None:
+        marks.segments(plot, (x, x), (y - y_error, y + y_error), color=GREY)
+    if x_error is not None:
+        marks.segments(plot, (x - x_error, x + x_error), (y, y), color=GREY)
+
+
+def _data_scale(label: str, values: Array, error: Array | None) -> Scale:
+    if spans_decades(values):
+        return scale_of(label, values, log=True)
+    if error is None or len(values) > marks.VECTOR_POINTS:
+        return scale_of(label, values)
+    reach = np.minimum(error, np.ptp(values) / 2) if np.ptp(values) else error
+    return scale_of(label, values - reach, values + reach)

@@ -1,0 +1,82 @@
+"""How the figures and the report look into the result tables. Needs no matplotlib."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from regpipe.results import KEYS, TABLES
+
+DESCENTS = ("gd", "sgd")
+
+_FLAGS = {"selected", "extrapolated"}
+_TEXTS = {
+    *KEYS,
+    *("fit", "predictor", "summary", "parameter", "kind", "interval", "model", "method", "solver"),
+    *("status", "message", "verdict", "reason", "check", "level", "remedy"),
+}
+
+
+class View:
+    """The tables of one response, each with every column, and with one kind of value in each."""
+
+    def __init__(self, tables: Mapping[str, pd.DataFrame]) -> None:
+        self._given = tables
+        self._tidy: dict[str, pd.DataFrame] = {}
+
+    def table(self, name: str, fit: str | None = None) -> pd.DataFrame:
+        if name not in self._tidy:
+            self._tidy[name] = _tidy(self._given.get(name, pd.DataFrame()), TABLES[name])
+        table = self._tidy[name]
+        return table if fit is None else table[table["fit"] == fit]
+
+    @cached_property
+    def fits(self) -> dict[str, Any]:
+        """A row of `fits` by name, in the config's order: of groups, the first that was fitted."""
+        table = self.table("fits")
+        fitted = table[table["status"] != "failed"]
+        first = pd.concat([fitted.drop_duplicates("fit"), table.drop_duplicates("fit")])
+        rows = {row.fit: row for row in first.drop_duplicates("fit").itertuples()}
+        return {name: rows[name] for name in table["fit"].unique()}
+
+    @cached_property
+    def selections(self) -> dict[str, int]:
+        """In how many groups each fit is selected, the most often first."""
+        table = self.table("fits")
+        return table.loc[table["selected"], "fit"].value_counts().to_dict()
+
+    @cached_property
+    def leading(self) -> str | None:
+        """The fit to show first: the selected one, or else the one that predicts best."""
+        if self.selections:
+            return next(iter(self.selections))
+        table = self.table("fits")
+        errors = table[table["status"] != "failed"].groupby("fit", sort=False)["cv_rmse"].median()
+        return errors.sort_values(kind="stable").index[0] if len(errors) else None
+
+    @cached_property
+    def solver_families(self) -> list[list[str]]:
+        """Fits that give one problem to different solvers."""
+        families: dict[tuple[str, str], list[str]] = {}
+        for name, row in self.fits.items():
+            families.setdefault((row.model, row.method), []).append(name)
+        return [names for names in families.values() if self._differ_in_solver(names)]
+
+    def _differ_in_solver(self, names: list[str]) -> bool:
+        solvers = {self.fits[name].solver for name in names} - {""}
+        return len(names) > 1 and (len(solvers) > 1 or not solvers.isdisjoint(DESCENTS))
+
+
+def _tidy(table: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
+    table = table.reset_index(drop=True)
+    columns = {}
+    for name in (*KEYS, *names):
+        column = table[name] if name in table else pd.Series(None, table.index, dtype=object)
+        if name in _TEXTS:
+            columns[name] = column.astype("str").fillna("")
+        elif name in _FLAGS:
+            columns[name] = column.astype("boolean").fillna(False).astype(bool)
+        else:
+            columns[name] = pd.to_numeric(column).astype(float)
+    return pd.DataFrame(dict(table.items()) | columns, copy=False)

@@ -1,0 +1,82 @@
+"""What a reader must not miss: failures, doubts and findings."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from regpipe.figures.view import View
+from regpipe.report.numbers import counted
+
+_LEVELS = ("warning", "note", "pass")
+_ALWAYS_SHOWN = ("ambiguous", "sharing")  # they qualify the conclusion, even as mere notes
+
+
+@dataclass(frozen=True)
+class Notice:
+    level: str  # failed, doubtful, or a finding's level
+    fit: str
+    message: str
+    remedy: str = ""
+    check: str = ""
+
+
+def attention(view: View, grouped: bool) -> list[Notice]:
+    """For the first screen: every fit that is not sound, and what qualifies the selected one."""
+    notices = troubles(view.table("fits"), grouped)
+    table = view.table("findings")
+    table = table[table["level"] != "pass"]
+    fits = view.table("fits")
+    chosen = pd.MultiIndex.from_frame(fits.loc[fits["selected"], ["group", "fit"]])
+    of_chosen = pd.MultiIndex.from_frame(table[["group", "fit"]]).isin(chosen)
+    if not view.selections:
+        of_chosen = table["fit"] == view.leading
+    wanted = (of_chosen & (table["level"] == "warning")) | table["check"].isin(_ALWAYS_SHOWN)
+    table = table[wanted]
+    if grouped:  # by chance alone, a few groups in a hundred get a warning
+        shares = (
+            table.groupby(["fit", "check"])["group"].transform("size") / len(fits) * len(view.fits)
+        )
+        table = table[(shares > 0.1) | (table["check"] == "sharing")]
+    said = {notice.message for notice in notices}
+    for notice in findings(table, grouped):
+        if notice.message not in said:
+            said.add(notice.message)
+            notices.append(notice)
+    return notices
+
+
+def troubles(fits: pd.DataFrame, grouped: bool) -> list[Notice]:
+    """A notice for each of these fits that failed or is doubtful."""
+    return [
+        Notice(status, fit, _among(rows, grouped))
+        for status in ("failed", "doubtful")
+        for fit, rows in fits[fits["status"] == status].groupby("fit", sort=False)
+    ]
+
+
+def findings(table: pd.DataFrame, grouped: bool) -> list[Notice]:
+    """Findings, the gravest first. Of groups, one example stands for each check."""
+    notices = []
+    for level in _LEVELS:
+        for (fit, check), rows in table[table["level"] == level].groupby(
+            ["fit", "check"], sort=False
+        ):
+            if grouped and check != "sharing":
+                worst = rows.sort_values("p_value", kind="stable")
+                message = (
+                    f"In {counted(len(rows), 'group')}." if level == "pass" else _among(worst, True)
+                )
+                notices.append(Notice(level, fit, message, worst["remedy"].iloc[0], check))
+                continue
+            for row in rows.drop_duplicates("message").itertuples():
+                notices.append(Notice(level, fit, row.message, row.remedy, check))
+    return notices
+
+
+def _among(rows: pd.DataFrame, grouped: bool) -> str:
+    group, message = rows["group"].iloc[0], rows["message"].iloc[0]
+    if not grouped:
+        return str(message)
+    count = rows["group"].nunique()
+    where = f"In group {group}" if count == 1 else f"In {counted(count, 'group')}, such as {group}"
+    return f"{where}: {message}"

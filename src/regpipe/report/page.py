@@ -1,0 +1,244 @@
+"""Gathers what the templates show of one response."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup
+
+from regpipe.config.schema import DatasetSpec
+from regpipe.errors import listing
+from regpipe.figures.draw import Figure
+from regpipe.figures.view import View
+from regpipe.report import attention, groups, numbers, prose, solvers, tables
+from regpipe.report.equation import equation, symbol
+from regpipe.report.inputs import ResponseSection
+from regpipe.results import Picture
+
+_MOST_HEADLINE_VALUES = 12
+
+
+@dataclass(frozen=True)
+class Value:
+    """A parameter on the first screen."""
+
+    symbol: Markup
+    text: str
+    aside: str
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """One response of one dataset."""
+
+    section: ResponseSection
+    spec: DatasetSpec
+    anchor: str
+    confidence: float
+    budget: int  # bytes for the table of groups
+
+    @cached_property
+    def view(self) -> View:
+        return View(self.section.conclusion.tables)
+
+    @property
+    def grouped(self) -> bool:
+        return bool(self.section.summary.groups)
+
+    @property
+    def title(self) -> str:
+        conclusion = self.section.conclusion
+        several = len(self.spec.responses) > 1
+        return f"{conclusion.dataset}: {conclusion.response}" if several else conclusion.dataset
+
+    @cached_property
+    def links(self) -> dict[str, str]:
+        return {name: f"{self.anchor}-fit{at}" for at, name in enumerate(self.view.fits, 1)}
+
+    @cached_property
+    def pictures(self) -> dict[str, Picture]:
+        return {name: some[0] for name, some in self.section.conclusion.pictures.items() if some}
+
+    @cached_property
+    def cards(self) -> list["Card"]:
+        """The fits, the leading one first."""
+        names = sorted(self.view.fits, key=lambda name: name != self.view.leading)
+        return [Card(self, name) for name in names]
+
+    @property
+    def selected(self) -> "Card | None":
+        return self.cards[0] if self.view.selections else None
+
+    @cached_property
+    def notices(self) -> list[attention.Notice]:
+        return attention.attention(self.view, self.grouped)
+
+    @property
+    def needs_attention(self) -> bool:
+        return not self.selected or any(notice.level != "note" for notice in self.notices)
+
+    @cached_property
+    def overview(self) -> pd.DataFrame:
+        return groups.overview(self.view)
+
+    @property
+    def tally(self) -> groups.Tally:
+        return groups.tally(self.overview)
+
+    @property
+    def selections(self) -> str:
+        counts = [f"{name} in {count:,}" for name, count in self.view.selections.items()]
+        none = self.tally.unselected
+        return listing([*counts, *([f"no candidate in {none:,}"] if none else [])])
+
+    @property
+    def browser(self) -> groups.Browser:
+        return groups.browser(self.view, self.overview, self.budget)
+
+    @property
+    def correlations(self) -> tables.Table | None:
+        return (groups if self.grouped else tables).correlations(self.view)
+
+    @property
+    def comparison(self) -> tables.Table | None:
+        return (groups if self.grouped else tables).comparison(self.view, self.links)
+
+    @property
+    def solver_families(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "table": solvers.side_by_side(self.view, names, self.pictures, self.links),
+                "figures": self.figures(names[0], "solvers"),
+                "words": next(filter(None, (Card(self, name).descent for name in names)), ""),
+            }
+            for names in ([] if self.grouped else self.view.solver_families)
+        ]
+
+    @property
+    def limits(self) -> str:
+        return prose.limits(self.section, self.view)
+
+    @property
+    def methods(self) -> str:
+        return prose.dataset_methods(self.spec, self.section, self.view)
+
+    def in_family(self, fit: str) -> bool:
+        return any(fit in names for names in self.view.solver_families)
+
+    def figures(self, fit: str, *kinds: str) -> list[Figure]:
+        own = [figure for figure in self.section.figures if figure.fit == fit]
+        return [figure for kind in kinds for figure in own if figure.kind == kind]
+
+
+@dataclass(frozen=True)
+class Card:
+    """One fit."""
+
+    chapter: Chapter
+    name: str
+
+    @property
+    def row(self) -> Any:
+        return self.chapter.view.fits[self.name]
+
+    @property
+    def anchor(self) -> str:
+        return self.chapter.links[self.name]
+
+    @property
+    def unfolded(self) -> bool:
+        """The user's own fits are open to view; of a ladder, only the leading rung."""
+        return self.name == self.chapter.view.leading or self.name in self.chapter.spec.fits
+
+    @property
+    def badges(self) -> list[str]:
+        if self.chapter.grouped:
+            return []
+        doubt = "doubtful" if self.row.status == "doubtful" else ""
+        return list(filter(None, [tables.standing(self.row), doubt]))
+
+    @property
+    def manner(self) -> str:
+        return manner(self.row)
+
+    @property
+    def equation(self) -> Markup:
+        conclusion = self.chapter.section.conclusion
+        return equation(conclusion.response, conclusion.equations.get(self.name, ""))
+
+    @property
+    def values(self) -> list[Value]:
+        values = [self._value(row) for row in self._own_coefficients.itertuples()]
+        if self.chapter.grouped:
+            for row in groups.spread(self.chapter.view, self.name).itertuples():
+                median = numbers.rounding(row.median, row.error)(row.median)
+                values.append(Value(symbol(row.Index), median, "median"))
+        return values[:_MOST_HEADLINE_VALUES]
+
+    @property
+    def more_values(self) -> int:
+        return max(0, self._table("coefficients")["parameter"].nunique() - _MOST_HEADLINE_VALUES)
+
+    @property
+    def estimates(self) -> Mapping[str, tables.Table | None]:
+        """By title."""
+        chapter, view = self.chapter, self.chapter.view
+        own = tables.coefficients(self._own_coefficients)
+        if chapter.grouped:
+            return {"Common to all groups": own, "By group": groups.spread_table(view, self.name)}
+        picture = chapter.pictures.get(self.name)
+        change = picture and solvers.against_independence(view, self.name, picture)
+        return {"": own, "How correlation changes the errors": change}
+
+    @property
+    def answers(self) -> Mapping[str, tables.Table | None]:
+        """Predictions and inversions, by title."""
+        section = self.chapter.section
+        along = next(iter(section.summary.ranges), "x")
+        inverse = tables.inversions(self._table("inverse"), section.conclusion.response, along)
+        return {
+            "Predictions": tables.predictions(self._table("predictions")),
+            "Calibration": inverse,
+        }
+
+    @property
+    def statistics(self) -> list[tuple[str, str]]:
+        return [] if self.chapter.grouped else tables.statistics(self.row)
+
+    @property
+    def notices(self) -> list[attention.Notice]:
+        grouped = self.chapter.grouped
+        troubles = attention.troubles(self._table("fits"), grouped)
+        if not grouped and self.row.status == "ok" and self.row.message:
+            troubles.append(attention.Notice("note", self.name, self.row.message))
+        return troubles + attention.findings(self._table("findings"), grouped)
+
+    @property
+    def descent(self) -> str:
+        picture = None if self.chapter.grouped else self.chapter.pictures.get(self.name)
+        return solvers.descent_in_words(self.chapter.view, self.name, picture) if picture else ""
+
+    @property
+    def _own_coefficients(self) -> pd.DataFrame:
+        if self.chapter.grouped:
+            return groups.common(self.chapter.view, self.name)
+        return self._table("coefficients").dropna(subset="estimate")
+
+    def _table(self, name: str) -> pd.DataFrame:
+        return self.chapter.view.table(name, self.name)
+
+    def _value(self, row: Any) -> Value:
+        asides = [tables.role(row) if row.kind not in ("derived", "noise", "tuning") else ""]
+        if row.interval not in ("", "wald") and pd.notna(row.lower) and pd.notna(row.upper):
+            rounded, level = tables.rounding_of(row), numbers.percent(self.chapter.confidence)
+            asides.append(f"{level}: {rounded(row.lower)} to {rounded(row.upper)}")
+        text = numbers.with_error(row.estimate, row.std_error)
+        return Value(symbol(row.parameter), text, "; ".join(filter(None, asides)))
+
+
+def manner(fit: Any) -> str:
+    """How a row of `fits` was fitted, to follow "fitted by"."""
+    solver = prose.SOLVERS[fit.solver] if fit.solver in ("newton", "gd", "sgd") else ""
+    return prose.method_title(fit.method) + (f", with {solver}" if solver else "")

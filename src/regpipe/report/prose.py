@@ -1,0 +1,174 @@
+"""The methods paragraph, and the limits of a conclusion."""
+
+from collections.abc import Iterator, Mapping
+
+from regpipe.config.fits import fits_of
+from regpipe.config.methods import METHODS
+from regpipe.config.schema import DatasetSpec, FitSpec, Study
+from regpipe.errors import listing
+from regpipe.figures.view import View
+from regpipe.report import numbers
+from regpipe.report.inputs import DataSummary, ResponseSection
+
+SOLVERS = {
+    "direct": "QR decomposition",
+    "lm": "the Levenberg–Marquardt method",
+    "newton": "Newton’s method",
+    "gd": "gradient descent",
+    "sgd": "stochastic gradient descent",
+}
+_KERNELS = {"exponential": "exponential", "gaussian": "Gaussian", "matern32": "Matérn 3/2"}
+_LIKELIHOODS = {"reml": "restricted maximum likelihood", "ml": "maximum likelihood"}
+_INTERVALS = {"wald": "Wald", "profile": "profile-likelihood"}
+_EVERY = 10_000  # a methods paragraph leaves nothing out of a list
+
+
+def method_title(method: str) -> str:
+    return METHODS[method].title if method in METHODS else method
+
+
+def general_methods(study: Study, versions: Mapping[str, str]) -> str:
+    program = f"regpipe {versions.get('regpipe', '')}".strip()
+    return (
+        f"The data were analysed with {program} (random seed {study.seed}). Estimates are given "
+        f"with one standard error, and intervals at the {numbers.percent(study.confidence)} level. "
+        "Association was measured by Pearson’s and Spearman’s correlations. The selected model was "
+        "the simplest candidate that no lack-of-fit test rejected and that no richer candidate "
+        "beat, either at a penalty of 5.5 in deviance per parameter or, where likelihoods could "
+        "not be compared, on held-out error. Residuals were checked against each method’s "
+        "assumptions, with allowance for the number of checks. Intervals do not allow for the "
+        "choice of model."
+    )
+
+
+def dataset_methods(spec: DatasetSpec, section: ResponseSection, view: View) -> str:
+    fits = {name: fit for name, fit in fits_of(spec).items() if name in view.fits}
+    sentences = [
+        _data_sentence(spec, section),
+        *_error_sentences(spec),
+        *_fit_sentences(fits, view),
+        _interval_sentence(view),
+        section.conclusion.validation,
+        _outcome_sentence(view, section.summary),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _data_sentence(spec: DatasetSpec, section: ResponseSection) -> str:
+    summary = section.summary
+    size = numbers.counted(summary.rows, "simulated point" if spec.generate else "point")
+    if summary.groups:
+        size += f" in {numbers.counted(summary.groups, 'group')}"
+    if spec.where:
+        size += f" for which {spec.where}"
+    if summary.dropped:
+        size += f", after dropping {numbers.counted(summary.dropped, 'row')} with a missing value"
+    predictors = listing(summary.predictors, _EVERY)
+    return f"The response {section.conclusion.response} was regressed on {predictors} ({size})."
+
+
+def _error_sentences(spec: DatasetSpec) -> Iterator[str]:
+    if spec.y_error or spec.covariance:
+        given = f"errors of the response ({spec.y_error})" if spec.y_error else "given covariances"
+        use = (
+            "known" if spec.errors == "absolute" else "relative, with the scatter setting the scale"
+        )
+        yield f"Weighted fits took the {given} as {use}."
+
+
+def _fit_sentences(fits: Mapping[str, FitSpec], view: View) -> Iterator[str]:
+    by_manner: dict[str, list[FitSpec]] = {}
+    for fit in fits.values():
+        by_manner.setdefault(_manner(fit), []).append(fit)
+    for manner, members in by_manner.items():
+        if METHODS[members[0].method].smoother:
+            yield f"The data were smoothed by {manner}, tuned on the data."
+            continue
+        models = _models(members)
+        verb = "were" if len(models) > 1 or models[0].startswith("polynomials") else "was"
+        subject = listing(models, _EVERY)
+        yield f"{subject[0].upper()}{subject[1:]} {verb} fitted by {manner}."
+    if any(fit.search and view.fits[name].solver == "lm" for name, fit in fits.items()):
+        yield "For nonlinear models, the global minimum was sought from many starting points."
+
+
+def _manner(fit: FitSpec) -> str:
+    details = []
+    if fit.method == "gp":
+        nugget = " and a nugget" if fit.nugget else ""
+        details.append(f"{_KERNELS[fit.kernel]} kernel{nugget}, {_LIKELIHOODS[fit.likelihood]}")
+    if fit.method == "bayes":
+        priors = [f"{name} ~ N({one.mean:g}, {one.sd:g}²)" for name, one in fit.prior.items()]
+        details.append(f"prior {', '.join(priors)}" if priors else "weak conjugate prior")
+    if fit.solver in SOLVERS:
+        details.append(f"solved by {SOLVERS[fit.solver]}")
+    if fit.standard_errors == "hc3":
+        details.append("HC3 standard errors")
+    return method_title(fit.method) + (f" ({'; '.join(details)})" if details else "")
+
+
+def _models(fits: list[FitSpec]) -> list[str]:
+    models = list(dict.fromkeys(map(_model, fits)))
+    rungs = 0
+    while _model(FitSpec(model=f"poly({rungs})")) in models:
+        rungs += 1
+    if rungs < 3:
+        return models
+    ladder = {_model(FitSpec(model=f"poly({degree})")) for degree in range(rungs)}
+    return [f"polynomials of degree 0 to {rungs - 1}", *(m for m in models if m not in ladder)]
+
+
+def _model(fit: FitSpec) -> str:
+    named = {"constant": "a constant", "line": "a straight line", "linear": "a linear model"}
+    named |= {"poly(0)": named["constant"], "poly(1)": named["line"]}
+    if isinstance(fit.model, tuple):
+        words = f"a linear model with the terms {', '.join(fit.model)}"
+    elif str(fit.model).startswith("poly(") and fit.model not in named:
+        words = f"a polynomial of degree {str(fit.model)[5:-1]}"
+    else:
+        words = named.get(str(fit.model), f"the model {fit.model}")
+    terms = [f"{name} fixed at {value:g}" for name, value in fit.fixed.items()]
+    terms += [f"{name} bounded" for name in fit.bounds]
+    terms += [f"{name} shared by all groups" for name in fit.shared]
+    terms += [f"quantile {fit.quantile:g}"] if fit.method == "quantile" else []
+    return words + (f" ({', '.join(terms)})" if terms else "")
+
+
+def _interval_sentence(view: View) -> str:
+    kinds = [kind for kind in view.table("coefficients")["interval"].unique() if kind]
+    words = listing(_INTERVALS.get(kind, kind) for kind in kinds)
+    return f"Parameters were given {words} intervals." if kinds else ""
+
+
+def _outcome_sentence(view: View, summary: DataSummary) -> str:
+    if not view.selections:
+        return "No candidate was adequate."
+    if summary.groups:
+        return "A model was selected for each group separately."
+    fit = view.fits[str(view.leading)]
+    what = " by ".join(filter(None, [fit.model, method_title(fit.method)]))
+    return f"The selected fit was {what}."
+
+
+def limits(section: ResponseSection, view: View) -> str:
+    summary, response = section.summary, section.conclusion.response
+    first = (
+        "No candidate describes these data, so no fit’s parameters should be quoted as a result."
+    )
+    if view.selections:
+        first = (
+            "The selected fit is the simplest of those offered that these data need. That does not "
+            "make it the true law: more or better data may call for more."
+        )
+    predictors = listing(summary.predictors)
+    cause = "causes" if len(summary.predictors) == 1 else "cause"
+    words = [first, f"Correlation is not cause: no fit shows that {predictors} {cause} {response}."]
+    ranges = [f"{name} from {_ends(*ends)}" for name, ends in summary.ranges.items()]
+    if ranges:
+        words.append(f"Nothing is known outside the range measured, {listing(ranges, 4)}.")
+    return " ".join(words)
+
+
+def _ends(low: float, high: float) -> str:
+    rounded = numbers.rounding(max(abs(low), abs(high)), (high - low) / 30)
+    return f"{rounded(low)} to {rounded(high)}"

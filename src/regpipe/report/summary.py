@@ -1,0 +1,49 @@
+"""The few lines with which a run ends."""
+
+from collections.abc import Iterator, Sequence
+
+from regpipe.errors import listing
+from regpipe.figures.view import View
+from regpipe.report.attention import attention
+from regpipe.report.inputs import ResponseSection, Section
+
+
+def summary_lines(sections: Sequence[Section]) -> list[str]:
+    lines = []
+    for section in sections:
+        if section.refusal:
+            first, *rest = section.refusal.splitlines()
+            lines += [f"{section.dataset}: refused. {first}", *(f"  {line}" for line in rest)]
+        for response in section.responses:
+            several = len(section.responses) > 1 or section.refusal
+            title = section.dataset + (f" ({response.conclusion.response})" if several else "")
+            lines += _response_lines(title, response)
+    # A name from a file must not steer the terminal.
+    return ["".join(c if c.isprintable() else " " for c in line) for line in lines]
+
+
+def _response_lines(title: str, response: ResponseSection) -> Iterator[str]:
+    view, groups = View(response.conclusion.tables), response.summary.groups
+    notices = attention(view, bool(groups))
+    checks = dict.fromkeys(one.check.replace("_", " ") for one in notices if one.level == "warning")
+    checks.pop("ambiguous", None)
+    remarks = [f"warnings: {listing(checks)}"] if checks else []
+    if any(notice.check == "ambiguous" for notice in notices):
+        remarks.append("the data cannot tell it from a rival")
+    yield f"{title}: " + "; ".join([_outcome(view, groups), *remarks])
+    for notice in notices:
+        if notice.level in ("failed", "doubtful"):
+            verb = "failed" if notice.level == "failed" else "is doubtful"
+            yield f"  {notice.fit} {verb}. {notice.message}"
+
+
+def _outcome(view: View, groups: int) -> str:
+    if view.leading is None:
+        return "no fit succeeded"
+    if not view.selections:
+        return "no candidate is adequate"
+    if groups:
+        counts = listing(f"{name} in {count:,}" for name, count in view.selections.items())
+        return f"selected {counts} of {groups:,} groups"
+    fit = view.fits[view.leading]
+    return f"selected {view.leading} ({fit.model or fit.method})"

@@ -1,0 +1,204 @@
+"""The report's tables, as cells that are ready to show."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from regpipe.figures.view import View
+from regpipe.report import numbers
+from regpipe.results import KEYS, TABLES
+
+MOST_ROWS = 200
+
+# The tone of each word of judgement, as a class of the style sheet.
+TONES = {
+    **dict.fromkeys(["selected", "pass"], "good"),
+    **dict.fromkeys(["doubtful", "warning", "extrapolated"], "warn"),
+    **dict.fromkeys(["failed", "refused"], "bad"),
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = ""
+    value: float | None = None  # what a copy as CSV holds; None for text
+    link: str = ""
+    badge: bool = False
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: list[Cell]
+    remark: str = ""  # a sentence under the row
+    marked: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: list[str]
+    rows: list[Row]
+    note: str = ""
+    numeric: list[bool] = field(default_factory=list)
+
+
+def table(headings: Sequence[str], rows: Sequence[Row], note: str = "") -> Table | None:
+    """A table without its empty columns; None if it has no rows."""
+    if not rows:
+        return None
+    kept = [at for at in range(len(headings)) if any(row.cells[at].text for row in rows)]
+    return Table(
+        [headings[at] for at in kept],
+        [Row([row.cells[at] for at in kept], row.remark, row.marked) for row in rows],
+        note,
+        [any(row.cells[at].value is not None for row in rows) for at in kept],
+    )
+
+
+def figure(value: float, show: Callable[[float], str] = numbers.number) -> Cell:
+    return Cell() if math.isnan(value) else Cell(show(value), float(value))
+
+
+def badge(word: str) -> Cell:
+    return Cell(word, badge=True)
+
+
+def standing(fit: Any) -> str:
+    """The one word for a row of `fits`."""
+    if fit.status == "failed":
+        return "failed"
+    return "selected" if fit.selected else fit.verdict
+
+
+def correlations(view: View) -> Table | None:
+    rows = [
+        Row(
+            [
+                Cell(row.predictor),
+                figure(row.pearson, numbers.near_one),
+                figure(row.pearson_p, numbers.probability),
+                figure(row.spearman, numbers.near_one),
+                figure(row.spearman_p, numbers.probability),
+            ],
+            row.summary,
+        )
+        for row in view.table("correlations").head(MOST_ROWS).itertuples()
+    ]
+    return table(["Predictor", "Pearson r", "p", "Spearman ρ", "p"], rows)
+
+
+def comparison(view: View, links: dict[str, str]) -> Table | None:
+    def one_decimal(value: float) -> str:
+        return numbers.fixed(value, 1)
+
+    rows = [
+        Row(
+            [
+                Cell(name, link=links[name]),
+                badge(standing(fit)),
+                badge(fit.status if fit.status == "doubtful" else ""),
+                figure(fit.parameters, numbers.count),
+                figure(fit.r2, numbers.near_one),
+                figure(fit.chi2_p, numbers.probability),
+                figure(fit.aic, one_decimal),
+                figure(fit.bic, one_decimal),
+                *(figure(error) for error in (fit.train_rmse, fit.cv_rmse, fit.fresh_rmse)),
+                figure(fit.curve_shift, lambda shift: numbers.number(shift, 2)),
+            ],
+            fit.message if fit.status == "failed" else fit.reason,
+            fit.selected,
+        )
+        for name, fit in view.fits.items()
+    ]
+    headings = ["Fit", "Verdict", "Status", "Parameters", "R²", "p of χ²", "AIC", "BIC"]
+    headings += ["Training error", "Cross-validated", "Fresh error", "Curve shift"]
+    note = (
+        "Errors are root mean squares, in the units of the response. "
+        "The curve shift is how far the curve moves when it is fitted again."
+    )
+    return table(headings, rows, note)
+
+
+def coefficients(frame: pd.DataFrame) -> Table | None:
+    rows = []
+    for row in frame.head(MOST_ROWS).itertuples():
+        rounded = rounding_of(row)
+        values = (row.estimate, row.std_error, row.lower, row.upper)
+        cells = [Cell(row.group), Cell(row.parameter), *(figure(v, rounded) for v in values)]
+        rows.append(Row([*cells, figure(row.p_value, numbers.probability), Cell(role(row))]))
+    kinds = [kind.replace("wald", "Wald") for kind in frame["interval"].unique() if kind]
+    note = f"Intervals: {', '.join(kinds)}." if kinds else ""
+    headings = ["Group", "Parameter", "Estimate", "Std. error", "Lower", "Upper", "p", "Note"]
+    return table(headings, rows, note + _rest(frame, "coefficients"))
+
+
+def rounding_of(row: Any) -> numbers.Rounding:
+    """For a row of `coefficients`, which may have limits and no standard error."""
+    error = row.std_error if math.isfinite(row.std_error) else (row.upper - row.lower) / 4
+    return numbers.rounding(row.estimate, error)
+
+
+def role(row: Any) -> str:
+    """What a reader must know of a row of `coefficients` besides its numbers."""
+    if row.kind in ("fitted", "") and not math.isfinite(row.std_error):
+        return "no error" if not math.isfinite(row.upper - row.lower) else ""
+    return "" if row.kind == "fitted" else row.kind
+
+
+def statistics(fit: Any) -> list[tuple[str, str]]:
+    chi2 = numbers.number(fit.chi2)
+    if chi2 and math.isfinite(fit.dof):
+        chi2 += f" on {numbers.count(fit.dof)} d.f."
+    if math.isfinite(fit.chi2_p):
+        chi2 += f" (p {'' if fit.chi2_p < 1e-15 else '= '}{numbers.probability(fit.chi2_p)})"
+    entries = {
+        "Points": numbers.count(fit.n),
+        "R²": numbers.near_one(fit.r2),
+        "Sum of squares": numbers.number(fit.rss),
+        "χ²": chi2,
+        "Log-likelihood": numbers.fixed(fit.loglik, 1),
+        "Log-evidence": numbers.fixed(fit.log_evidence, 1),
+        "Steps": numbers.count(fit.iterations) if fit.iterations > 0 else "",
+    }
+    return [(name, text) for name, text in entries.items() if text]
+
+
+def predictions(frame: pd.DataFrame) -> Table | None:
+    predictors = [name for name in frame if name not in (*KEYS, *TABLES["predictions"])]
+    shown = frame.head(MOST_ROWS)
+    places = shown[["group", *predictors]].itertuples(index=False, name=None)
+    rows = []
+    for place, row in zip(places, shown[list(TABLES["predictions"])].itertuples(), strict=True):
+        rounded = numbers.rounding(row.estimate, (row.upper - row.lower) / 4)
+        values = (row.estimate, row.lower, row.upper, row.prediction_lower, row.prediction_upper)
+        cells = [*map(_as_given, place), *(figure(value, rounded) for value in values)]
+        rows.append(Row([*cells, badge("extrapolated" if row.extrapolated else "")]))
+    headings = ["Group", *predictors, "Estimate", "Lower", "Upper"]
+    headings += ["New point, lower", "New point, upper"]
+    note = "Lower and upper bound the curve; a new point also scatters about it."
+    return table([*headings, "Note"], rows, note + _rest(frame, "predictions"))
+
+
+def inversions(frame: pd.DataFrame, response: str, predictor: str) -> Table | None:
+    rows = []
+    for row in frame.head(MOST_ROWS).itertuples():
+        rounded = numbers.rounding(row.estimate, (row.upper - row.lower) / 4)
+        cells = [figure(value, rounded) for value in (row.estimate, row.lower, row.upper)]
+        flag = badge("extrapolated" if row.extrapolated else "")
+        rows.append(Row([Cell(row.group), _as_given(row.y), *cells, flag], row.message))
+    headings = ["Group", f"Measured {response}", predictor, "Lower", "Upper", "Note"]
+    return table(headings, rows, _rest(frame, "inverse"))
+
+
+def _as_given(value: Any) -> Cell:
+    if isinstance(value, str):
+        return Cell(value)
+    return Cell() if pd.isna(value) else Cell(f"{value:.12g}".replace("-", "−"), float(value))
+
+
+def _rest(frame: pd.DataFrame, name: str) -> str:
+    if len(frame) <= MOST_ROWS:
+        return ""
+    return f" These are the first {MOST_ROWS} of {len(frame):,} rows; tables/{name}.csv has all."
