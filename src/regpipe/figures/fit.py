@@ -71,7 +71,7 @@ def points_and_curves(subject: Subject, sheet: Sheet, plot: Plot, picture: Pictu
         if len(picture.bands) > len(COLOURS):
             continue
         if marks.shade(plot, band.x, band.lower, band.upper, colour, 0.22):
-            sheet.key("curve’s band", **marks.swatch(key_colour, 0.3))
+            sheet.key("confidence", **marks.swatch(key_colour, 0.3))
         limits = band.prediction_lower, band.prediction_upper
         if alone and marks.shade(plot, band.x, *limits, colour, 0.09):
             sheet.key("prediction", **marks.swatch(key_colour, 0.1))
@@ -171,11 +171,11 @@ def squares(subject: Subject, name: str) -> Drawing:
         marks.curve(right, *line, color=BLUE)
     share = f"{100 * (1 - r2):.3g}%" if r2 < 1 - 1e-6 else "next to none"
     caption = (
-        f"What R² means. Each square stands on one point’s miss. The squares about {name} have "
+        f"What R² means. Each square stands on one point’s miss. The squares about the fit have "
         f"{share} of the area of those about the mean; R² is the share that is gone."
     )
     if r2 <= 0:
-        caption = f"What R² means. The squares about {name} are no smaller than about the mean."
+        caption = "What R² means. The squares about the fit are no smaller than the others."
     return sheet, caption + (f" {len(kept)} points are drawn." if len(kept) < len(x) else "")
 
 
@@ -184,7 +184,7 @@ def _squares(plot: Plot, x: Array, y: Array, centre: Array, colour: str) -> None
     centre = plot.y.confine(centre)
     inward = np.where(x < (plot.x.low + plot.x.high) / 2, 1, -1)
     far = x + inward * np.abs(y - centre) * x_per_y
-    corners = np.stack([[x, y], [far, y], [far, centre], [x, centre]]).transpose(2, 0, 1)
+    corners = list(np.stack([[x, y], [far, y], [far, centre], [x, centre]]).transpose(2, 0, 1))
     alpha = float(np.clip(3 / len(x), 0.05, 0.2))
     plot.axes.add_collection(
         PolyCollection(corners, facecolor=(colour, alpha), edgecolor=(colour, 0.5), linewidth=0.4),

@@ -1,6 +1,6 @@
 """What a reader must not miss: failures, doubts and findings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -14,7 +14,7 @@ _ALWAYS_SHOWN = ("ambiguous", "sharing")  # they qualify the conclusion, even as
 @dataclass(frozen=True)
 class Notice:
     level: str  # failed, doubtful, or a finding's level
-    fit: str
+    fits: tuple[str, ...]
     message: str
     remedy: str = ""
     check: str = ""
@@ -37,18 +37,23 @@ def attention(view: View, grouped: bool) -> list[Notice]:
             table.groupby(["fit", "check"])["group"].transform("size") / len(fits) * len(view.fits)
         )
         table = table[(shares > 0.1) | (table["check"] == "sharing")]
-    said = {notice.message for notice in notices}
-    for notice in findings(table, grouped):
-        if notice.message not in said:
-            said.add(notice.message)
-            notices.append(notice)
-    return notices
+    return _merged(notices + findings(table, grouped))
+
+
+def _merged(notices: list[Notice]) -> list[Notice]:
+    """Each sentence once, with all the fits of which it is said."""
+    by_message: dict[str, Notice] = {}
+    for notice in notices:
+        first = by_message.get(notice.message, notice)
+        fits = tuple(dict.fromkeys(first.fits + notice.fits))
+        by_message[notice.message] = replace(first, fits=fits)
+    return list(by_message.values())
 
 
 def troubles(fits: pd.DataFrame, grouped: bool) -> list[Notice]:
     """A notice for each of these fits that failed or is doubtful."""
     return [
-        Notice(status, fit, _among(rows, grouped))
+        Notice(status, (fit,), _among(rows, grouped))
         for status in ("failed", "doubtful")
         for fit, rows in fits[fits["status"] == status].groupby("fit", sort=False)
     ]
@@ -66,10 +71,10 @@ def findings(table: pd.DataFrame, grouped: bool) -> list[Notice]:
                 message = (
                     f"In {counted(len(rows), 'group')}." if level == "pass" else _among(worst, True)
                 )
-                notices.append(Notice(level, fit, message, worst["remedy"].iloc[0], check))
+                notices.append(Notice(level, (fit,), message, worst["remedy"].iloc[0], check))
                 continue
             for row in rows.drop_duplicates("message").itertuples():
-                notices.append(Notice(level, fit, row.message, row.remedy, check))
+                notices.append(Notice(level, (fit,), row.message, row.remedy, check))
     return notices
 
 

@@ -189,7 +189,7 @@ class Card:
         if chapter.grouped:
             return {"Common to all groups": own, "By group": groups.spread_table(view, self.name)}
         picture = chapter.pictures.get(self.name)
-        change = picture and solvers.against_independence(view, self.name, picture)
+        change = solvers.against_independence(view, self.name, picture) if picture else None
         return {"": own, "How correlation changes the errors": change}
 
     @property
@@ -212,7 +212,7 @@ class Card:
         grouped = self.chapter.grouped
         troubles = attention.troubles(self._table("fits"), grouped)
         if not grouped and self.row.status == "ok" and self.row.message:
-            troubles.append(attention.Notice("note", self.name, self.row.message))
+            troubles.append(attention.Notice("note", (self.name,), self.row.message))
         return troubles + attention.findings(self._table("findings"), grouped)
 
     @property

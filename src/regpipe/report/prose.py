@@ -1,5 +1,6 @@
 """The methods paragraph, and the limits of a conclusion."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from regpipe.config.fits import fits_of
@@ -16,6 +17,11 @@ SOLVERS = {
     "newton": "Newton’s method",
     "gd": "gradient descent",
     "sgd": "stochastic gradient descent",
+}
+_NAMED_MODELS = {
+    **dict.fromkeys(["constant", "poly(0)"], "a constant"),
+    **dict.fromkeys(["line", "poly(1)"], "a straight line"),
+    "linear": "a model linear in every predictor",
 }
 _KERNELS = {"exponential": "exponential", "gaussian": "Gaussian", "matern32": "Matérn 3/2"}
 _LIKELIHOODS = {"reml": "restricted maximum likelihood", "ml": "maximum likelihood"}
@@ -49,7 +55,7 @@ def dataset_methods(spec: DatasetSpec, section: ResponseSection, view: View) -> 
         *_fit_sentences(fits, view),
         _interval_sentence(view),
         section.conclusion.validation,
-        _outcome_sentence(view, section.summary),
+        _outcome_sentence(fits, view, section.summary),
     ]
     return " ".join(filter(None, sentences))
 
@@ -110,28 +116,29 @@ def _manner(fit: FitSpec) -> str:
 def _models(fits: list[FitSpec]) -> list[str]:
     models = list(dict.fromkeys(map(_model, fits)))
     rungs = 0
-    while _model(FitSpec(model=f"poly({rungs})")) in models:
+    while _model_name(f"poly({rungs})") in models:
         rungs += 1
     if rungs < 3:
         return models
-    ladder = {_model(FitSpec(model=f"poly({degree})")) for degree in range(rungs)}
+    ladder = {_model_name(f"poly({degree})") for degree in range(rungs)}
     return [f"polynomials of degree 0 to {rungs - 1}", *(m for m in models if m not in ladder)]
 
 
+def _model_name(model: str | tuple[str, ...] | None) -> str:
+    if isinstance(model, tuple):
+        return f"a linear model with the terms {', '.join(model)}"
+    if model in _NAMED_MODELS:
+        return _NAMED_MODELS[model]
+    degree = re.fullmatch(r"poly\((\d+)\)", str(model))
+    return f"a polynomial of degree {degree[1]}" if degree else f"the model {model}"
+
+
 def _model(fit: FitSpec) -> str:
-    named = {"constant": "a constant", "line": "a straight line", "linear": "a linear model"}
-    named |= {"poly(0)": named["constant"], "poly(1)": named["line"]}
-    if isinstance(fit.model, tuple):
-        words = f"a linear model with the terms {', '.join(fit.model)}"
-    elif str(fit.model).startswith("poly(") and fit.model not in named:
-        words = f"a polynomial of degree {str(fit.model)[5:-1]}"
-    else:
-        words = named.get(str(fit.model), f"the model {fit.model}")
     terms = [f"{name} fixed at {value:g}" for name, value in fit.fixed.items()]
     terms += [f"{name} bounded" for name in fit.bounds]
     terms += [f"{name} shared by all groups" for name in fit.shared]
     terms += [f"quantile {fit.quantile:g}"] if fit.method == "quantile" else []
-    return words + (f" ({', '.join(terms)})" if terms else "")
+    return _model_name(fit.model) + (f" ({', '.join(terms)})" if terms else "")
 
 
 def _interval_sentence(view: View) -> str:
@@ -140,14 +147,15 @@ def _interval_sentence(view: View) -> str:
     return f"Parameters were given {words} intervals." if kinds else ""
 
 
-def _outcome_sentence(view: View, summary: DataSummary) -> str:
+def _outcome_sentence(fits: Mapping[str, FitSpec], view: View, summary: DataSummary) -> str:
     if not view.selections:
         return "No candidate was adequate."
     if summary.groups:
         return "A model was selected for each group separately."
     fit = view.fits[str(view.leading)]
-    what = " by ".join(filter(None, [fit.model, method_title(fit.method)]))
-    return f"The selected fit was {what}."
+    model = fits[fit.fit].model if fit.fit in fits else None
+    what = f"{_model_name(model)}, by " if model else ""
+    return f"The selected fit was {what}{method_title(fit.method)}."
 
 
 def limits(section: ResponseSection, view: View) -> str:
@@ -171,4 +179,6 @@ def limits(section: ResponseSection, view: View) -> str:
 
 def _ends(low: float, high: float) -> str:
     rounded = numbers.rounding(max(abs(low), abs(high)), (high - low) / 30)
-    return f"{rounded(low)} to {rounded(high)}"
+    return " to ".join(
+        re.sub(r"\.0+$|(\.\d*?[1-9])0+$", r"\1", rounded(end)) for end in (low, high)
+    )

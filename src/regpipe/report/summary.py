@@ -33,8 +33,7 @@ def _response_lines(title: str, response: ResponseSection) -> Iterator[str]:
     yield f"{title}: " + "; ".join([_outcome(view, groups), *remarks])
     for notice in notices:
         if notice.level in ("failed", "doubtful"):
-            verb = "failed" if notice.level == "failed" else "is doubtful"
-            yield f"  {notice.fit} {verb}. {notice.message}"
+            yield f"  {listing(notice.fits)}: {notice.level}. {notice.message}"
 
 
 def _outcome(view: View, groups: int) -> str:

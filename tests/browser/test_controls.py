@@ -1,0 +1,119 @@
+"""What the buttons do, on a made-up report whose names are as awkward as can be."""
+
+import csv
+import io
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+from regpipe.report.inputs import Section
+from tests.report import samples
+from tests.report.samples import AWKWARD
+
+FORMULA = "=1+1"
+GROUP = "</script><!--<i>007"
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    data = samples.noisy_line(name=AWKWARD, predictor=AWKWARD, response="long" * 40)
+    found = samples.conclusion(data, {AWKWARD: {"selected": True}, FORMULA: {"r2": 0.123456789}})
+    odd = samples.noisy_line(name="odd", groups=(GROUP, "NA"))
+    sections = [
+        samples.section(data, found, folder),
+        samples.section(*samples.many_groups(60, fits=2)),
+        samples.section(odd, samples.conclusion(odd, {"f": {"selected": True}})),
+        Section("lost", AWKWARD * 5, ()),
+    ]
+    (folder / "report.html").write_text(samples.page(*sections, title=AWKWARD), encoding="utf-8")
+    return folder / "report.html"
+
+
+def copied(page, table, kind):
+    table.locator(f"[data-copy={kind}]").click()
+    table.locator(f"[data-copy={kind}]:text('Copied')").wait_for()
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def test_names_show_as_typed_even_on_a_phone(visit, report):
+    page = visit(report, 360)
+    assert page.title() == AWKWARD
+    for place in ("h1", ".conclusion h3", "#d1 h4", "#d1 td a"):
+        assert page.locator(place).first.inner_text() == AWKWARD
+    assert AWKWARD in page.locator("#d1 svg text").all_text_contents()
+    assert page.locator("#d3 .browser td").first.inner_text() == GROUP
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_table_copies_as_csv_at_full_precision_and_with_no_formula(visit, report):
+    page = visit(report)
+    rows = list(csv.DictReader(io.StringIO(copied(page, page.locator("#d1 .table").first, "csv"))))
+    assert [(row["Fit"], row["R²"]) for row in rows] == [
+        (AWKWARD, "0.97"),
+        ("'=1+1", "0.123456789"),
+    ]
+
+
+def test_a_table_copies_as_escaped_latex(visit, report):
+    page = visit(report)
+    text = copied(page, page.locator("#d1 .table").first, "latex")
+    assert r'\$x\_1\$ \& \{\{y\}\} "50\%" \textbackslash{}' in text
+    text = copied(page, page.locator("#d1 .card .table").first, "latex")
+    assert text.startswith(r"\begin{tabular}{lrrrr}")
+    assert r"b & $-2.00$ & $0.31$ & $-2.62$ & $-1.38$ \\" in text
+
+
+def test_a_figure_saves_as_svg(visit, report):
+    page = visit(report)
+    with page.expect_download() as event:
+        page.locator("[data-save=svg]").first.click()
+    assert (report.parent / event.value.suggested_filename).exists()
+    assert AWKWARD in ElementTree.parse(event.value.path()).getroot().itertext()
+
+
+def test_a_figure_prints_alone_on_one_page_and_then_returns(visit, report):
+    page = visit(report)
+    page.evaluate("window.print = () => {}")
+    page.locator("[data-save=pdf]").first.click()
+    pdf = page.pdf(prefer_css_page_size=True)
+    (box,) = re.findall(rb"/MediaBox \[0 0 ([\d.]+) ", pdf)
+    assert float(box) == pytest.approx(5.8 * 72, abs=1)
+    assert page.locator("figure").first.locator("svg").is_visible()
+
+
+def test_print_opens_what_is_folded_and_hides_the_buttons(visit, report):
+    page = visit(report, 700)
+    folded = page.locator("#d1-fit2 table")
+    assert not folded.evaluate("table => table.checkVisibility()")
+    page.emulate_media(media="print")
+    assert folded.evaluate("table => table.checkVisibility()")
+    assert page.locator(".tools:visible").count() == 0
+
+
+def test_the_table_of_groups_turns_sorts_and_searches(visit, report):
+    page = visit(report)
+    table = page.locator("#d2 .browser")
+
+    def column(number):
+        return table.locator(f"tbody td:nth-child({number})").all_inner_texts()
+
+    assert column(1)[:3] == ["g7", "g8", "g9"]
+    for _ in range(2):
+        table.get_by_text("Next").click()
+    assert (table.locator("output").inner_text(), len(column(1))) == ("51–60 of 60", 10)
+    assert table.get_by_text("Next").is_disabled()
+
+    for _ in range(2):
+        table.get_by_role("button", name=re.compile("^a( .)?$")).click()
+    rows = samples.many_groups(60, fits=2)[1].tables["coefficients"]
+    rows = rows.query("fit == 'f0' and parameter == 'a'").nlargest(25, "estimate")
+    assert column(1) == rows["group"].tolist()
+    assert column(4) == [f"{value:.3f}" for value in rows["estimate"]]
+    assert len(copied(page, table, "csv").splitlines()) == 61
+
+    table.locator("input").fill("DOUBT")
+    assert sorted(column(1)) == ["g8", "g9"]
+    table.locator("select").select_option(label="Selection and correlations")
+    assert column(2) == ["f1", "f0"]

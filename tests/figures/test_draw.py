@@ -1,0 +1,120 @@
+import warnings
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from regpipe.figures.draw import draw
+from regpipe.figures.fit import fit, squares
+from regpipe.figures.subject import Subject
+from regpipe.figures.view import View
+from tests.report import samples
+
+SELECTED = {"line": {"selected": True}}
+
+
+def texts(figure):
+    root = ElementTree.fromstring(figure.svg)
+    return [one.text for one in root.iter("{http://www.w3.org/2000/svg}text")]
+
+
+def subject_of(data, drawn=None):
+    found = samples.conclusion(data, SELECTED, drawn=drawn)
+    return Subject(data, View(found.tables), found.pictures)
+
+
+def test_every_format_is_written_and_is_the_same_each_time(tmp_path):
+    data = samples.noisy_line()
+    found = samples.conclusion(data, SELECTED)
+    for folder in "ab":
+        figures = draw(data, found, tmp_path / folder, ["pdf", "png"])
+    assert [figure.kind for figure in figures] == ["data", "fit", "r2"]
+    assert figures[1].files == ("y-line-fit.svg", "y-line-fit.pdf", "y-line-fit.png")
+    for file in (tmp_path / "a").iterdir():
+        content = file.read_bytes()
+        assert content.startswith(
+            {".svg": b"<svg", ".pdf": b"%PDF", ".png": b"\x89PNG"}[file.suffix]
+        )
+        assert content == (tmp_path / "b" / file.name).read_bytes()
+
+
+def test_names_show_as_typed_and_stay_inside_the_folder(tmp_path):
+    data = samples.noisy_line(predictor=samples.AWKWARD, response="../Y")
+    found = samples.conclusion(data, {"a/b": {}, "A/B": {}, "a b": {}})
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        figures = draw(data, found, tmp_path / "figures", ["pdf"])
+    assert not caught
+    assert samples.AWKWARD in texts(figures[0])
+    names = [name for figure in figures for name in figure.files]
+    assert len({name.casefold() for name in names}) == 2 * len(figures)
+    assert {path for path in tmp_path.rglob("*") if path.is_file()} == {
+        tmp_path / "figures" / name for name in names
+    }
+
+
+def test_one_bad_figure_loses_no_other(tmp_path):
+    data = samples.noisy_line()
+    drawn = samples.picture(data, truth=[1, 2, 3])
+    figures = draw(data, samples.conclusion(data, SELECTED, drawn=drawn), tmp_path)
+    assert {figure.kind: bool(figure.svg) for figure in figures} == {
+        "data": True,
+        "fit": False,
+        "r2": True,
+    }
+    assert "could not be drawn" in figures[1].caption
+
+
+def test_a_wild_fit_leaves_the_axes_to_the_data():
+    data = samples.noisy_line()
+    tame = samples.picture(data)
+    wild = replace(tame, bands=(replace(tame.bands[0], estimate=np.geomspace(1, 1e300, 100)),))
+    sheet, _ = fit(subject_of(data), wild)
+    low, high = sheet.plots[0].axes.get_ylim()
+    assert low < tame.y.min()
+    assert tame.y.max() < high < low + 1.2 * np.ptp(tame.y)
+
+
+def test_the_squares_are_square_and_their_areas_are_in_the_ratio_of_the_sums_of_squares():
+    data = samples.noisy_line()
+    sheet, _ = squares(subject_of(data), "line")
+    sheet.finish()
+    areas = []
+    for plot in sheet.plots:
+        paths = plot.axes.collections[0].get_paths()
+        sides = np.array([np.ptp(plot.axes.transData.transform(p.vertices), axis=0) for p in paths])
+        assert sides[:, 0] == pytest.approx(sides[:, 1])
+        areas.append(sides.prod(axis=1).sum())
+    r = np.corrcoef(data.rows.x["x"][0], data.rows.y[0])[0, 1]
+    assert 1 - areas[1] / areas[0] == pytest.approx(r**2)
+
+
+def test_a_million_points_are_drawn_as_a_small_density(tmp_path):
+    data = samples.noisy_line(1_000_000)
+    figures = draw(data, samples.conclusion(data, SELECTED), tmp_path)
+    assert "1,000,000 points. Darker" in figures[0].caption
+    assert all("<image" in figure.svg for figure in figures[:2])
+    assert all(len(figure.svg) < 80_000 for figure in figures)
+
+
+@pytest.mark.parametrize(
+    ("x", "y"),
+    [
+        ([1, 2], [5, 5]),
+        ([1e-200, 2e-200, 4e-200], [1e100, -1e100, 3e100]),
+        (1.7e9 + np.arange(5), np.zeros(5)),
+        (np.geomspace(1e-9, 1e3, 20), np.geomspace(1, 1e8, 20)),
+    ],
+)
+def test_odd_data_are_drawn(tmp_path, x, y):
+    data = samples.measurements(x, y)
+    figures = draw(data, samples.conclusion(data, SELECTED), tmp_path)
+    assert [figure.caption for figure in figures if not figure.svg] == []
+
+
+def test_flagged_points_are_named_by_their_line(tmp_path):
+    data = samples.noisy_line()
+    drawn = samples.picture(data, flagged=np.arange(30) == 10, robust_weights=np.arange(30) != 10)
+    figures = draw(data, samples.conclusion(data, SELECTED, drawn=drawn), tmp_path)
+    assert {"line 12", "weight under ½"} <= set(texts(figures[1]))

@@ -1,0 +1,191 @@
+import base64
+import html
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from regpipe.report.equation import equation
+from regpipe.report.inputs import Section
+from regpipe.report.notebook import fit_html
+from regpipe.report.summary import summary_lines
+from tests.report import samples
+
+
+def words(page, start="<main", end="</main>"):
+    part = page[page.index(start) :]
+    part = re.sub(r"<script.*?</script>", "", part[: part.index(end)], flags=re.S)
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", "", part)).split())
+
+
+def first_screen(page):
+    return words(page, end="<nav")
+
+
+def one_section(fits, findings=(), **more):
+    data = samples.noisy_line()
+    return samples.section(data, samples.conclusion(data, fits, findings, **more))
+
+
+def finding(fit, check, level, message):
+    return {"fit": fit, "check": check, "level": level, "message": message, "remedy": "Mend it."}
+
+
+def test_the_first_screen_gives_the_selected_model_and_its_values():
+    text = first_screen(samples.page(one_section({"other": {}, "best": {"selected": True}})))
+    assert "best, by ordinary least squares y=a+bx a = 1.235 ± 0.046 b = −2.00 ± 0.31" in text
+    assert "nothing needs attention" in text
+
+
+def test_the_first_screen_shows_every_trouble_but_only_the_selected_fits_warnings():
+    section = one_section(
+        {
+            "best": {"selected": True},
+            "broken": {"status": "failed", "message": "It diverged."},
+            "shaky": {"status": "doubtful", "message": "It is at a bound."},
+        },
+        [
+            finding("best", "outlier", "warning", "Line 4 is far off."),
+            finding("best", "ambiguous", "note", "These data cannot tell them apart."),
+            finding("best", "autocorrelation", "pass", "No run of residuals."),
+            finding("shaky", "lack_of_fit", "warning", "It misses a bend."),
+        ],
+    )
+    page = samples.page(section, Section("lost", "No such file.", ()))
+    text = first_screen(page)
+    for said in ("broken: It diverged.", "shaky: It is at", "Line 4", "apart", "No such file."):
+        assert said in text
+    for kept_for_later in ("No run of residuals.", "It misses a bend. Mend it."):
+        assert kept_for_later not in text
+        assert kept_for_later in words(page)
+    assert summary_lines([section, Section("lost", "No such\x1b file.", ())]) == [
+        "demo: selected best (line); warnings: outlier; the data cannot tell it from a rival",
+        "  broken: failed. It diverged.",
+        "  shaky: doubtful. It is at a bound.",
+        "lost: refused. No such  file.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cells", "said"),
+    [({"verdict": "underfit"}, "no candidate is adequate"), ({"status": "failed"}, "no fit succ")],
+)
+def test_with_nothing_selected_no_values_are_put_forward(cells, said):
+    section = one_section({"line": cells})
+    text = first_screen(samples.page(section))
+    assert said in text.lower()
+    assert "1.235" not in text
+    assert said in summary_lines([section])[0]
+
+
+def test_limits_that_are_not_walds_are_given_beside_the_error():
+    row = {"fit": "f", "parameter": "k", "estimate": 0.0641, "std_error": 0.0083, "group": ""}
+    row |= {"lower": 0.0469, "upper": 0.0862, "interval": "profile", "kind": "fitted"}
+    page = samples.page(one_section({"f": {"selected": True}}, coefficients=[row]))
+    assert "k = 0.0641 ± 0.0083 (95%: 0.0469 to 0.0862)" in first_screen(page)
+
+
+def test_extrapolation_and_a_missing_solution_are_flagged():
+    limits = {"fit": "f", "estimate": 41.04, "lower": 39.0, "upper": 43.0, "extrapolated": True}
+    section = one_section(
+        {"f": {"selected": True}},
+        predictions=[{"x": 20.0, **limits}],
+        inverse=[{"fit": "f", "y": -5.0, "message": "The curve never gets there."}],
+    )
+    text = words(samples.page(section))
+    assert "2041.039.043.0extrapolated" in text
+    assert "−5 The curve never gets there." in text
+
+
+def test_the_report_ends_with_limits_methods_and_provenance():
+    text = words(samples.page(one_section({"f": {"selected": True}})))
+    for said in (
+        "Correlation is not cause",
+        "x from 0 to 10.",
+        "3 dropped for a missing value",
+        "regpipe 9.9 (random seed 77)",
+        "A straight line was fitted by ordinary least squares.",
+        "Ten folds.",
+        "ab" * 32,
+        "title: <study>",
+    ):
+        assert said in text
+
+
+@pytest.mark.parametrize(
+    ("lift", "true_beta", "condition", "expected"),
+    [(0, [5, 5], 2e4, "matches the truth"), (9, [5, 5], 2e4, "are off"), (0, [1.2, -2], 2e4, "")],
+)
+def test_a_descent_is_explained_only_as_its_numbers_allow(lift, true_beta, condition, expected):
+    data = samples.noisy_line()
+    truth = samples.picture(data).bands[0].estimate + lift
+    drawn = samples.picture(
+        data, truth=truth, true_beta=true_beta, exact_beta=[40, -30], condition=condition
+    )
+    text = words(samples.page(one_section({"exact": {}, "walk": {"solver": "gd"}}, drawn=drawn)))
+    assert "The solvers side by side" in text
+    assert ("condition number is 20000" in text) == bool(expected)
+    assert [said for said in ("matches the truth", "are off") if said in text] == [expected][
+        : bool(expected)
+    ]
+
+
+def test_correlated_errors_are_set_against_independent_ones():
+    drawn = samples.picture(samples.noisy_line(), independent_errors=[0.0152, 0.155])
+    text = words(samples.page(one_section({"f": {"method": "gp"}}, drawn=drawn)))
+    assert "a0.0150.0463.0 b0.150.312.0" in text
+
+
+def embedded(page):
+    return json.loads(re.search(r'application/json">(.*?)</script>', page)[1])
+
+
+def test_ten_thousand_groups_are_counted_and_all_listed_worst_first():
+    data, found = samples.many_groups(10_000)
+    page = samples.page(samples.section(data, found))
+    text = first_screen(page)
+    assert "Of 10,000 groups: 9,997 fine, 2 doubtful, 1 failed" in text
+    assert "f0 in 7,499 and f1 in 2,500" in text
+    assert text.count("It stopped short.") == 2
+    table = embedded(page)
+    assert table["groups"][:4] == ["g7", "g8", "g9", "g0"]
+    assert (len(table["groups"]), len(table["sheets"])) == (10_000, 9)
+    column = next(one for one in table["sheets"][0]["columns"] if one["title"] == "a")
+    rows = found.tables["coefficients"].query("fit == 'f0' and parameter == 'a'")
+    expected = rows.set_index("group").loc[table["groups"], "estimate"]
+    assert np.allclose(np.frombuffer(base64.b64decode(column["bytes"]), "<f4"), expected)
+    assert len(page.encode()) < 10e6
+
+
+def test_a_hundred_thousand_groups_keep_the_worst_and_say_so():
+    page = samples.page(samples.section(*samples.many_groups(100_000, fits=2)))
+    assert len(page.encode()) < 7e6
+    assert embedded(page)["groups"][0] == "g7"
+    assert "To keep the report small" in words(page)
+
+
+def test_an_equation_breaks_between_its_terms_and_nowhere_else():
+    inner = "<mrow><mi>a</mi><mo>+</mo><mi>b</mi></mrow>"
+    typeset = equation("y", f"<mrow><msqrt>{inner}</msqrt><mo>−</mo><mi>c</mi></mrow>")
+    assert [re.sub("<[^>]+>", "", part) for part in typeset.split("<wbr>")] == ["y=", "a+b", "−c"]
+
+
+def test_a_notebook_shows_table_and_figure_and_styles_nothing_else():
+    data = samples.noisy_line(response=samples.AWKWARD)
+    found = samples.conclusion(data, {"fit": {}})
+    tables = {name: found.tables[name] for name in ("coefficients", "findings")}
+    tables["fits"] = found.tables["fits"].drop(columns=["verdict", "selected", "cv_rmse"])
+    shown = fit_html(data, tables, samples.LINE, samples.picture(data))
+    assert "1.235" in shown
+    assert "<svg" in shown
+    assert "<b>$x_1$" not in shown
+    style = re.sub(r"/\*.*?\*/", "", re.search("<style>(.*?)</style>", shown, re.S)[1])
+    assert all(rule.strip().startswith(".regpipe") for rule in re.findall(r"([^{}]+)\{", style))
+
+
+def test_the_report_does_not_import_matplotlib():
+    code = "import sys, regpipe.report.render; sys.exit('matplotlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
