@@ -8,5 +8,6 @@ GENERATED_ROWS = 20_000_000
 DENSE_ROWS = 10_000  # anything that needs an n x n covariance
 METRIC_ROWS = 20_000
 METRIC_PREDICTORS = 100
-LOCAL_ROWS = 20_000  # with several predictors; with one there is no limit
+LOCAL_BINNED_PREDICTORS = 3  # with up to this many, `local` takes any number of rows
+LOCAL_ROWS = 20_000  # with more
 LOCAL_PREDICTORS = 20

@@ -27,7 +27,8 @@ def spline(data: Dataset, task: Task) -> Fit:
 def local(data: Dataset, task: Task) -> Fit:
     if len(data.x) == 1:
         return _curve_fit(data, "local", fit_local)
-    _check_size(data, "local", limits.LOCAL_ROWS, limits.LOCAL_PREDICTORS)
+    if len(data.x) > limits.LOCAL_BINNED_PREDICTORS:
+        _check_size(data, "local", limits.LOCAL_ROWS, limits.LOCAL_PREDICTORS)
     return _surface_fit(data, task, "local")[0]
 
 
@@ -109,14 +110,14 @@ def _check_size(data: Dataset, method: str, rows: int, predictors: int) -> None:
         )
     if data.n > rows:
         raise InputError(
-            f"With these predictors `method: {method}` takes at most {rows:,} rows, but there "
+            f"With {len(data.x)} predictors `method: {method}` takes at most {rows:,} rows, but there "
             f"are {data.n:,}. Keep fewer with `where` or `group_by`, or fit a `model` instead."
         )
 
 
 def _constant_predictors(constant: Mapping[str, Flags], method: str) -> dict[int, str]:
     """Why members fail, by number. If all do, the data are refused."""
-    failures = {}
+    failures: dict[int, str] = {}
     for name, members in constant.items():
         message = (
             f"The predictor '{name}' has the same value in every row, so `method: {method}` has "

@@ -8,24 +8,26 @@ from regpipe.smoothers.kernel import Regression, Sample
 from regpipe.types import Array, Indices
 
 PAIRS = 4_000_000  # of points in one pass; beyond it, only some of the rows are left out in turn
-FEWEST_ROWS = 400
+FEWEST_ROWS = 1000
+SCAN_ROWS = 400
 # A predictor or a direction with less than this weight, in inverse standard deviations, is as
 # good as unused. The penalty grows with the logarithm of a larger one: it shuts out those that
 # help by chance alone, and hardly holds back the rest.
-FAINT = 0.2
-PENALTY = 1.0
+FAINT = 0.3
 WIDEST, NARROWEST = 100.0, 1e-3  # bandwidths, in standard deviations
 
 
 def learn_bandwidths(sample: Sample) -> Array:
     """A diagonal transform: one over each predictor's bandwidth."""
-    rows, d = _judges(sample), sample.x.shape[1]
+    sample, rows, d = _rounded(sample), _judges(sample), sample.x.shape[1]
+    # A few bandwidths can hardly overfit, and all the points will pay for them.
+    strength = 0.6 * _strength(len(rows)) * len(rows) / len(sample.y)
 
     def cost(logs: Array) -> tuple[float, Array]:
         weights = np.exp(logs)
         misfit, gradient = _misfit(sample, np.diag(weights), rows)
         penalty, slope = _sparsity(np.diag(weights))
-        return misfit + penalty, np.diag(gradient + slope) * weights
+        return misfit + strength * penalty, np.diag(gradient + strength * slope) * weights
 
     start = np.full(d, np.log(_best_scale(sample, rows)))
     bounds = [(-np.log(WIDEST), -np.log(NARROWEST))] * d
@@ -34,16 +36,17 @@ def learn_bandwidths(sample: Sample) -> Array:
 
 def learn_metric(sample: Sample) -> Array:
     """A full transform (MLKR), penalised for each predictor and each direction that it uses."""
-    rows, d = _judges(sample), sample.x.shape[1]
+    sample, rows, d = _rounded(sample), _judges(sample), sample.x.shape[1]
+    strength = _strength(len(rows))
 
     def cost(entries: Array) -> tuple[float, Array]:
         transform = entries.reshape(d, d)
         misfit, gradient = _misfit(sample, transform, rows)
         penalty, slope = _sparsity(transform)
         inflated = FAINT**2 * np.eye(d) + transform @ transform.T
-        penalty += PENALTY * np.linalg.slogdet(inflated / FAINT**2)[1]
-        slope += 2 * PENALTY * np.linalg.solve(inflated, transform)
-        return misfit + penalty, (gradient + slope).ravel()
+        penalty += np.linalg.slogdet(inflated / FAINT**2)[1]
+        slope += 2 * np.linalg.solve(inflated, transform)
+        return misfit + strength * penalty, (gradient + strength * slope).ravel()
 
     start = _best_scale(sample, rows) * np.eye(d)
     return _minimise(cost, start.ravel(), len(rows), None).reshape(d, d)
@@ -62,6 +65,17 @@ def learned_parameters(transform: Array, diagonal: bool) -> float:
     return predictors * rank - rank * (rank - 1) / 2
 
 
+def _rounded(sample: Sample) -> Sample:
+    """The search magnifies differences in the last digits, such as other units make. So it sees
+    too few digits to have any."""
+
+    def coarse(array: Array) -> Array:
+        return np.round(array * 2**14) / 2**14
+
+    weight = np.exp(coarse(np.log(sample.weight)))
+    return Sample(coarse(sample.x), coarse(sample.y), weight, sample.planes)
+
+
 def _judges(sample: Sample) -> Indices:
     """The rows that are left out in turn, evenly spread through the sample's order."""
     n = len(sample.y)
@@ -76,15 +90,20 @@ def _misfit(sample: Sample, transform: Array, rows: Indices) -> tuple[float, Arr
     return len(rows) / 2 * np.log(squares / len(rows)), len(rows) / (2 * squares) * gradient
 
 
+def _strength(rows: int) -> float:
+    """Of the penalty, against the log likelihood. In full it would outweigh a few points."""
+    return min(2.5, rows / 30)
+
+
 def _sparsity(transform: Array) -> tuple[float, Array]:
     inflated = FAINT**2 + (transform**2).sum(axis=0)
-    return PENALTY * np.log(inflated / FAINT**2).sum(), 2 * PENALTY * transform / inflated
+    return np.log(inflated / FAINT**2).sum(), 2 * transform / inflated
 
 
 def _best_scale(sample: Sample, rows: Indices) -> float:
     """Where to start. A kernel much too wide sees no signal, and so has no gradient to follow."""
     n, d = sample.x.shape
-    some = rows[:: 1 + len(rows) // FEWEST_ROWS]
+    some = rows[:: 1 + len(rows) // SCAN_ROWS]
     narrowest = 0.5 * n ** (1 / d)  # about one over the distance between neighbours
     scales = np.geomspace(min(1.0, 2 / d**0.5), min(max(narrowest, 1.5), 100), 4)
     misfits = np.array([_misfit(sample, scale * np.eye(d), some)[0] for scale in scales])

@@ -31,6 +31,12 @@ class Sample:
         return np.hstack([ones, x]) if self.planes else ones
 
     @cached_property
+    def projector(self) -> Array:
+        """Takes y to the coefficients of one such model for all points: the trend."""
+        root = np.sqrt(self.weight)
+        return np.asarray(np.linalg.pinv(self.design(self.x) * root[:, None], rtol=1e-9) * root)
+
+    @cached_property
     def features(self) -> Array:
         """What each point adds to the normal equations [M b], flattened."""
         design = self.design(self.x)
@@ -45,19 +51,23 @@ class Regression:
     sample: Sample
     transform: Array  # (d, d); diagonal for planes
 
-    def values(self, x: Array) -> Array:
-        result = np.empty(len(x))
+    def models(self, x: Array) -> Array:
+        """The local model at each x, as coefficients of the sample's design."""
+        result = np.empty((len(x), x.shape[1] + 1 if self.sample.planes else 1))
         for block, kernel in self._kernel(x):
-            result[block] = self._solve(kernel, x[block])[0]
+            result[block] = self._solve(kernel, x[block])[1]
         return result
 
     def influence(self, x: Array) -> Iterator[tuple[slice, Array, Array]]:
-        """Rows of the smoothing matrix, and the kernel's total weight in each."""
+        """Rows of the matrix that fits the trend and smooths the rest; each one's total kernel."""
         sample = self.sample
-        weighted = sample.design(sample.x).T * sample.weight
+        design = sample.design(sample.x)
+        weighted = design.T * sample.weight
         for block, kernel in self._kernel(x):
-            lever = self._solve(kernel, x[block])[2]
-            yield block, kernel * (lever @ weighted), kernel.sum(axis=1)
+            rows = kernel * (self._solve(kernel, x[block])[2] @ weighted)
+            if sample.planes:  # local means keep all of a constant, but planes lose some slope
+                rows += (sample.design(x[block]) - rows @ design) @ sample.projector
+            yield block, rows, kernel.sum(axis=1)
 
     def left_out(self, rows: Indices) -> tuple[float, Array]:
         """The sum of squared leave-one-out errors of some rows, and its gradient by `transform`."""
@@ -71,7 +81,7 @@ class Regression:
             kernel[np.arange(len(own)), own] = 0
             fitted, plane, lever = self._solve(kernel, x[block])
             error = fitted - sample.y[own]
-            squares += (sample.weight[own] * error) @ error
+            squares += float((sample.weight[own] * error) @ error)
             lever = lever * (2 * sample.weight[own] * error)[:, None]
             # A neighbour's pull is its influence times its height above the local plane.
             height = np.column_stack([-plane, np.ones(len(own))])

@@ -16,7 +16,7 @@ from regpipe.smoothers.windows import Lines, Windows
 from regpipe.types import Array, Columns, Indices
 
 RADII = (8 * 2**0.5, 8.0)  # of the kernel, in cells; halving the cells continues the series
-ALWAYS_TRIED = 512  # finer cells than 1/512 of the range are tried only while they help
+ALWAYS_TRIED = 512  # finer cells than 1/512 of the range are tried only while they may help
 # Plain generalised cross-validation undersmooths badly in one sample out of ten or so. Charging
 # more for each parameter ends that, and costs the others little.
 CHARGE = 1.4
@@ -103,6 +103,7 @@ def _best_lines(cells: Cells, n: int, believed: bool) -> Lines:
     """Kernels are tried from wide to narrow; for uneven x, kernels in the rank of x too."""
     batch, floor = len(cells.size), 1e8 * cells.rounding
     score, winner = np.full(batch, np.inf), np.zeros(batch, np.intp)
+    explained = n * _noise_bound(cells)
     tried: list[tuple[Indices, Cells, float, bool]] = []
     for by_rank, members in enumerate([np.arange(batch), np.flatnonzero(cells.uneven)]):
         active = np.arange(len(members))
@@ -117,7 +118,8 @@ def _best_lines(cells: Cells, n: int, believed: bool) -> Lines:
                 score[who[better]] = trial[better]
                 winner[who[better]] = len(tried)
                 tried.append((who, some, radius / divisions, bool(by_rank)))
-            active = active[(winner[who] >= first) | (divisions < ALWAYS_TRIED)]
+            promising = (winner[who] >= first) | (fit.squares > explained[who])
+            active = active[promising | (divisions < ALWAYS_TRIED)]
             if not len(active):
                 break
     parts = []
@@ -127,6 +129,14 @@ def _best_lines(cells: Cells, n: int, believed: bool) -> Lines:
         fit = Windows.around(take(some, won), ranked).fit(radius)
         parts.append((who[won], fit.lines(n, believed, None if ranked else radius / 3)))
     return assemble(parts, batch)
+
+
+def _noise_bound(cells: Cells) -> Array:
+    """The most that the noise can be, by the differences between neighbouring cells."""
+    left, right = cells.weight[:, :-1], cells.weight[:, 1:]
+    weight = np.divide(left * right, left + right, out=np.zeros(left.shape), where=right > 0)
+    pairs = cells.size - 1
+    return np.vecdot(weight, np.diff(cells.y) ** 2) / pairs * (1 + 5 / np.sqrt(pairs))
 
 
 def _score(squares: Array, trace: Array, n: int, believed: bool) -> Array:

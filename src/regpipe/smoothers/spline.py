@@ -47,7 +47,7 @@ class Spline:
 
     @property
     def tuning(self) -> Mapping[str, Array]:
-        return {"knots": self.curve.segments + 1.0}
+        return {"knots": (self.curve.segments + 1).astype(float)}
 
     def values(self, x: Columns) -> Array:
         return in_blocks(self._values, x[self.predictor], len(self.noise))

@@ -1,0 +1,107 @@
+"""Kernel regression of one member's points, from the data's units and back."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regpipe.smoothers.distance import learn_bandwidths, learn_metric, learned_parameters
+from regpipe.smoothers.kernel import Regression, Sample
+from regpipe.types import Array
+
+PROBES = 31
+
+
+@dataclass(frozen=True)
+class Member:
+    """One member's fit: a trend, plus a regression in standard units of what that leaves."""
+
+    centre: Array
+    spread: Array
+    trend: Array  # the coefficients of the sample's design
+    scale: float
+    regression: Regression
+    residuals: Array  # in standard units, as are `noise` and `excess`
+    noise: float
+    excess: float  # the mean squared bias that the residuals show
+    typical_weight: float
+    complexity: float
+
+    @property
+    def unit_noise(self) -> float:
+        """In the data's units, for a point of weight one."""
+        return self.noise * self.scale**2 * self.typical_weight
+
+    @property
+    def transform(self) -> Array:
+        return self.regression.transform
+
+    def standard(self, x: Array) -> Array:
+        return (x - self.centre) / self.spread
+
+    def models(self, x: Array) -> Array:
+        """The local model at each x: the coefficients of the sample's design, in units of y."""
+        return self.trend + self.scale * self.regression.models(self.standard(x))
+
+    def values(self, x: Array) -> Array:
+        return np.vecdot(self.regression.sample.design(self.standard(x)), self.models(x))
+
+    def variance(self, x: Array) -> Array:
+        sample, result = self.regression.sample, np.empty(len(x))
+        signal = np.mean((sample.y - self.residuals) ** 2)
+        for block, rows, support in self.regression.influence(self.standard(x)):
+            spread = self.noise * ((rows * rows) @ (1 / sample.weight))
+            # Smoothing the residuals shows the bias at a peak, and elsewhere it is taken to be
+            # its average, and at least what is usual beside such a variance.
+            bias = np.maximum(2 * (rows @ self.residuals) ** 2, np.maximum(spread / 3, self.excess))
+            # At the best bandwidth the truth leaves the local model by about the noise within one.
+            # Far from all points it may go on doing so, but hardly by more than it ever varies.
+            away = 2 * np.log1p(1 / support)  # the squared distance to them, in bandwidths
+            unseen = (self.noise + self.excess) * (away**2 if sample.planes else away / 2)
+            result[block] = spread + bias + np.minimum(unseen, 4 * signal)
+        return self.scale**2 * result
+
+
+def fit_member(x: Array, y: Array, weight: Array, planes: bool, believed: bool) -> Member:
+    order = np.lexsort([weight, y, *x.T])  # so that the order of the rows cannot matter
+    x, y, weight = x[order], y[order], weight[order]
+    centre, spread, typical = x.mean(axis=0), x.std(axis=0), np.exp(np.log(weight).mean())
+    spread[np.ptp(x, axis=0) == 0] = np.inf
+    x, weight = (x - centre) / spread, weight / typical
+    raw = Sample(x, y - y[0], weight, planes)
+    trend = raw.projector @ raw.y
+    rest = raw.y - raw.design(x) @ trend
+    trend[0] += y[0]
+    # What is left of an exact plane is rounding, which is not to be magnified and fitted.
+    scale = max(np.sqrt(np.mean(weight * rest**2)), 1e-6 * y.std()) or typical**-0.5
+    sample = Sample(x, rest / scale, weight, planes)
+    regression = Regression(sample, learn_bandwidths(sample) if planes else learn_metric(sample))
+    n, learned = len(y), learned_parameters(regression.transform, planes)
+    # Smoothing the residuals once more takes out most of the bias that they hold. Vectors of
+    # pure noise go through both passes too, to measure the degrees of freedom that are left.
+    probes = np.random.default_rng(0).choice([-1.0, 1.0], (n, PROBES)) / np.sqrt(weight)[:, None]
+    once, trace = _residuals(regression, np.column_stack([sample.y, probes]))
+    twice = _residuals(regression, once)[0]
+    biased, noise = (
+        _variance(left, weight) / max(1 - learned / n, 1 / n) for left in (once, twice)
+    )
+    noise = 1 / (typical * scale**2) if believed else min(noise, biased)
+    residuals, excess = once[:, 0].copy(), max(biased - noise, 0) * (1 - trace / n)
+    complexity = min(trace + learned * (1 - trace / n), n - 1e-3)
+    return Member(
+        centre, spread, trend, scale, regression, residuals, noise, excess, typical, complexity
+    )
+
+
+def _residuals(regression: Regression, columns: Array) -> tuple[Array, float]:
+    """What the smoothing matrix leaves of each column, and its trace."""
+    residuals, trace = columns.copy(), 0.0
+    for block, rows, _ in regression.influence(regression.sample.x):
+        residuals[block] -= rows @ columns
+        trace += np.trace(rows[:, block])
+    return residuals, trace
+
+
+def _variance(residuals: Array, weight: Array) -> float:
+    """The first column's sum of squares, over that of the unit noise in the others."""
+    squares = weight @ residuals**2
+    return float(squares[0] / max(squares[1:].mean(), 1e-30))
