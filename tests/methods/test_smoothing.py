@@ -229,3 +229,10 @@ def test_a_constant_predictor_fails_its_own_member_alone(method, d):
 def test_too_much_is_refused(method, d, n):
     with pytest.raises(InputError, match="takes at most"):
         fit(method, *sample(d, n))
+
+
+@pytest.mark.parametrize(("method", "d"), KINDS)
+def test_a_point_with_almost_no_error_pins_the_curve(method, d):
+    x, y = sample(d, 30, batch=5)
+    result = fit(method, x, y, np.where(np.arange(30) == 0, 1e-10, 0.2))
+    assert result.fitted[:, 0] == pytest.approx(y[:, 0], abs=0.05)

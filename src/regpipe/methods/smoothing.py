@@ -110,8 +110,8 @@ def _check_size(data: Dataset, method: str, rows: int, predictors: int) -> None:
         )
     if data.n > rows:
         raise InputError(
-            f"With {len(data.x)} predictors `method: {method}` takes at most {rows:,} rows, but there "
-            f"are {data.n:,}. Keep fewer with `where` or `group_by`, or fit a `model` instead."
+            f"With {len(data.x)} predictors `method: {method}` takes at most {rows:,} rows, but "
+            f"there are {data.n:,}. Keep fewer with `where`, or fit a `model` instead."
         )
 
 

@@ -11,7 +11,7 @@ from regpipe.types import Array, Indices
 
 # No weight underflows. So a point is fitted by its nearest neighbours however far they are, until
 # all weigh this little, and it is fitted by the mean.
-LEAST_EXPONENT = -500.0
+LEAST_EXPONENT = -300.0
 # A plane's slopes are held back as by this many points one bandwidth away, so that it has some
 # even where the neighbours are too few to settle them.
 RIDGE = 0.1
@@ -121,7 +121,9 @@ class Regression:
             return mean[:, 0], mean, 1 / sums[:, :1]
         design = self.sample.design(x)
         equations = sums.reshape(len(x), design.shape[1], -1)
-        ridge = np.diag([0, *(RIDGE / np.diag(self.transform) ** 2)])
+        normal, slopes = equations[:, :, :-1], np.arange(1, design.shape[1])
+        normal[:, slopes, slopes] *= 1 + 1e-13  # a very heavy point would round the ridge away
+        normal[:, slopes, slopes] += RIDGE / np.diag(self.transform) ** 2
         right = np.stack([equations[:, :, -1], design], axis=2)
-        plane, lever = np.linalg.solve(equations[:, :, :-1] + ridge, right).transpose(2, 0, 1)
+        plane, lever = np.linalg.solve(normal, right).transpose(2, 0, 1)
         return np.vecdot(design, plane), plane, lever

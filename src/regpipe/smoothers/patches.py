@@ -70,7 +70,7 @@ class Patches:
 
 def fit_patches(x: Array, y: Array, weight: Array, believed: bool) -> Patches:
     label = _labels(x)
-    total = np.bincount(label, weight)
+    total = np.bincount(label, weight).astype(float)
 
     def mean(column: Array) -> Array:
         return column[0] + np.bincount(label, weight * (column - column[0])) / total
