@@ -1,11 +1,13 @@
 """Least squares under each kind of known noise."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from regpipe.errors import InputError
 from regpipe.inference.fit import Fit
+from regpipe.methods.iterative import fit_by_solver
 from regpipe.methods.parametric import least_squares_fit, minimum, pose
 from regpipe.methods.task import Task
 from regpipe.noise.base import Dense, Independent, Noise
@@ -15,11 +17,15 @@ from regpipe.types import Dataset
 def least_squares(data: Dataset, task: Task) -> Fit:
     noise, believed = noise_of(data, task.spec.method)
     problem = pose(data, task, noise)
-    return least_squares_fit(data, task, problem, minimum(data, problem, task), believed)
+    sum_up = partial(least_squares_fit, data, task, problem, believed=believed)
+    return fit_by_solver(problem, minimum(data, problem, task), task, sum_up)
 
 
 def percentage(data: Dataset, task: Task) -> Fit:
-    fit = least_squares(data, task)
+    return with_percentage_scatter(least_squares(data, task))
+
+
+def with_percentage_scatter(fit: Fit) -> Fit:
     return replace(fit, scatter=lambda _, values: fit.scale[:, None] * np.abs(values))
 
 
