@@ -1,0 +1,110 @@
+"""One member of a `gp` fit: its points, its tuned covariance, and the curve that they predict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from regpipe.config.schema import FitSpec
+from regpipe.inference.fit import Estimate
+from regpipe.noise.correlated import Covariance
+from regpipe.noise.descent import Minimum
+from regpipe.noise.family import Family
+from regpipe.noise.likelihood import Likelihood
+from regpipe.solvers.problem import take
+from regpipe.types import Array, Columns, Dataset, Indices
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a member's rows and units map to those of its family of covariances."""
+
+    family: Family
+    order: Indices
+    predictors: tuple[str, ...]  # the numeric ones that vary
+    origin: Array  # (d, 1)
+    ranges: Array  # (d, 1)
+    unit: float  # of the response
+
+    def points(self, x: Columns, member: int) -> Array:
+        columns = [take(x[name], np.array([member]))[0] for name in self.predictors]
+        return (np.stack(np.broadcast_arrays(*columns)) - self.origin) / self.ranges
+
+
+def lay_out(data: Dataset, member: int, spec: FitSpec, scatter: float) -> Layout | None:
+    """None if no numeric predictor varies. `scatter` is about the size of the residuals."""
+    predictors = tuple(name for name in data.numeric if np.ptp(data.x[name][member]) > 0)
+    if not predictors:
+        return None
+    x = np.stack([data.x[name][member] for name in predictors])
+    order = np.lexsort(x[::-1]) if len(x) > 1 else np.argsort(x[0])
+    origin, ranges = x.min(axis=1, keepdims=True), np.ptp(x, axis=1, keepdims=True)
+    if data.covariance is not None:
+        bars, typical = data.covariance[np.ix_(order, order)], data.covariance.diagonal().mean()
+    else:
+        bars = np.ones(data.n) if data.y_error is None else data.y_error[member, order] ** 2
+        typical = bars.mean()
+    believed, nugget = white_noise(data, spec)
+    points = (x.take(order, axis=1) - origin) / ranges
+    family = Family(spec.kernel, points, bars / typical, believed, nugget)
+    unit = np.sqrt(typical) if believed else scatter
+    return Layout(family, order, predictors, origin, ranges, unit)
+
+
+def white_noise(data: Dataset, spec: FitSpec) -> tuple[bool, bool]:
+    """Whether error bars are believed, and whether a white variance is fitted.
+
+    Believed bars stand as they are, and a nugget adds to them. Relative ones are the nugget's shape.
+    """
+    given = data.y_error is not None or data.covariance is not None
+    return given and data.absolute, spec.nugget or (given and not data.absolute)
+
+
+@dataclass(frozen=True)
+class Tuned:
+    layout: Layout
+    likelihood: Likelihood
+    best: Minimum
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        layout, theta = self.layout, self.best.theta
+        unit = layout.unit * np.sqrt(self.likelihood.at(theta).scale)
+        return layout.family.covariance(theta, unit, layout.order)
+
+
+@dataclass(frozen=True)
+class Kriging:
+    """The mean model, plus what the residuals nearby say of the correlated part."""
+
+    estimate: Estimate
+    members: Sequence[Tuned | None]  # None for one that failed
+
+    def values(self, x: Columns) -> Array:
+        problem, estimate = self.estimate.problem, self.estimate
+        residuals = problem.y - estimate.values(problem.x)
+        return estimate.values(x) + self._krige(x, residuals[:, None], False)[0][:, 0]
+
+    def std(self, x: Columns) -> Array:
+        problem, beta = self.estimate.problem, self.estimate.solution.beta
+        carried, variance = self._krige(x, problem.model.linearise(problem.x, beta)[1], True)
+        # An error in the mean also shifts the residuals, which makes up for part of it.
+        of_mean = self.estimate.covariance.std(problem.model.linearise(x, beta)[1] - carried)
+        return np.sqrt(variance + np.square(of_mean))
+
+    def _krige(self, x: Columns, rows: Array, variance: bool) -> tuple[Array, Array]:
+        batch, q, n = rows.shape
+        m = next(iter(x.values())).shape[1]
+        mean, left = np.full((batch, q, m), np.nan), np.full((batch, m), np.nan)
+        for i, tuned in enumerate(self.members):
+            if tuned is None:
+                continue
+            layout, covariance = tuned.layout, tuned.covariance
+            at = layout.family.scaled(layout.points(x, i), tuned.best.theta)
+            known = np.isfinite(at).all(axis=0)
+            given = rows[i].take(layout.order, axis=1) if q else np.zeros((1, n))
+            expected, share = covariance.process.krige(at[:, known], given, variance)
+            mean[i][:, known] = expected[:q]
+            left[i, known] = np.maximum(share, 0) * covariance.unit**2
+        return mean, left

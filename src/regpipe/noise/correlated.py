@@ -1,0 +1,113 @@
+"""Noise with a kernel's correlation: the quickest factor for each member, and a batch of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from regpipe.errors import InputError
+from regpipe.limits import DENSE_ROWS
+from regpipe.noise.gaussian import Banded, Fourier, bandwidth, harmonics
+from regpipe.noise.markov import Exponential, Filter
+from regpipe.noise.process import Full, Process, White
+from regpipe.types import Array, Indices
+
+
+def is_markov(kernel: str, points: Array, white: Array) -> bool:
+    return kernel != "gaussian" and len(points) == 1 and white.ndim == 1
+
+
+def least_white(kernel: str, points: Array, white: Array) -> float:
+    """The share of white noise below which rounding would decide the factor."""
+    return 1e-20 if is_markov(kernel, points, white) else 1e-14 * len(white)
+
+
+def factorise(kernel: str, points: Array, white: Array) -> Process:
+    """The kernel's correlation at sorted points, in lengths, plus these white variances."""
+    if white.ndim == 1:
+        white = np.maximum(white, least_white(kernel, points, white))
+    if is_markov(kernel, points, white):
+        return Exponential(points, white) if kernel == "exponential" else Filter(2, points, white)
+    if len(points) > 1 or white.ndim == 2 or len(white) <= 128:
+        return Full(kernel, points, white)
+    n, width, size = len(white), bandwidth(points[0]), 2 * harmonics(points[0]) + 1
+    # The rough cost of each way, in nanoseconds.
+    banded = n * (width + 1) * (15 + 0.08 * width)
+    fourier = 2e5 + n * (150 + 1.5 * size) + size**2 * (5 + 0.012 * size)
+    if n <= DENSE_ROWS and n**2 * (5 + 0.012 * n) < min(banded, fourier):
+        return Full(kernel, points, white)
+    if n * width <= DENSE_ROWS**2 and (banded < fourier or size > DENSE_ROWS):
+        return Banded(points, white, width)
+    if size <= DENSE_ROWS:
+        return Fourier(points, white)
+    raise InputError(
+        f"{n:,} points are too many for `kernel: gaussian` at the lengths that these data call "
+        "for. Use `kernel: matern32` or `kernel: exponential`, which take any number."
+    )
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """One member's covariance: `unit` squared times a process in the sorted order of its rows."""
+
+    process: Process
+    unit: float
+    order: Indices
+    variances: Array  # (n,), sorted, in units squared
+
+    @classmethod
+    def identity(cls, n: int) -> "Covariance":
+        return cls(White(np.ones(n)), 1.0, np.arange(n), np.ones(n))
+
+    def whiten(self, array: Array) -> Array:
+        return self._apply(self.process.whiten, array, 1 / self.unit)
+
+    def colour(self, array: Array) -> Array:
+        return self._apply(self.process.colour, array, self.unit)
+
+    def weights(self) -> Array:
+        weights = np.empty(len(self.order))
+        weights[self.order] = 1 / (self.unit * np.sqrt(self.variances))
+        return weights
+
+    def _apply(self, action: Callable[[Array], Array], array: Array, factor: float) -> Array:
+        rows = array.reshape(-1, len(self.order))
+        result = np.empty(rows.shape)
+        if len(rows):
+            result[:, self.order] = action(rows.take(self.order, axis=1)) * factor
+        return result.reshape(array.shape)
+
+
+@dataclass(frozen=True)
+class Correlated:
+    """The `Noise` of a batch. A single covariance serves every member."""
+
+    members: tuple[Covariance, ...]
+
+    @property
+    def weights(self) -> Array:
+        return np.stack([member.weights() for member in self.members])
+
+    def whiten(self, array: Array) -> Array:
+        return self._each(Covariance.whiten, array)
+
+    def colour(self, array: Array) -> Array:
+        return self._each(Covariance.colour, array)
+
+    def log_determinant(self) -> Array:
+        return np.array(
+            [m.process.log_determinant + 2 * len(m.order) * np.log(m.unit) for m in self.members]
+        )
+
+    def take(self, members: Indices) -> "Correlated":
+        if len(self.members) == 1:
+            return self
+        return Correlated(tuple(self.members[i] for i in np.arange(len(self.members))[members]))
+
+    def _each(self, action: Callable[[Covariance, Array], Array], array: Array) -> Array:
+        if len(self.members) == 1:
+            return action(self.members[0], array)
+        result = np.empty((len(self.members), *array.shape[1:]))
+        for i, part in enumerate(np.broadcast_to(array, result.shape)):
+            result[i] = action(self.members[i], part)
+        return result

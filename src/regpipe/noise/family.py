@@ -1,0 +1,107 @@
+"""The covariances that a kernel offers for one member's points, by their parameters.
+
+`theta` holds the log of each length, as a share of its predictor's range, and then:
+
+- if the scatter sets the scale, the log of the ratio of correlated to white variance, provided
+  that there is white noise (a nugget, or relative error bars);
+- if the error bars are believed, the logs of the correlated variance and of any nugget's.
+
+An infinite entry switches a part off.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from regpipe.noise.correlated import Covariance, factorise, is_markov, least_white
+from regpipe.noise.process import Process, White
+from regpipe.types import Array, Indices
+
+LONGEST = 100.0  # in ranges; by then only the kernel's shape at zero is seen
+MOST_LENGTHS = 4  # more predictors than this share one length
+
+
+@dataclass(frozen=True)
+class Family:
+    kernel: str
+    points: Array  # (d, n), sorted, each predictor from 0 to 1
+    bars: Array  # (n,) or (n, n): the shape of the white noise, with a mean variance of 1
+    believed: bool  # the bars are the white noise as they stand
+    nugget: bool  # a white variance is fitted
+
+    @property
+    def n(self) -> int:
+        return self.points.shape[1]
+
+    @property
+    def lengths(self) -> int:
+        return len(self.points) if len(self.points) <= MOST_LENGTHS else 1
+
+    @property
+    def markov(self) -> bool:
+        return is_markov(self.kernel, self.points, self.bars)
+
+    @cached_property
+    def spacing(self) -> float:
+        """The usual distance between distinct neighbours."""
+        if len(self.points) > 1:
+            return 0.5 * self.n ** (-1 / len(self.points))
+        gaps = np.diff(self.points[0])
+        gaps = gaps[gaps > 1e-12]
+        gaps = gaps[:: 1 + len(gaps) // 2048]
+        return float(np.partition(gaps, len(gaps) // 2)[len(gaps) // 2])
+
+    @cached_property
+    def limits(self) -> tuple[Array, Array]:
+        low, high = [self.spacing * 1e-3] * self.lengths, [LONGEST] * self.lengths
+        most = min(1e-1 / least_white(self.kernel, self.points, self.bars), 1e16)
+        variances = self.believed + self.nugget
+        low += [1e-9] * variances
+        high += [1e30 if self.believed else most] * variances
+        return np.log(low), np.log(high)
+
+    def variances(self, theta: Array) -> tuple[float, float]:
+        """The correlated variance and the fitted white one, up to any scale that is estimated."""
+        rest = np.exp(theta[self.lengths :])
+        if self.believed:
+            return rest[0], rest[1] if self.nugget else 0.0
+        if self.nugget and np.isfinite(rest[0]):
+            return rest[0] / (1 + rest[0]), 1 / (1 + rest[0])
+        return 1.0, 0.0
+
+    def scaled(self, points: Array, theta: Array) -> Array:
+        return points * np.exp(-theta[: self.lengths, None])
+
+    def process(self, theta: Array) -> tuple[Process, float]:
+        """The factored covariance, and the variance that multiplies it."""
+        signal, white = self.variances(theta)
+        if signal == 0:
+            return White(self._white(white, 1.0)), 1.0
+        points = self.scaled(self.points, theta)
+        return factorise(self.kernel, points, self._white(white, signal)), signal
+
+    def covariance(self, theta: Array, unit: float, order: Indices) -> Covariance:
+        process, variance = self.process(theta)
+        signal, white = self.variances(theta)
+        matrix = self._white(white, variance)
+        diagonal = (matrix if matrix.ndim == 1 else matrix.diagonal()) + (signal > 0)
+        return Covariance(process, unit * np.sqrt(variance), order, diagonal)
+
+    def thinned(self, most: int) -> tuple["Family", Indices]:
+        """At most this many points, in clusters within clusters, so that every lag is kept."""
+        digits = (self.n - 1).bit_length()
+        rows = np.arange(self.n)
+        for count in range(max((self.n // most).bit_length() - 1, 0), digits):
+            if len(rows) <= most:
+                break
+            places = np.floor(1 + (np.arange(count) + 0.5) * (digits - 3) / max(count, 1))
+            rows = np.flatnonzero(np.arange(self.n) & sum({1 << int(k) for k in places}) == 0)
+        bars = self.bars[rows] if self.bars.ndim == 1 else self.bars[np.ix_(rows, rows)]
+        return replace(self, points=self.points[:, rows], bars=bars), rows
+
+    def _white(self, fitted: float, per: float) -> Array:
+        if not self.believed:
+            return self.bars * (fitted / per)
+        added = fitted if self.bars.ndim == 1 else fitted * np.eye(self.n)
+        return (self.bars + added) / per

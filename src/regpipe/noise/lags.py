@@ -1,0 +1,36 @@
+"""The correlation of residuals by distance, beside the one that was fitted."""
+
+import numpy as np
+
+from regpipe.kernels import correlation
+from regpipe.noise.family import Family
+from regpipe.noise.process import distances
+from regpipe.types import Array
+
+BINS = 20
+MOST_POINTS = 1500
+FEWEST_PAIRS = 5
+
+
+def correlogram(family: Family, theta: Array, residuals: Array) -> Array:
+    """(3, BINS): the lag, in ranges of the first predictor; the fitted correlation there; and the
+    residuals' own, which is NaN where too few pairs lie that far apart.
+    """
+    part, rows = family.thinned(MOST_POINTS)
+    signal, white = family.variances(theta)
+    lengths = np.exp(theta[: family.lengths])
+    points = family.scaled(part.points, theta)
+    span = np.linalg.norm(np.ptp(points, axis=1))
+    farthest = min(max(4, 10 * family.spacing / lengths.min()), span / 2)
+    first, second = np.triu_indices(len(rows), 1)
+    apart = distances(points, points)[first, second]
+    # The nudge keeps evenly spaced lags, which fall on the bins' edges, to one side.
+    bins = np.minimum(apart * (BINS / farthest) * (1 - 1e-9), BINS).astype(int)
+    products = residuals[rows][first] * residuals[rows][second] / np.mean(np.square(residuals))
+    pairs, total, observed = (
+        np.bincount(bins, weights, BINS)[:BINS] for weights in (None, apart, products)
+    )
+    lag = np.where(pairs > 0, total / pairs, (np.arange(BINS) + 0.5) * farthest / BINS)
+    share = signal / (signal + white + family.believed)
+    observed = np.where(pairs >= FEWEST_PAIRS, observed / pairs, np.nan)
+    return np.stack([lag * lengths[0], share * correlation(family.kernel, lag), observed])

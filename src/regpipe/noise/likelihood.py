@@ -1,0 +1,66 @@
+"""The likelihood of a kernel's parameters, with a linear mean and the scale profiled out."""
+
+from dataclasses import dataclass
+from math import inf, isfinite, log
+
+import numpy as np
+
+from regpipe.noise.family import Family
+from regpipe.noise.process import cholesky
+from regpipe.solvers.factor import SINGULAR, triangle
+from regpipe.types import Array
+
+
+@dataclass(frozen=True)
+class Value:
+    deviance: float  # -2 log-likelihood, less a constant
+    scale: float = np.nan  # the variance that multiplies the family's covariance
+    root: Array | None = None  # Cholesky factor of the precision of the basis's coefficients
+
+
+class Likelihood:
+    """`columns`, (p + 1, n), are the mean's Jacobian and the residuals, in the family's order."""
+
+    def __init__(self, family: Family, columns: Array, restricted: bool) -> None:
+        self.family, self.restricted = family, restricted
+        # An orthonormal basis, with the residuals clear of it, makes the normal equations safe.
+        factor = triangle(columns[None])[0]
+        lengths = np.linalg.norm(factor[:-1, :-1], axis=0)
+        lengths[lengths == 0] = 1
+        left, strength, right = np.linalg.svd(factor[:-1, :-1] / lengths)
+        kept = strength > SINGULAR * strength[:1]
+        self.mapping = right[kept].T / strength[kept] / lengths[:, None]  # basis to parameters
+        self.rank = int(kept.sum())
+        mixing = np.zeros((self.rank + 1, len(columns)))
+        mixing[:-1, :-1] = self.mapping.T
+        mixing[-1] = np.append(-self.mapping @ (factor[:-1, -1] @ left[:, kept]), 1)
+        self.columns = mixing @ columns
+        self.count = family.n - self.rank * restricted
+        self._known: dict[bytes, Value] = {}
+
+    def __call__(self, theta: Array) -> float:
+        return self.at(theta).deviance
+
+    def at(self, theta: Array) -> Value:
+        key = theta.tobytes()
+        if key not in self._known:
+            try:
+                self._known[key] = self._evaluate(theta)
+            except np.linalg.LinAlgError:
+                self._known[key] = Value(inf)
+        return self._known[key]
+
+    def thinned(self, most: int) -> "Likelihood":
+        family, rows = self.family.thinned(most)
+        return Likelihood(family, self.columns[:, rows], self.restricted)
+
+    def _evaluate(self, theta: Array) -> Value:
+        process, variance = self.family.process(theta)
+        root = cholesky(process.gram(self.columns) / variance)
+        *design, length = root.diagonal().tolist()
+        deviance = process.log_determinant + self.family.n * log(variance)
+        if self.restricted:
+            deviance += 2 * sum(map(log, design))
+        scale = 1.0 if self.family.believed else length**2 / self.count
+        deviance += length**2 / scale + self.count * log(scale)
+        return Value(deviance, scale, root[:-1, :-1]) if isfinite(deviance) else Value(inf)

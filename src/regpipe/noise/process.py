@@ -1,0 +1,119 @@
+"""A kernel's correlation plus white noise, at one member's points, and its two plainest forms.
+
+Points are sorted, and measured in kernel lengths. The correlated part has variance 1.
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from regpipe.kernels import correlation
+from regpipe.solvers.factor import blocks
+from regpipe.types import Array
+
+CELLS = 1_000_000  # numbers in a temporary array, where the work can be done in pieces
+
+
+class Process(Protocol):
+    """A factored covariance C. `rows` is (q, n). Making one may raise `LinAlgError`."""
+
+    log_determinant: float
+
+    def whiten(self, rows: Array) -> Array: ...
+
+    def colour(self, rows: Array) -> Array: ...
+
+    def krige(self, at: Array, rows: Array, variance: bool) -> tuple[Array, Array]:
+        """The correlated part at (d, m) new points: its expectation given each row, (q, m), and
+        its remaining variance, (m,), which may be left at 1 unless `variance` is set.
+        """
+
+    def gram(self, rows: Array) -> Array:
+        """rows C^-1 rows'."""
+        white = self.whiten(rows)
+        return white @ white.T
+
+
+class White(Process):
+    """No correlated part at all. `white` is (n,), or (n, n) for a given covariance."""
+
+    def __init__(self, white: Array) -> None:
+        self.root = np.sqrt(white) if white.ndim == 1 else cholesky(white.copy())
+        diagonal = self.root if white.ndim == 1 else self.root.diagonal()
+        self.log_determinant = 2 * np.log(diagonal).sum()
+
+    def whiten(self, rows: Array) -> Array:
+        return rows / self.root if self.root.ndim == 1 else solve_lower(self.root, rows)
+
+    def colour(self, rows: Array) -> Array:
+        return rows * self.root if self.root.ndim == 1 else rows @ self.root.T
+
+    def krige(self, at: Array, rows: Array, variance: bool) -> tuple[Array, Array]:
+        return np.zeros((len(rows), at.shape[1])), np.zeros(at.shape[1])
+
+
+class Full(White):
+    """Any kernel in any number of predictors, by a dense Cholesky factor."""
+
+    def __init__(self, kernel: str, points: Array, white: Array) -> None:
+        self.kernel, self.points = kernel, points
+        n = points.shape[1]
+        matrix = np.empty((n, n))
+        for part in blocks(n, 64):  # the factor reads only the upper triangle
+            rest = slice(part.start, n)
+            matrix[part, rest] = between(kernel, points[:, part], points[:, rest])
+            if white.ndim == 2:
+                matrix[part, rest] += white[part, rest]
+        if white.ndim == 1:
+            matrix.reshape(-1)[:: n + 1] += white
+        self.root = cholesky(matrix)
+        self.log_determinant = 2 * np.log(self.root.diagonal()).sum()
+
+    def krige(self, at: Array, rows: Array, variance: bool) -> tuple[Array, Array]:
+        weights = solve_lower(self.root, self.whiten(rows), transposed=True)
+        mean, left = np.empty((len(rows), at.shape[1])), np.ones(at.shape[1])
+        for part in blocks(at.shape[1], CELLS // len(self.root)):
+            cross = between(self.kernel, at[:, part], self.points)
+            mean[:, part] = weights @ cross.T
+            if variance:
+                left[part] -= np.square(self.whiten(cross)).sum(axis=1)
+        return mean, left
+
+
+def distances(first: Array, second: Array) -> Array:
+    """(j, k), between the points (d, j) and (d, k)."""
+    if len(first) == 1:
+        return np.abs(first.T - second)
+    return np.sqrt(sum(np.square(a[:, None] - b) for a, b in zip(first, second, strict=True)))
+
+
+def between(kernel: str, first: Array, second: Array) -> Array:
+    # Correlations far below rounding would only bring slow subnormal numbers into the factor.
+    farthest = 11.0 if kernel == "gaussian" else 60.0
+    return correlation(kernel, np.minimum(distances(first, second), farthest))
+
+
+def cholesky(matrix: Array) -> Array:
+    """The lower factor, from the upper triangle of a matrix that is overwritten."""
+    from scipy.linalg.lapack import dpotrf
+
+    return checked(*dpotrf(matrix.T, lower=True, overwrite_a=True))
+
+
+def solve_lower(root: Array, rows: Array, transposed: bool = False) -> Array:
+    from scipy.linalg.blas import dtrsm
+
+    return dtrsm(1.0, root, rows.T, lower=True, trans_a=transposed).T
+
+
+def solve_banded(band: Array, rows: Array, diagonal: str = "N", transposed: bool = False) -> Array:
+    """As `solve_lower`, for a factor in LAPACK's band form; `diagonal` is "U" if it is all ones."""
+    from scipy.linalg.lapack import dtbtrs
+
+    return dtbtrs(band, rows.T, uplo="L", trans="NT"[transposed], diag=diagonal)[0].T
+
+
+def checked(factor: Array, info: int) -> Array:
+    if info:
+        raise np.linalg.LinAlgError("The covariance is singular to working precision.")
+    return factor

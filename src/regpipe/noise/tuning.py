@@ -1,0 +1,134 @@
+"""The search for a kernel's most likely parameters: scan, descend, then try fewer parts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from regpipe.noise.descent import NEGLIGIBLE, Minimum, descend
+from regpipe.noise.family import Family
+from regpipe.noise.likelihood import Likelihood
+from regpipe.types import Array
+
+LENGTH_RATIO = 2.5  # between neighbours in the scan
+MOST_STARTS = 4
+PROMISING = 8.0  # how far above the best minimum a start may lie, in deviance, plus 1 per 20 points
+CLEAR = 25.0  # a gain over independent errors that leaves no doubt of correlation
+FINE, ROUGH = 3e-3, 5e-2  # the last step; what remains after it is about its square
+
+
+def tune(likelihood: Likelihood, rough: bool, previous: Minimum | None = None) -> Minimum:
+    tolerance, limits = ROUGH if rough else FINE, likelihood.family.limits
+    if previous is not None and previous.regular:
+        best = descend(likelihood, previous.theta, limits, tolerance)
+    else:
+        starts = _from_pilot(likelihood) or _scan(likelihood)
+        if previous is not None:
+            starts.append(np.clip(previous.theta, *limits))
+        best = _minima(likelihood, starts, tolerance)[0]
+    return _simplest(likelihood, best, tolerance)
+
+
+def _minima(likelihood: Likelihood, starts: list[Array], tolerance: float) -> list[Minimum]:
+    """The distinct minima that the promising starts lead to, the lowest first."""
+    found: list[Minimum] = []
+    margin = PROMISING + likelihood.family.n / 20
+    for start in sorted(starts, key=likelihood)[:MOST_STARTS]:
+        if found and not likelihood(start) < found[0].deviance + margin:
+            break
+        reached = descend(likelihood, start, likelihood.family.limits, tolerance, found)
+        if not any(reached is other for other in found):
+            found = sorted([*found, reached], key=lambda minimum: minimum.deviance)
+    return found
+
+
+def _from_pilot(likelihood: Likelihood) -> list[Array]:
+    """Starts from a part of many points; none if that part shows no clear correlation."""
+    family = likelihood.family
+    most = 2000 if family.markov else 400
+    if family.n <= 2 * most:
+        return []
+    pilot = likelihood.thinned(most)
+    if not np.ptp(pilot.family.points, axis=1).all():
+        return []
+    found = _minima(pilot, _scan(pilot), ROUGH)
+    if not found[0].deviance < pilot(_independent(pilot, found[0].theta)) - CLEAR:
+        return []
+    # A variance that a part of the points cannot see may be plain in all of them.
+    k = family.lengths
+    visible = [np.append(m.theta[:k], np.clip(m.theta[k:], -6, 12)) for m in found if not m.regular]
+    return [minimum.theta for minimum in found] + visible
+
+
+def _scan(likelihood: Likelihood) -> list[Array]:
+    """The hollows of a grid of lengths, from the spacing to the range, by mixtures of noise."""
+    family = likelihood.family
+    shortest = np.log(family.spacing * (0.6 if family.nugget or family.believed else 0.1))
+    count = int(np.clip(np.ceil(-shortest / np.log(LENGTH_RATIO)), 4, 12))
+    lengths, mixtures = np.linspace(shortest, np.log(0.6), count), _mixtures(likelihood)
+    grid = np.empty((count, len(mixtures), family.lengths + mixtures.shape[1]))
+    grid[:, :, : family.lengths], grid[:, :, family.lengths :] = lengths[:, None, None], mixtures
+    values = np.full((count + 2, len(mixtures) + 2), np.inf)
+    inner = values[1:-1, 1:-1]
+    inner[:] = [[likelihood(theta) for theta in row] for row in grid]
+    around = [values[:-2, 1:-1], values[2:, 1:-1], values[1:-1, :-2], values[1:-1, 2:]]
+    starts = list(grid[inner <= np.minimum.reduce(around)])
+    if family.lengths > 1:  # the errors may follow one predictor alone
+        for j in range(family.lengths):
+            alone = grid[:, len(mixtures) // 2].copy()
+            alone[:, : family.lengths] = 1
+            alone[:, j] = np.linspace(np.log(2 / family.n), np.log(0.3), count)
+            starts.append(min(alone, key=likelihood))
+    return starts
+
+
+def _mixtures(likelihood: Likelihood) -> Array:
+    family = likelihood.family
+    if not family.believed:
+        return np.array([[-1.5], [1.0], [4.0]]) if family.nugget else np.empty((1, 0))
+    excess = _excess(likelihood)
+    if not family.nugget:
+        return np.log(excess * np.array([[0.15], [1.0], [6.0]]))
+    return np.log(excess * np.array([[0.2, 0.8], [0.7, 0.2], [2.0, 0.01]]))
+
+
+def _excess(likelihood: Likelihood) -> float:
+    """About how much of the residuals' variance the error bars leave unexplained."""
+    return max(float(np.mean(np.square(likelihood.columns[-1]))) - 1, 0.3)
+
+
+def _independent(likelihood: Likelihood, theta: Array) -> Array:
+    """The best parameters with no correlation, near these."""
+    family = likelihood.family
+    plain = theta.copy()
+    plain[: family.lengths] = family.limits[0][: family.lengths]
+    if family.believed or family.nugget:
+        plain[family.lengths] = -np.inf
+    if family.believed and family.nugget:
+        plain[-1] = np.log(_excess(likelihood))
+        plain[-1] = descend(
+            lambda last: likelihood(np.append(plain[:-1], last)),
+            plain[-1:],
+            (family.limits[0][-1:], family.limits[1][-1:]),
+            FINE,
+        ).theta[0]
+    return plain
+
+
+def _simplest(likelihood: Likelihood, best: Minimum, tolerance: float) -> Minimum:
+    """The minimum with every part switched off that does nothing for the likelihood."""
+    family = likelihood.family
+    plain = _independent(likelihood, best.theta)
+    if likelihood(plain) < best.deviance + 10 * NEGLIGIBLE:
+        best = Minimum(plain, likelihood(plain), plain, False)
+    if best.regular or not family.nugget:
+        return best
+    bare = _without_nugget(family, best.theta)
+    if not likelihood(bare) < best.deviance + 10 * NEGLIGIBLE:
+        return best
+    if family.variances(bare)[0] == 0 or not family.variances(best.theta)[0]:
+        return Minimum(bare, likelihood(bare), bare, False) if family.believed else best
+    return replace(descend(likelihood, bare, family.limits, tolerance), regular=False)
+
+
+def _without_nugget(family: Family, theta: Array) -> Array:
+    return np.append(theta[:-1], -np.inf if family.believed else np.inf)
