@@ -1,24 +1,109 @@
-"""Opening the file that a dataset names."""
+"""Opening the file that a dataset names, with the reader that its first bytes call for."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
 from regpipe.config.schema import DatasetSpec
-from regpipe.data.frames import Frame
-from regpipe.data.table import Source
+from regpipe.data.covariance import check_size
+from regpipe.data.delimited import Delimited
+from regpipe.data.globs import Glob
+from regpipe.data.kinds import is_datum, is_missing, is_time
+from regpipe.data.names import matches
+from regpipe.data.paths import is_glob, matching_files
+from regpipe.data.plan import expected_names
+from regpipe.data.table import Source, Table, Wanted
+from regpipe.errors import InputError, suggest
 from regpipe.types import Array
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def open_source(file: str, spec: DatasetSpec, folder: Path) -> Source:
-    return Frame(pd.read_csv(folder / file), spec, file)
+    hints = expected_names(spec)
+    if not is_glob(file, folder):
+        return _File(file, spec, folder, hints)
+    if not (paths := matching_files(file, folder)):
+        raise InputError(f"No file matches {file}. Paths are relative to the config file.")
+    return Glob(file, paths, lambda path: _File(path, spec, folder, hints))
 
 
 def read_matrix(file: str, spec: DatasetSpec, folder: Path) -> Array:
-    return np.loadtxt(folder / file, delimiter=",")
+    """A table of numbers, less any row and column that only label it."""
+    source = _File(file, DatasetSpec(decimal=spec.decimal), folder, ("1",))
+    check_size(len(source.columns) - 1, file)
+    table = source.read(Wanted(tuple(filter(None, source.columns))))
+    columns = list(table.values.items())
+    if len(columns) > 1 and np.isnan(columns[0][1].array).all():
+        del columns[0]
+    for name, values in columns:
+        if values.unreadable is not None or values.array.dtype.kind != "f":
+            row = 0 if values.unreadable is None else values.unreadable[0]
+            raise InputError(f"{table.place(row)}: column {name} must hold a covariance.")
+    matrix = np.column_stack([values.array for _, values in columns])
+    # pandas numbers the columns, and the rows too unless it is told not to.
+    if len(matrix) > 1 and np.isnan(matrix[0, 0]) and _counts(matrix[0, 1:]):
+        return matrix[1:, 1:]
+    if len(matrix) == matrix.shape[1] + 1 and _counts(matrix[0]):
+        return matrix[1:]
+    return matrix[:, 1:] if matrix.shape[1] == len(matrix) + 1 and _counts(matrix[:, 0]) else matrix
 
 
 def column_kinds(path: Path) -> dict[str, str]:
-    kinds = pd.read_csv(path).dtypes.items()
-    return {name: "number" if kind.kind in "if" else "text" for name, kind in kinds}
+    source = _File(str(path), DatasetSpec(), Path(), ())
+    names = [name for name in source.columns if name and len(matches(name, source.columns)) == 1]
+    labels = source.read(Wanted((), tuple(names))).labels
+    return {name: _kind(labels[name].names[:1000]) for name in names}
+
+
+def _kind(cells: Sequence[str]) -> str:
+    known = [cell for cell in cells if not is_missing(cell)]
+    if 2 * sum(map(is_datum, known)) <= len(known):
+        return "text"
+    return "date" if 2 * sum(map(is_time, known)) > len(known) else "number"
+
+
+def _counts(values: Array) -> bool:
+    return any(np.array_equal(values, np.arange(len(values)) + first) for first in (0, 1))
+
+
+class _File:
+    """One file of any format, whose faults all become an InputError."""
+
+    def __init__(self, name: str, spec: DatasetSpec, folder: Path, hints: Sequence[str]) -> None:
+        self.name, self.path = name, folder / name
+        with self._faults():
+            self.reader = self._open(spec, hints)
+        self.columns = self.reader.columns
+
+    def read(self, wanted: Wanted) -> Table:
+        with self._faults():
+            return self.reader.read(wanted)
+
+    def _open(self, spec: DatasetSpec, hints: Sequence[str]) -> Source:
+        if not self.path.is_file():
+            beside = self.path.parent.glob("*")
+            hint = suggest(self.path.name, sorted(path.name for path in beside if path.is_file()))
+            raise InputError(f"There is no file {self.name}. {hint}".strip())
+        with self.path.open("rb") as stream:
+            magic = stream.read(5)
+        if magic[:4] in _WORKBOOKS:
+            from regpipe.data.workbook import Workbook
+
+            return Workbook(self.path, self.name, spec, hints)
+        if magic == b"PAR1\x15":
+            from regpipe.data.parquet import Parquet
+
+            return Parquet(self.path, self.name, spec)
+        return Delimited(self.path, self.name, spec, hints)
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, pa.ArrowInvalid) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise InputError(f"{self.name} cannot be read: {reason}") from None

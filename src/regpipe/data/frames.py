@@ -24,7 +24,8 @@ class Frame:
     def read(self, wanted: Wanted) -> Table:
         values = {name: self._values(name) for name in wanted.values}
         labels = {name: self._labels(name) for name in wanted.labels}
-        lengths = {name: len(column[0]) for name, column in (*values.items(), *labels.items())}
+        lengths = {name: len(column.array) for name, column in values.items()}
+        lengths |= {name: len(column.codes) for name, column in labels.items()}
         if len(set(lengths.values())) > 1:
             counts = ", ".join(f"'{name}' has {length}" for name, length in lengths.items())
             raise InputError(f"The columns must be equally long, but {counts}.")
@@ -55,10 +56,11 @@ class Frame:
             return Values(pd.to_datetime(series, utc=True).dt.tz_localize(None).to_numpy())
         if kind == "m":
             return Values(pd.to_timedelta(series).to_numpy())
-        from regpipe.data.cells import object_values
+        from regpipe.data.cells import CellReader, Cells
 
-        cells = series.to_numpy(dtype=object, na_value=None)
-        return object_values(cells, name, self.name, np.arange(1, len(cells) + 1), self.spec)
+        cells = Cells.of_objects(series.to_numpy(dtype=object, na_value=None).tolist())
+        reader = CellReader(self.name, self.spec)
+        return reader.read({name: cells}, np.arange(1, len(series) + 1))[name]
 
     def _labels(self, name: str) -> Labels:
         try:

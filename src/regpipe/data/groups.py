@@ -34,7 +34,8 @@ def group_labels(parts: Sequence[Labels], among: Flags | None) -> Labels:
 
 
 def sorted_levels(labels: Labels, rows: Indices | slice) -> tuple[str, ...]:
-    present = [labels.names[code] for code in np.flatnonzero(np.bincount(labels.codes[rows]))]
+    codes = np.flatnonzero(np.bincount(labels.codes[rows]))
+    present = [labels.names[code] for code in codes.tolist()]
     numbers = [_number(name) for name in present]
     if None in numbers:
         return tuple(sorted(present, key=lambda name: (name.casefold(), name)))

@@ -24,7 +24,7 @@ def matches(name: str, columns: Sequence[str]) -> list[int]:
     """The columns that answer to a name, by the strictest comparison that finds any."""
     if name in columns:
         return [index for index, column in enumerate(columns) if column == name]
-    for form in (str.strip, _folded):
+    for form in (str.strip, folded):
         for part in (str, without_unit):
             found = [i for i, column in enumerate(columns) if form(part(column)) == form(name)]
             if found:
@@ -52,5 +52,5 @@ def find(name: str, columns: Sequence[str], source: str) -> int:
     raise InputError(f"{owner} has no column '{name}'. {suggest(name, filter(None, columns))}")
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())

@@ -1,6 +1,7 @@
 """What a dataset's keys ask of a source with given columns."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from regpipe.config.schema import DatasetSpec
@@ -68,6 +69,20 @@ def draft_plan(
         where=None if spec.where is None else reader.node("where", spec.where),
     )
     return plan, reader.problems
+
+
+def expected_names(spec: DatasetSpec) -> tuple[str, ...]:
+    """Names that the header probably holds, by which a reader can tell it from other rows."""
+    expected = [*spec.predictors, *spec.group_by]
+    for text in spec.y:
+        expected.append(text)
+        with suppress(InputError):
+            used = names(parse(text))
+            # Text such as `log(k)` may be a heading itself, unless it is of numbered columns.
+            if used and all(map(str.isdigit, used)):
+                expected.pop()
+            expected += used
+    return tuple(dict.fromkeys(expected))
 
 
 def text_comparison(node: Node) -> tuple[Name, Text] | None:

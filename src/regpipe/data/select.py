@@ -129,7 +129,7 @@ class _Rows:
         self.refuse(
             faulty & among,
             lambda row: (
-                f"column '{name}' holds '{values.texts[np.searchsorted(unreadable, row)][:60]}', "
+                f"column '{name}' holds '{values.texts[int(unreadable.searchsorted(row))][:60]}', "
                 f"which is not {kind}. {remedy}"
             ),
         )

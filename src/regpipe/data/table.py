@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from regpipe.types import Indices
+from regpipe.types import Indices, Texts
 
 
 class Values(NamedTuple):
@@ -15,7 +15,7 @@ class Values(NamedTuple):
 
     array: NDArray[Any]
     unreadable: Indices | None = None  # the rows that hold other text, in order
-    texts: Sequence[str] = ()  # what those rows hold
+    texts: Sequence[str] | Texts = ()  # what those rows hold
     unit: str = ""  # a sign that stood beside the numbers, such as %
     note: str = ""  # how the cells were read, where that is not plain
 

@@ -1,0 +1,153 @@
+"""Dates, clock times and durations from text."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from regpipe.data.kinds import MONTHS, WEEKDAY, ZONE
+from regpipe.data.numerals import floats
+from regpipe.errors import InputError
+
+Times = NDArray[Any]
+
+_PARTS = (
+    rf"^(?:{WEEKDAY})?(?P<day>[^:]*?)(?:(?:^|t|,? +)(?P<h>\d{{1,6}}):(?P<m>[0-5]\d)"
+    rf"(?::(?P<s>[0-5]\d))?(?P<part>[.,]\d+)? ?(?:(?P<half>[ap])\.?m\.?)? ?(?P<zone>{ZONE})?)?$"
+)
+# Each way to read a day whose parts are set apart by spaces, and what to call it.
+_ORDERS = {
+    "%Y %m %d": "",
+    "%d %m %Y": "day first",
+    "%m %d %Y": "month first",
+    "%d %m %y": "day first",
+    "%m %d %y": "month first",
+    "%y %m %d": "year first",
+    "%d %b %Y": "",
+    "%b %d %Y": "",
+    "%Y %b %d": "",
+    "%d %b %y": "day first",
+    "%b %d %y": "month first",
+    "%Y %m": "",
+    "%m %Y": "",
+    "%b %Y": "",
+}
+
+
+class AmbiguousError(Exception):
+    """A row that reads two ways; the ways, and the `date_format` of each."""
+
+    def __init__(self, row: int, ways: str) -> None:
+        self.row, self.ways = row, ways
+
+
+def formatted_times(text: Any, date_format: str) -> Times:
+    """The cells under the user's format, with NaT where one does not follow it."""
+    cells = text.to_numpy(zero_copy_only=False)
+    try:
+        times = pd.to_datetime(cells, format=date_format, errors="coerce", utc=True)
+    except (ValueError, re.error) as error:
+        raise InputError(f"date_format: {error}. Write it as in %d/%m/%Y %H:%M.") from None
+    moments = times.tz_localize(None).to_numpy().astype("M8[us]")
+    has_day = re.search("%[dmYybBjGxc]", date_format) or "%" not in date_format
+    return moments if has_day else moments - np.datetime64("1900-01-01")
+
+
+def inferred_times(text: Any) -> tuple[Times, str]:
+    """The cells as dates or else as durations, with NaT where neither; and how they were read."""
+    try:
+        return pc.cast(text, pa.timestamp("us")).to_numpy(zero_copy_only=False), ""
+    except pa.ArrowInvalid:
+        parts = pc.extract_regex(pc.utf8_lower(text), _PARTS)
+    day = _field(parts, "day")
+    dated = 2 * day.null_count < len(day) + text.null_count
+    seconds = _seconds(parts, dated)
+    if not dated:
+        short = _filled(_field(parts, "h")) & ~_filled(_field(parts, "s"))
+        if (unsure := short & ((seconds >= 24 * 3600) | _filled(_field(parts, "part")))).any():
+            ways = "hours and minutes (%H:%M), or minutes and seconds (%M:%S or %M:%S.%f)"
+            raise AmbiguousError(int(np.argmax(unsure)), ways)
+        seconds[_filled(day)] = np.nan
+        return _durations(seconds), "was read as hours:minutes" if short.any() else ""
+    days, order = _days(day)
+    seconds[~_filled(_field(parts, "h"))] = 0
+    zone = _field(parts, "zone")
+    notes = [f"was read {order}"] if order else []
+    if _filled(zone).any():
+        seconds -= _offsets(zone)
+        notes.append("was converted to UTC")
+    return days + _durations(seconds), " and ".join(notes)
+
+
+def _field(parts: Any, name: str) -> Any:
+    field = pc.struct_field(parts, name)
+    return pc.if_else(pc.equal(field, ""), None, field)
+
+
+def _filled(field: Any) -> NDArray[np.bool_]:
+    return field.is_valid().to_numpy(zero_copy_only=False)
+
+
+def _durations(seconds: Times) -> Times:
+    micros = np.round(np.nan_to_num(seconds) * 1e6).astype("m8[us]")
+    return np.where(np.isnan(seconds), np.timedelta64("NaT", "us"), micros)
+
+
+def _seconds(parts: Any, dated: bool) -> Times:
+    hours, minutes, seconds = (floats(_field(parts, name)) for name in "hms")
+    fraction = floats(pc.replace_substring(_field(parts, "part"), ",", "."))
+    half = pc.struct_field(parts, "half").to_numpy(zero_copy_only=False)
+    twelve = np.where(hours <= 12, hours % 12 + 12 * (half == "p"), np.nan)
+    hours = np.where((half == "a") | (half == "p"), twelve, hours)
+    if dated:
+        hours[hours > 24] = np.nan
+    return 3600 * hours + 60 * minutes + np.nan_to_num(seconds) + np.nan_to_num(fraction)
+
+
+def _offsets(zone: Any) -> Times:
+    """Seconds east of UTC; NaN for a time with no zone among times that have one."""
+    encoded = zone.dictionary_encode()
+    offsets = []
+    for name in encoded.dictionary.to_pylist():
+        digits = re.sub(r"\D", "", name).ljust(4, "0")
+        offsets.append((-60 if "-" in name else 60) * (60 * int(digits[:2]) + int(digits[2:])))
+    return np.array([*offsets, np.nan])[encoded.indices.fill_null(-1).to_numpy()]
+
+
+def _days(day: Any) -> tuple[Times, str]:
+    """The order that reads the most days, if no other reads as many differently."""
+    encoded = day.dictionary_encode()
+    codes = encoded.indices.fill_null(-1).to_numpy()
+    spaced = pc.replace_substring_regex(encoded.dictionary, r"(\d)(?:st|nd|rd|th)", r"\1")
+    spaced = pc.replace_substring_regex(spaced, f"({MONTHS})[a-z]*", r"\1")
+    spaced = pc.replace_substring_regex(spaced, "[-/., ]+", " ")
+    # Where dates are written with dots, the month never comes first.
+    dotted = pc.all(pc.match_substring(encoded.dictionary, ".")).as_py()
+    readings = {
+        form: formatted_times(spaced, form)
+        for form in _ORDERS
+        if not (dotted and form.startswith("%m %d"))
+    }
+    counts = {form: int((~np.isnat(days)).sum()) for form, days in readings.items()}
+    best, *rivals = [form for form in counts if counts[form] == max(counts.values())]
+    for rival in rivals:
+        differ = readings[rival].view(np.int64) != readings[best].view(np.int64)
+        # A two-digit year seldom comes first, so that reading must bring the dates closer.
+        if differ.any() and (rival[1] != "y" or _span(readings[rival]) < _span(readings[best])):
+            row = int(np.argmax(np.append(differ, False)[codes]))
+            ways = " or ".join(_way(form, day[row].as_py()) for form in (best, rival))
+            raise AmbiguousError(row, ways)
+    return np.append(readings[best], np.datetime64("NaT", "us"))[codes], _ORDERS[best]
+
+
+def _span(days: Times) -> Any:
+    return np.nanmax(days) - np.nanmin(days)
+
+
+def _way(form: str, day: str) -> str:
+    mark = re.search("[-/.]", day)
+    return f"{_ORDERS[form]} ({form.replace(' ', mark[0] if mark else ' ')})"

@@ -1,0 +1,125 @@
+"""Many files as one table, in which each file is a group."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import PurePath
+
+import numpy as np
+
+from regpipe.data.table import Labels, Source, Table, Values, Wanted
+from regpipe.errors import InputError
+
+_SAMPLED = 20  # files among which the usual header is sought
+
+
+class Glob:
+    def __init__(self, name: str, paths: Sequence[str], open_file: Callable[[str], Source]) -> None:
+        self.name, self.paths, self.open_file = name, tuple(paths), open_file
+        self.stems = _stems(paths)
+        self.columns = self._usual_columns()
+
+    def read(self, wanted: Wanted) -> Table:
+        tables, refusals = {}, {}
+        for code, path in enumerate(self.paths):
+            try:
+                tables[code] = self.open_file(path).read(wanted)
+                if not len(tables[code].lines):
+                    raise InputError(f"{path} has no rows of data.")
+            except InputError as error:
+                tables.pop(code, None)
+                refusals[self.stems[code]] = str(error)
+        if not tables:
+            raise self._none_readable(next(iter(refusals.values())))
+        usual = Counter(map(_signature, tables.values())).most_common(1)[0][0]
+        first = next(table for table in tables.values() if _signature(table) == usual)
+        for code in [code for code, table in tables.items() if _signature(table) != usual]:
+            refusals[self.stems[code]] = (
+                f"{tables.pop(code).source} has dates or numbers where {first.source} has not. "
+                "Write the columns of all the files in the same way."
+            )
+        parts = list(tables.values())
+        sizes = [len(table.lines) for table in parts]
+        return Table(
+            self.name,
+            self.columns,
+            np.concatenate([table.lines for table in parts]),
+            {name: _joined_values([t.values[name] for t in parts]) for name in wanted.values},
+            {name: _joined_labels([t.labels[name] for t in parts]) for name in wanted.labels},
+            first.titles,
+            self._reading(parts),
+            files=Labels(np.repeat(list(tables), sizes), self.stems),
+            paths=self.paths,
+            refusals=refusals,
+        )
+
+    def _usual_columns(self) -> tuple[str, ...]:
+        """The commonest header, so that one odd file does not speak for the rest."""
+        headers, errors = [], []
+        for path in self.paths:
+            try:
+                headers.append(self.open_file(path).columns)
+            except InputError as error:
+                errors.append(str(error))
+            if len(headers) == _SAMPLED:
+                break
+        if not headers:
+            raise self._none_readable(errors[0])
+        counts = Counter(headers)
+        return max(counts, key=lambda header: (counts[header], len(header)))
+
+    def _none_readable(self, reason: str) -> InputError:
+        return InputError(f"No file of {self.name} can be read. {reason}")
+
+    def _reading(self, tables: list[Table]) -> tuple[str, ...]:
+        """The account of the first file, and what the others add to it."""
+        first = tables[0]
+        sentences = [f"{self.name} matches {len(self.paths):,} files.", *first.reading]
+        others = [
+            f"{table.source}: {sentence}"
+            for table in tables[1:]
+            for sentence in (*table.reading[1:], *_other_units(table, first))
+            if sentence not in first.reading
+        ]
+        if len(others) > _SAMPLED:
+            others[_SAMPLED:] = [f"There are {len(others) - _SAMPLED:,} more such remarks."]
+        return (*sentences, *others)
+
+
+def _other_units(table: Table, first: Table) -> list[str]:
+    return [
+        f"The heading is '{title}', not '{first.titles[name]}'. No unit was converted."
+        for name, title in table.titles.items()
+        if title.casefold() != first.titles.get(name, title).casefold()
+    ]
+
+
+def _stems(paths: Sequence[str]) -> list[str]:
+    """Each file's stem, or as much more of its path as tells the files apart."""
+    pure = [PurePath(path) for path in paths]
+    for labels in ([p.stem for p in pure], [f"{p.parent.name}/{p.stem}" for p in pure]):
+        if len(set(labels)) == len(labels):
+            return labels
+    return list(paths)
+
+
+def _signature(table: Table) -> tuple[str, ...]:
+    return tuple(values.array.dtype.kind for values in table.values.values())
+
+
+def _joined_values(parts: list[Values]) -> Values:
+    starts = np.cumsum([0, *(len(part.array) for part in parts[:-1])])
+    rows = [
+        p.unreadable + s for p, s in zip(parts, starts, strict=True) if p.unreadable is not None
+    ]
+    return Values(
+        np.concatenate([part.array for part in parts]),
+        np.concatenate(rows) if rows else None,
+        [text for part in parts for text in part.texts],
+        note=parts[0].note,
+    )
+
+
+def _joined_labels(parts: list[Labels]) -> Labels:
+    starts = np.cumsum([0, *(len(part.names) for part in parts[:-1])])
+    codes = [np.where(p.codes < 0, -1, p.codes + s) for p, s in zip(parts, starts, strict=True)]
+    return Labels.tidied(np.concatenate(codes), [name for part in parts for name in part.names])

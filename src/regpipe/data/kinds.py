@@ -1,0 +1,49 @@
+"""A quick look at what one cell holds, enough to tell data from headings."""
+
+import re
+
+_MISSING = ("NA", "N/A", "#N/A", "#NA", "N.A.", "<NA>", "NaN", "-NaN", "NaT", "Null", "None")
+_WORDS = (*_MISSING, "Nil", "Missing", "(blank)", r"\N", "", "-", "--", "---", "–", "—", ".", "?")
+MISSING = frozenset(form(word) for word in _WORDS for form in (str, str.lower, str.upper))
+
+SIGNS = "%‰$€£¥₹"
+SPACES = " \u00a0\u2007\u2009\u202f"
+MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +"
+
+_NUMBER = (
+    rf"['+\-−–]?[{SIGNS}]?[{SPACES}]?[-−]?"
+    rf"(?:(?:\d+(?:[.,'’{SPACES}]\d{{3}})*(?:[.,]\d*)?|[.,]\d+)(?:[ed][-+−]?\d+)?|inf|infinity)"
+    rf"[{SPACES}]?[{SIGNS}]?"
+)
+_CLOCK = r"\d+:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]\.?m\.?)?"
+_MONTH = rf"(?:{MONTHS})[a-z]*\.?"
+_DAY = (
+    rf"\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d{{4}}[-/]\d\d|\d\d?/\d{{4}}"
+    rf"|(?:\d{{1,4}}(?:st|nd|rd|th)?[-/. ]+)?{_MONTH}[-/ ]+"
+    r"(?:\d\d?(?:st|nd|rd|th)?[-/, ]+)?\d{2,4}"
+)
+ZONE = r"z|utc|gmt|[-+]\d\d(?::?\d\d)?"
+_TIME = re.compile(
+    rf"(?:{WEEKDAY})?(?:{_DAY})(?:(?:t|,? +){_CLOCK} ?(?:{ZONE})?)?|{_CLOCK}", re.IGNORECASE
+)
+_DATUM = re.compile(f"{_NUMBER}|{_TIME.pattern}", re.IGNORECASE)
+_LONGEST = 80  # characters
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip() in MISSING
+
+
+def is_time(cell: str) -> bool:
+    return len(cell) < _LONGEST and bool(_TIME.fullmatch(cell.strip()))
+
+
+def is_datum(cell: str) -> bool:
+    """Whether a cell looks like a number, a date or a time."""
+    cell = cell.strip()
+    return len(cell) < _LONGEST and bool(_DATUM.fullmatch(cell))
+
+
+def is_text(cell: str) -> bool:
+    return not is_missing(cell) and not is_datum(cell)

@@ -1,0 +1,243 @@
+"""Where the header, the units and the data stand among the first rows of a file or a sheet."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from regpipe.data.kinds import is_datum, is_missing, is_text
+from regpipe.data.names import folded, matches, numbered, without_unit
+from regpipe.data.rows import COMMENT, Row
+
+ROWS = 2_000  # the header must stand among the first so many
+_SAMPLE = 30  # rows from which the shape of the data is judged
+_UNDER_HEADER = 3  # rows of units, descriptions and rules
+_BRACKETS = re.compile(r"\((.*)\)|\[(.*)\]")
+_RULE = re.compile(r"[-=_:+|]{3,}")
+
+
+@dataclass(frozen=True)
+class Layout:
+    columns: tuple[str, ...]
+    start: int  # the first line that may hold data
+    width: int  # the cells of a usual row, empty ones at its end included
+    numeric: tuple[int, ...]  # the columns that hold numbers, dates or times
+    header: Row | None = None
+    units: Row | None = None
+    above: tuple[Row, ...] = ()  # everything before `start` that is not blank
+    found: int = 0  # how many of the config's names the header holds
+    regularity: float = 0.0  # the share of rows that have the usual width
+    density: float = 0.0  # the share of their cells that are numbers, dates or times
+
+    def title(self, index: int, sign: str = "") -> str:
+        """A column's heading, with its unit."""
+        heading = self.columns[index] if self.header else f"Column {index + 1}"
+        unit = sign
+        if self.units and index < len(self.units.cells):
+            cell = self.units.cells[index].strip()
+            unit = cell[1:-1].strip() if _BRACKETS.fullmatch(cell) else cell
+        if is_missing(unit) or without_unit(heading) != heading:
+            return heading
+        return f"{heading} ({unit})"
+
+
+def find_layout(rows: Sequence[Row], names: Sequence[str]) -> Layout | None:
+    """The layout, or None if no row holds data. The config's names point to the header."""
+    rows = [row for row in rows if filled(row.cells)]
+    words = [name for name in names if not is_datum(name)]
+    named = _named_header(rows, words)
+    below = rows if named is None else rows[named + 1 :]
+    shape = _shape(below, from_end=named is None)
+    if shape is None:
+        if named is None:
+            return None
+        shape = Layout((), 0, len(below[0].cells if below else rows[named].cells), ())
+    if named is not None:
+        return _under(rows, named, shape, words)
+    first = _first_data(rows, shape)
+    header = _nearest_header(rows[:first], shape)
+    if header is None:
+        return _headerless(replace(shape, start=rows[first].line, above=tuple(rows[:first])), rows)
+    layout = _under(rows, header, shape, words)
+    by_number = all(name.isdigit() for name in names) and not set(names) <= set(layout.columns)
+    return _headerless(layout, rows) if by_number else layout
+
+
+def filled(cells: Sequence[str]) -> int:
+    """The number of cells, up to the last that is not empty."""
+    count = len(cells)
+    while count and not cells[count - 1].strip():
+        count -= 1
+    return count
+
+
+def _headings(row: Row) -> list[str]:
+    """A row's cells as names, without the mark of a comment that they may stand in."""
+    cells = [" ".join(cell.split("\n")).strip().lstrip("\ufeff") for cell in row.cells]
+    if cells and (mark := COMMENT.match(cells[0])):
+        cells[0] = cells[0][mark.end() :].strip('"')
+    return cells if cells[0] or not COMMENT.match(row.cells[0]) else cells[1:]
+
+
+def _names(row: Row, width: int) -> list[str]:
+    """The headings. A lone # may head a column of row numbers, and a sheet has no comments."""
+    plain = [cell.strip() for cell in row.cells]
+    cells = _headings(row)
+    whole = len(cells) < len(plain) and filled(plain) == width
+    return plain if whole or not row.text else cells
+
+
+def _named_header(rows: Sequence[Row], words: Sequence[str]) -> int | None:
+    """The row that holds most of the names: of several, the last before the data."""
+    best, most, data_seen = None, 0, False
+    keys = [folded(word) for word in words]
+    for index, row in enumerate(rows if words else ()):
+        if most and _has_data(row.cells):
+            if most == len(words):
+                break
+            data_seen = True
+            continue
+        line = folded(" ".join(row.cells))
+        if not any(key in line for key in keys):
+            continue
+        count = _found(row, words)
+        if count > most or (
+            count == most > 0 and not data_seen and not COMMENT.match(row.cells[0])
+        ):
+            best, most, data_seen = index, count, False
+    return best
+
+
+def _found(row: Row, words: Sequence[str]) -> int:
+    cells = [*_headings(row), row.cells[0]]
+    return sum(bool(matches(word, cells)) for word in words)
+
+
+def _has_data(cells: Sequence[str]) -> bool:
+    return any(map(is_datum, cells[:_SAMPLE])) and not COMMENT.match(cells[0])
+
+
+def _shape(rows: Sequence[Row], from_end: bool) -> Layout | None:
+    """The usual width and the numeric columns. Far from the top, no preamble misleads."""
+    ordered = reversed(rows) if from_end else iter(rows)
+    bearing = (row.cells for row in ordered if any(map(is_datum, row.cells)))
+    sample = list(islice((c for c in bearing if not re.match(r"\s*(#\D|%|//)", c[0])), _SAMPLE))
+    if not sample:
+        return None
+    width, count = Counter(map(len, sample)).most_common(1)[0]
+    numeric, data = [], 0
+    for index, column in enumerate(zip(*(c for c in sample if len(c) == width), strict=True)):
+        known = [is_datum(cell) for cell in column if not is_missing(cell)]
+        data += sum(known)
+        if 2 * sum(known) > len(known) or (2 * sum(known) == len(known) > 0 and known[0]):
+            numeric.append(index)
+    regularity, density = count / len(sample), data / (count * width)
+    return Layout((), 0, width, tuple(numeric), regularity=regularity, density=density)
+
+
+def _cells(row: Row, shape: Layout) -> list[str]:
+    return [row.cells[index] for index in shape.numeric if index < len(row.cells)]
+
+
+def _first_data(rows: Sequence[Row], shape: Layout) -> int:
+    """The first row like the data, passing over settings such as `Gain,2` above a header."""
+
+    def like_data(row: Row) -> bool:
+        cells = _cells(row, shape)
+        enough = sum(map(is_datum, cells)) >= min(2, len(shape.numeric))
+        return enough and not any(map(is_text, cells)) and not re.match(r"\s*#\D", row.cells[0])
+
+    first = next((index for index, row in enumerate(rows) if like_data(row)), 0)
+    for index in range(first, (len(rows) + first) // 2):
+        row = rows[index]
+        if len(row.cells) == shape.width and all(map(is_text, row.cells)) and index > first:
+            repeated = any(row.cells == earlier.cells for earlier in rows[:first])
+            return first if repeated else index + 1
+        if is_datum(row.cells[0]) and len(row.cells) == shape.width:
+            break
+    return first
+
+
+def _nearest_header(above: Sequence[Row], shape: Layout) -> int | None:
+    """The last row above the data that names each numeric column, units aside."""
+    needed = max(shape.numeric, default=0) + 1
+
+    def naming(row: Row, strictly: bool) -> bool:
+        cells = _names(row, shape.width)
+        if row.text.startswith('"') and len(cells) == shape.width - 1:
+            cells = ["", *cells]
+        if len(cells) < needed or filled(cells) > shape.width or _is_rule(row):
+            return False
+        named = [cells[index] for index in shape.numeric if index or cells[0]]
+        if strictly:
+            return bool(named) and all(cell and not is_datum(cell) for cell in named)
+        return bool(named) and is_text(named[0]) and all(named)
+
+    for strictly in (True, False):
+        candidates = [index for index, row in enumerate(above) if naming(row, strictly)]
+        if candidates:
+            last = candidates[-1]
+            over = last - 1 in candidates and not COMMENT.match(above[last - 1].cells[0])
+            bracketed = last - 1 in candidates and _BRACKETS.search(above[last].cells[-1])
+            return last - 1 if (over or bracketed) and _is_units(above[last], shape) else last
+    return None
+
+
+def _is_rule(row: Row) -> bool:
+    return all(_RULE.fullmatch(cell.strip()) for cell in row.cells if cell.strip())
+
+
+def _is_units(row: Row, shape: Layout) -> bool:
+    """Whether a row under the header describes the columns, and is not a faulty row of data."""
+    cells = _names(row, shape.width)
+    own = [cells[index] for index in shape.numeric if index < len(cells)]
+    if filled(cells) > shape.width or any(is_datum(c) or c.startswith("#") for c in own):
+        return False
+    if COMMENT.match(row.cells[0]) and len(cells) < shape.width:
+        return False
+    others = [cell for index, cell in enumerate(cells) if index not in shape.numeric]
+    unlabelled = all(is_missing(cell) or _BRACKETS.fullmatch(cell) for cell in others)
+    return any(map(is_text, own)) and (unlabelled or sum(map(is_text, own)) > 1)
+
+
+def _under(rows: Sequence[Row], index: int, shape: Layout, words: Sequence[str]) -> Layout:
+    """The layout in which this row is the header."""
+    header, units, last = rows[index], None, index
+    for row in rows[index + 1 : index + 1 + _UNDER_HEADER]:
+        if not _is_rule(row) and row.cells != header.cells:
+            if not _is_units(row, shape):
+                break
+            units = units or row._replace(cells=_names(row, shape.width))
+        last += 1
+    columns = _names(header, shape.width)
+    following = rows[last + 1].text if last + 1 < len(rows) else ""
+    if len(columns) == shape.width - 1 and header.text[:1] == following[:1] == '"':
+        # R writes no heading over its row names.
+        columns = ["", *columns]
+    return replace(
+        shape,
+        columns=tuple(columns[: max(filled(columns), min(len(columns), _reach(shape)))]),
+        start=rows[last + 1].line if last + 1 < len(rows) else rows[last].line + ROWS,
+        header=header,
+        units=units,
+        above=tuple(rows[: last + 1]),
+        found=_found(header, words),
+    )
+
+
+def _reach(shape: Layout) -> int:
+    """How many columns the numbers span."""
+    return max(shape.numeric, default=-1) + 1
+
+
+def _headerless(layout: Layout, rows: Sequence[Row]) -> Layout:
+    """Rows just above that begin with a number are data, however faulty."""
+    above, start = list(layout.above), layout.start
+    while above and is_datum(above[-1].cells[0]) and filled(above[-1].cells) > 1:
+        start = above.pop().line
+    usual = (row.cells for row in rows if row.line >= start and len(row.cells) == layout.width)
+    columns = numbered(max(map(filled, usual), default=layout.width))
+    return replace(
+        layout, columns=columns, start=start, header=None, units=None, above=tuple(above)
+    )

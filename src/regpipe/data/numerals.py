@@ -1,0 +1,116 @@
+"""Numbers from text: decimal marks, thousands, minus signs, percent and currency."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from regpipe.data.kinds import SIGNS, SPACES
+from regpipe.types import Array, Flags
+
+MARKS = {".": "point", ",": "comma"}
+OTHER = {".": ",", ",": "."}
+
+_EXPONENT = r"(?:[eEdD][-+]?\d+)?"
+
+
+def matching(text: Any, pattern: str) -> Flags:
+    found = pc.match_substring_regex(text, f"^(?:{pattern})$").fill_null(False)
+    return found.to_numpy(zero_copy_only=False)
+
+
+def floats(text: Any) -> Array:
+    """Correctly rounded values, with NaN for null."""
+    return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False)
+
+
+class Numerals:
+    """A column of trimmed text, null where missing, and how it reads under each decimal mark."""
+
+    def __init__(self, text: Any) -> None:
+        self.unit = ""
+        self._plain: Array | None = None
+        try:
+            self._plain = floats(text)
+        except pa.ArrowInvalid:
+            text = self._without_signs(pc.replace_substring_regex(text, "[−–‐‑]", "-"))
+        self.text = text
+        self.valid = {mark: matching(text, _pattern(mark)) for mark in MARKS}
+        # Cells such as 1,234, which each mark reads as another number.
+        self.twofold = {mark: matching(text, rf"[-+]?[1-9]\d?\d?[{mark}]\d\d\d") for mark in MARKS}
+
+    def proven_mark(self) -> str | None:
+        """The mark that more cells need, if any do."""
+        point, comma = (int((self.valid[m] & ~self.valid[OTHER[m]]).sum()) for m in MARKS)
+        return None if point == comma == 0 else "." if point >= comma else ","
+
+    def has_thousands(self, mark: str) -> bool:
+        """Whether a cell such as 1,234.5 proves that the other mark groups thousands."""
+        grouped = matching(self.text, f".*[{OTHER[mark]}].*")
+        return bool((grouped & self.valid[mark] & ~self.valid[OTHER[mark]]).any())
+
+    def points_look_like_thousands(self) -> bool:
+        """Whoever writes 950 with no decimals does not write 1.200 with idle zeros."""
+        whole = matching(self.text, r"[-+]?[1-9]\d\d?")
+        return bool(whole.any() and (self.twofold["."] & matching(self.text, ".*0")).any())
+
+    def read(self, mark: str) -> Array:
+        """The values, with NaN where a cell is no number under this mark."""
+        if self._plain is not None and mark == ".":
+            return self._plain
+        text = pc.if_else(self.valid[mark], self.text, None)
+        text = pc.replace_substring_regex(text, f"[{OTHER[mark]}'’{SPACES}]", "")
+        text = pc.replace_substring_regex(pc.replace_substring(text, ",", "."), "[dD]", "e")
+        return floats(text)
+
+    def _without_signs(self, text: Any) -> Any:
+        """The commonest percent or currency sign becomes the unit. Any other stays, as text."""
+        text = pc.replace_substring_regex(text, "^'", "")
+        signs = pc.struct_field(pc.extract_regex(text, f"(?P<sign>[{SIGNS}])"), "sign").drop_null()
+        if not len(signs):
+            return text
+        counts = {entry["values"]: entry["counts"] for entry in signs.value_counts().to_pylist()}
+        sign = max(counts, key=counts.__getitem__)
+        if 2 * counts[sign] < len(text) - text.null_count:
+            return text
+        self.unit = sign
+        pattern = f"^([-+]?)[{sign}][{SPACES}]?|[{SPACES}]?[{sign}]$"
+        bare = pc.replace_substring_regex(text, pattern, r"\1", max_replacements=1)
+        if sign not in "%‰":
+            return bare
+        # Among percentages, a bare 0.5 may be 50% or 0.5%, so it is made unreadable.
+        signed = pc.or_(pc.match_substring(text, sign), pc.equal(text, "0"))
+        return pc.if_else(signed, bare, pc.if_else(text.is_valid(), "no sign", None))
+
+
+def choose_mark(
+    column: Numerals, in_use: set[str], elsewhere: Callable[[], set[str]], semicolons: bool
+) -> str | None:
+    """A column's decimal mark, or None if it can be read two ways.
+
+    The column's own cells decide, then the marks proven by the columns in use. The file's other
+    columns may confirm a decimal mark, but are not trusted to turn one into thousands.
+    """
+    doubtful = {mark for mark in MARKS if column.twofold[mark].any()}
+    if own := column.proven_mark():
+        # Among 1.52 and 1.63, 1,745 is as likely a slip as a thousand.
+        return own if OTHER[own] not in doubtful or column.has_thousands(own) else None
+    if not doubtful:
+        return "."
+    if len(doubtful) > 1:
+        return None
+    if len(in_use) == 1 and (semicolons or doubtful == {","} or in_use == doubtful):
+        return next(iter(in_use))
+    if proven := in_use or elsewhere():
+        return doubtful.pop() if proven == doubtful else None
+    if doubtful == {"."} and not semicolons and not column.points_look_like_thousands():
+        return "."
+    return None
+
+
+def _pattern(mark: str) -> str:
+    other = OTHER[mark]
+    grouped = rf"[1-9]\d?\d?(?:(?:[{other}]\d\d)*(?:[{other}]\d\d\d)+|(?:['’{SPACES}]\d\d\d)+)"
+    digits = rf"(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+"
+    return rf"[-+]?(?:(?:{digits}){_EXPONENT}|(?i:inf|infinity))"
