@@ -73,7 +73,7 @@ class Spec(BaseModel):
 class PriorSpec(Spec):
     """A normal prior on one parameter."""
 
-    mean: float = Field(0.0, description="The prior's mean.")
+    mean: float = Field(default=0.0, description="The prior's mean.")
     sd: Positive = Field(description="The prior's standard deviation.")
 
 
@@ -81,50 +81,69 @@ class FitSpec(Spec):
     """One model, and how to fit it."""
 
     model: str | tuple[Text, ...] | None = Field(
-        None, description="constant, line, poly(k), linear, a list of basis terms, or a formula."
+        default=None,
+        description="constant, line, poly(k), linear, a list of basis terms, or a formula.",
     )
     method: str = Field(
-        "",
+        default="",
         description="By default odr with x_error, gls with covariance, wls with y_error, else ols.",
         json_schema_extra={"enum": ["", *METHODS]},
     )
     solver: Literal["auto", "direct", "lm", "newton", "gd", "sgd"] = Field(
-        "auto", description="How the minimum is found."
+        default="auto", description="How the minimum is found."
     )
-    start: dict[str, float] = Field({}, description="Starting values, by parameter.")
-    bounds: dict[str, Bounds] = Field({}, description="[low, high] by parameter; null for none.")
-    fixed: dict[str, float] = Field({}, description="Values that are not fitted, by parameter.")
-    search: bool = Field(True, description="Look for the global minimum, or only refine `start`.")
-    shared: Names = Field((), description="The parameters common to all groups.")
-    derived: dict[str, Text] = Field({}, description="Expressions of the parameters, by name.")
+    start: dict[str, float] = Field(default={}, description="Starting values, by parameter.")
+    bounds: dict[str, Bounds] = Field(
+        default={}, description="[low, high] by parameter; null for none."
+    )
+    fixed: dict[str, float] = Field(
+        default={}, description="Values that are not fitted, by parameter."
+    )
+    search: bool = Field(
+        default=True, description="Look for the global minimum, or only refine `start`."
+    )
+    shared: Names = Field(default=(), description="The parameters common to all groups.")
+    derived: dict[str, Text] = Field(
+        default={}, description="Expressions of the parameters, by name."
+    )
     intervals: Literal["wald", "profile", "bootstrap"] | None = Field(
-        None, description="How the parameters' intervals are found."
+        default=None, description="How the parameters' intervals are found."
     )
     standard_errors: Literal["classical", "hc3"] = Field(
-        "classical", description="hc3 allows for uneven scatter."
+        default="classical", description="hc3 allows for uneven scatter."
     )
-    kernel: Kernel = Field("matern32", description="For gp: how the errors' correlation decays.")
-    nugget: bool = Field(True, description="For gp: add independent noise to the correlated part.")
-    likelihood: Literal["reml", "ml"] = Field("reml", description="For gp: restricted or plain.")
-    quantile: Fraction = Field(0.5, description="For quantile: which one, between 0 and 1.")
-    prior: dict[str, PriorSpec] = Field({}, description="For bayes: normal priors, by parameter.")
+    kernel: Kernel = Field(
+        default="matern32", description="For gp: how the errors' correlation decays."
+    )
+    nugget: bool = Field(
+        default=True, description="For gp: add independent noise to the correlated part."
+    )
+    likelihood: Literal["reml", "ml"] = Field(
+        default="reml", description="For gp: restricted or plain."
+    )
+    quantile: Fraction = Field(default=0.5, description="For quantile: which one, between 0 and 1.")
+    prior: dict[str, PriorSpec] = Field(
+        default={}, description="For bayes: normal priors, by parameter."
+    )
     learning_rate: Positive | None = Field(
-        None, description="For gd and sgd: multiplies the mean gradient."
+        default=None, description="For gd and sgd: multiplies the mean gradient."
     )
     tolerance: Positive | None = Field(
-        None, description="For gd and sgd: stop when no parameter changes by this fraction."
+        default=None, description="For gd and sgd: stop when no parameter changes by this fraction."
     )
-    max_iterations: Count | None = Field(None, description="The most steps that a solver takes.")
+    max_iterations: Count | None = Field(
+        default=None, description="The most steps that a solver takes."
+    )
     precondition: bool | None = Field(
-        None, description="For gd and sgd: descend in rescaled parameters."
+        default=None, description="For gd and sgd: descend in rescaled parameters."
     )
-    batch_size: Count | None = Field(None, description="For sgd: the rows in each step.")
+    batch_size: Count | None = Field(default=None, description="For sgd: the rows in each step.")
 
 
 class CorrelationSpec(Spec):
     """Correlation between the errors of neighbouring points."""
 
-    kernel: Kernel = Field("exponential", description="How the correlation decays.")
+    kernel: Kernel = Field(default="exponential", description="How the correlation decays.")
     length: Positive = Field(description="Its length, in the predictors' units.")
 
 
@@ -137,46 +156,66 @@ class GenerateSpec(Spec):
         description="The number of points."
     )
     noise: Text = Field(description="The standard deviation: a number or an expression.")
-    spacing: Literal["even", "random"] | None = Field(None, description="How the points are laid.")
-    correlation: CorrelationSpec | None = Field(None, description="Makes the noise correlated.")
-    outliers: float = Field(0.0, ge=0, lt=1, description="The fraction of points thrown far off.")
+    spacing: Literal["even", "random"] | None = Field(
+        default=None, description="How the points are laid."
+    )
+    correlation: CorrelationSpec | None = Field(
+        default=None, description="Makes the noise correlated."
+    )
+    outliers: float = Field(
+        default=0.0, ge=0, lt=1, description="The fraction of points thrown far off."
+    )
 
 
 class DatasetSpec(Spec):
     """A table of measurements, and the fits to it."""
 
     file: str | None = Field(
-        None, description="Delimited text, xlsx, ods or Parquet. A glob makes each file a group."
+        default=None,
+        description="Delimited text, xlsx, ods or Parquet. A glob makes each file a group.",
     )
-    sheet: Text | None = Field(None, description="The sheet of a workbook.")
-    separator: str | None = Field(None, description="What separates the columns of a text file.")
-    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
-    encoding: str | None = Field(None, description="The encoding of a text file.")
-    date_format: str | None = Field(None, description="How dates are written, as in %d/%m/%Y.")
-    generate: GenerateSpec | None = Field(None, description="Simulated data, in place of a file.")
-    x: Names = Field((), description="The predictor column, or a list.")
-    y: Names = Field((), description="The response: a column, an expression, or a list.")
+    sheet: Text | None = Field(default=None, description="The sheet of a workbook.")
+    separator: str | None = Field(
+        default=None, description="What separates the columns of a text file."
+    )
+    decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark.")
+    encoding: str | None = Field(default=None, description="The encoding of a text file.")
+    date_format: str | None = Field(
+        default=None, description="How dates are written, as in %d/%m/%Y."
+    )
+    generate: GenerateSpec | None = Field(
+        default=None, description="Simulated data, in place of a file."
+    )
+    x: Names = Field(default=(), description="The predictor column, or a list.")
+    y: Names = Field(default=(), description="The response: a column, an expression, or a list.")
     y_error: Text | None = Field(
-        None, description="One standard deviation of y: a number, a column or an expression."
+        default=None,
+        description="One standard deviation of y: a number, a column or an expression.",
     )
     x_error: Text | dict[str, Text] | None = Field(
-        None, description="One standard deviation of x; by name with several predictors."
+        default=None, description="One standard deviation of x; by name with several predictors."
     )
     errors: Literal["absolute", "relative"] = Field(
-        "absolute", description="Whether the error bars are believed, or are only weights."
+        default="absolute", description="Whether the error bars are believed, or are only weights."
     )
-    covariance: str | None = Field(None, description="A file with the n x n covariance of y.")
-    categorical: Names = Field((), description="The predictors that hold levels.")
-    where: str | None = Field(None, description="Keeps the rows for which this condition holds.")
-    group_by: Names = Field((), description="The columns whose labels split the rows into groups.")
-    fresh: str | None = Field(None, description="A second measurement, in the same layout.")
+    covariance: str | None = Field(
+        default=None, description="A file with the n x n covariance of y."
+    )
+    categorical: Names = Field(default=(), description="The predictors that hold levels.")
+    where: str | None = Field(
+        default=None, description="Keeps the rows for which this condition holds."
+    )
+    group_by: Names = Field(
+        default=(), description="The columns whose labels split the rows into groups."
+    )
+    fresh: str | None = Field(default=None, description="A second measurement, in the same layout.")
     max_degree: Annotated[int, Field(ge=0, le=limits.DEGREE)] | None = Field(
-        None, description="Adds the fits poly0 to polyN."
+        default=None, description="Adds the fits poly0 to polyN."
     )
-    predict: Points = Field(None, description="Where to predict: x values, or a file.")
-    invert: Numbers = Field((), description="Measured y values whose x is wanted.")
-    labels: dict[str, Text] = Field({}, description="Axis labels, by column.")
-    fits: dict[str, FitSpec] = Field({}, description="The fits, by name.")
+    predict: Points = Field(default=None, description="Where to predict: x values, or a file.")
+    invert: Numbers = Field(default=(), description="Measured y values whose x is wanted.")
+    labels: dict[str, Text] = Field(default={}, description="Axis labels, by column.")
+    fits: dict[str, FitSpec] = Field(default={}, description="The fits, by name.")
 
     @property
     def predictors(self) -> tuple[str, ...]:
@@ -194,21 +233,27 @@ class DatasetSpec(Spec):
 class Settings(Spec):
     """The top-level keys on which numbers depend."""
 
-    seed: int = Field(1, description="Every random draw derives from this and the dataset's name.")
-    confidence: Fraction = Field(0.95, description="The level of every interval and band.")
+    seed: int = Field(
+        default=1, description="Every random draw derives from this and the dataset's name."
+    )
+    confidence: Fraction = Field(default=0.95, description="The level of every interval and band.")
 
 
 class Study(Settings):
     """A regpipe config."""
 
-    title: Text = Field("Regression report", description="The heading of the report.")
+    title: Text = Field(default="Regression report", description="The heading of the report.")
     output: Text | None = Field(
-        None, description="The output folder: reports for config.yaml, reports/NAME for NAME.yaml."
+        default=None,
+        description="The output folder: reports for config.yaml, reports/NAME for NAME.yaml.",
     )
     figure_formats: Annotated[
         tuple[Format, ...], BeforeValidator(_as_list, json_schema_input_type=Format | list[Format])
-    ] = Field(("svg",), description="The formats in which figures are saved; svg always is.")
+    ] = Field(
+        default=("svg",), description="The formats in which figures are saved; svg always is."
+    )
     shards: Annotated[int, Field(gt=0, le=MOST_SHARDS)] | None = Field(
-        None, description="How many jobs share a grouped dataset; by default set from its size."
+        default=None,
+        description="How many jobs share a grouped dataset; by default set from its size.",
     )
     datasets: dict[str, DatasetSpec] = Field(description="The datasets, by name.")

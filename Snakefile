@@ -1,0 +1,41 @@
+"""From a YAML config to one report: `snakemake`, or `snakemake --configfile study.yaml`.
+
+Each job's name ends in a digest of its config, data and code, so a result that exists is current.
+"""
+
+from regpipe.steps.run import Run
+
+RUN = Run(workflow)
+
+
+# Every path below is then regpipe's own, whatever the user calls the output folder.
+workdir: RUN.output.folder
+
+
+envvars:
+    "REGPIPE_PLAN",
+
+
+wildcard_constraints:
+    job=r"\w+-[0-9a-f]{16}",
+
+
+rule all:
+    input:
+        RUN.products,
+    default_target: True
+    localrule: True
+
+
+include: "workflow/rules/data.smk"
+include: "workflow/rules/fit.smk"
+include: "workflow/rules/conclude.smk"
+include: "workflow/rules/report.smk"
+
+
+onstart:
+    RUN.start()
+
+
+onerror:
+    RUN.salvage()

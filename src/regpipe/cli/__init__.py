@@ -1,0 +1,102 @@
+"""The `regpipe` command."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import regpipe
+from regpipe.errors import InputError
+
+CONFIG_HELP = "the study's YAML file (default: config.yaml)"
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        if arguments[:1] == ["run"] and arguments[1:] not in (["-h"], ["--help"]):
+            run(arguments[1:])  # argparse would take Snakemake's options for its own
+        else:
+            options = _parser().parse_args(arguments)
+            print(options.command(options))
+    except InputError as error:
+        sys.exit(f"regpipe: {error}")
+
+
+def _parser() -> argparse.ArgumentParser:
+    from importlib.metadata import version
+
+    parser = argparse.ArgumentParser(prog="regpipe", description=regpipe.__doc__)
+    parser.add_argument("--version", action="version", version=f"regpipe {version('regpipe')}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    command = commands.add_parser("run", help="analyse a study and write its report")
+    command.add_argument("config", nargs="?", help=CONFIG_HELP)
+    command.add_argument(
+        "options", nargs="*", help="for Snakemake: -n, --cores 1, --config seed=3, --profile slurm"
+    )
+
+    command = commands.add_parser("init", help="write a config.yaml for a data file")
+    command.add_argument("data_file", type=Path)
+    command.set_defaults(command=lambda options: init(options.data_file))
+
+    command = commands.add_parser("check", help="list every problem of a config and its data")
+    command.add_argument("config", nargs="?", type=Path, default="config.yaml", help=CONFIG_HELP)
+    command.set_defaults(command=lambda options: check(options.config))
+
+    command = commands.add_parser("schema", help="print the config's JSON Schema, for editors")
+    command.set_defaults(command=lambda _: schema())
+    return parser
+
+
+def run(arguments: list[str]) -> None:
+    """Becomes Snakemake, so that signals and the exit code pass straight through."""
+    from regpipe.steps.run import CONFIG_VARIABLE
+
+    if arguments and not arguments[0].startswith("-"):
+        os.environ[CONFIG_VARIABLE] = str(Path(arguments.pop(0)).absolute())
+    home = _workflow_folder()
+    profile = home / "profiles" / "default"
+    for index, option in enumerate(arguments):
+        if option == "--profile=slurm" or arguments[index : index + 2] == ["--profile", "slurm"]:
+            profile = home / "profiles" / "slurm"
+            del arguments[index : index + (2 if option == "--profile" else 1)]
+            break
+    own = ["--snakefile", str(home / "Snakefile"), "--workflow-profile", str(profile)]
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *own, *arguments])
+
+
+def _workflow_folder() -> Path:
+    """The copy that a wheel carries, or else the checkout of an editable install."""
+    package = Path(regpipe.__file__).parent
+    return package / "pipeline" if (package / "pipeline").is_dir() else package.parents[1]
+
+
+def init(data_file: Path) -> str:
+    from regpipe.cli.starter import write_starter
+
+    return write_starter(data_file, Path("config.yaml"))
+
+
+def check(path: Path) -> str:
+    from regpipe.config.fits import fits_of
+    from regpipe.config.load import load_config, output_folder
+    from regpipe.steps.preflight import data_problems
+    from regpipe.store.output import Output
+
+    config = load_config(path)
+    datasets = config.study.datasets
+    found = [problem for name in datasets for problem in data_problems(config, name)]
+    if config.problems or found:
+        raise config.refusal(found)
+    Output(output_folder(path, config.study.output)).refuse_obstacles()
+    lines = [f"{name}: {', '.join(fits_of(spec))}" for name, spec in datasets.items()]
+    return "\n".join([f"{path} and its data are ready to run, with these fits.", *lines])
+
+
+def schema() -> str:
+    from regpipe.config.schema import Study
+
+    return json.dumps(Study.model_json_schema(), indent=2)

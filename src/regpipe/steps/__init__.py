@@ -1,0 +1,1 @@
+"""The workflow: its plan, the hooks of the Snakefile, and the jobs."""

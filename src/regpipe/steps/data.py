@@ -1,0 +1,26 @@
+"""The job that reads or generates a dataset. A refusal is a result, and stops no other job."""
+
+from pathlib import Path
+
+from regpipe.config.schema import DatasetSpec
+from regpipe.data.load import load
+from regpipe.errors import InputError
+from regpipe.steps.jobs import Job
+from regpipe.steps.sources import files_of
+from regpipe.store import results
+from regpipe.store.digests import file_digest
+
+
+def run(job: Job) -> None:
+    task = job.task
+    spec, folder = DatasetSpec.model_validate(task["spec"]), Path(task["folder"])
+    try:
+        result = {"refusal": "", "responses": load(task["dataset"], spec, folder, task["seed"])}
+    except InputError as error:
+        result = {"refusal": str(error), "responses": []}
+    # The result's name promises these very contents.
+    if {name: file_digest(path) for name, path in files_of(spec, folder).items()} != task[
+        "digests"
+    ]:
+        raise InputError("The data changed while the run was under way. Run again.")
+    results.save(job.result, result)

@@ -1,0 +1,34 @@
+"""The job that fits and validates some models, on one shard of a dataset's groups."""
+
+import time
+from collections.abc import Callable
+
+from regpipe.analysis.assess import assess
+from regpipe.config.schema import DatasetSpec, Settings
+from regpipe.steps.jobs import Job, result_of
+from regpipe.store import results
+
+SECONDS_BETWEEN_LINES = 5
+
+
+def run(job: Job) -> None:
+    task = job.task
+    spec, settings = DatasetSpec.model_validate(task["spec"]), Settings(**task["settings"])
+    assessments = []
+    for measured in results.load(result_of(job.needs[0]))["responses"]:
+        share = task["shard"], task["shards"]
+        assessments += assess(measured, spec, settings, task["fits"], *share, progress(job.title))
+    results.save(job.result, assessments)
+
+
+def progress(title: str) -> Callable[[int, int], None]:
+    """Prints to standard output, since a job's errors go to its log."""
+    last = time.monotonic()
+
+    def show(done: int, total: int) -> None:
+        nonlocal last
+        if time.monotonic() - last >= SECONDS_BETWEEN_LINES and done < total:
+            last = time.monotonic()
+            print(f"{title}: {done / total:.0%}", flush=True)
+
+    return show

@@ -1,0 +1,45 @@
+"""How large a dataset's jobs are, judged from its files' sizes before any is read."""
+
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from regpipe import limits
+from regpipe.config.schema import DatasetSpec
+
+BYTES_PER_VALUE = 10
+PACKED = (".xlsx", ".ods", ".parquet")  # these hold several times more than text of their size
+SLOW = 16  # how much longer a slow fit takes, roughly
+# (megabytes below which, shards). Each shard costs a second of start-up.
+SHARDS = ((1, 1), (16, 2), (64, 4), (256, 8), (math.inf, 16))
+
+
+def megabytes(spec: DatasetSpec, files: Iterable[Path]) -> float:
+    """The size of the data, were they text."""
+    size = 0
+    if spec.generate is not None:
+        size = spec.generate.n * (len(spec.generate.ranges) + 1) * BYTES_PER_VALUE
+    for path in files:
+        with suppress(OSError, ValueError):
+            size += path.stat().st_size * (4 if path.suffix.lower() in PACKED else 1)
+    return size / 1e6
+
+
+def shard_count(size: float, slow: bool) -> int:
+    return next(count for below, count in SHARDS if size * (SLOW if slow else 1) < below)
+
+
+def resources(size: float, slow: bool = False, shards: int = 1) -> dict[str, int]:
+    """What a job first asks of a cluster. A retry doubles it."""
+    rows = min(size * 1e6 / (2 * BYTES_PER_VALUE), limits.DENSE_ROWS)
+    matrices = 4 * 8 * rows**2 / 1e6 if slow else 0
+    return {
+        "mem_mb": round(1_000 + 8 * size + matrices),
+        "minutes": round(15 + size * (SLOW if slow else 1) / shards),
+    }
+
+
+def reading_threads(size: float) -> int:
+    """Only reading has use for threads: fits keep to one, so that rounding never varies."""
+    return 1 if size < 50 else 4

@@ -1,0 +1,1 @@
+"""What regpipe keeps on disk, and the rules for writing it."""

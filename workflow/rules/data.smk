@@ -1,0 +1,17 @@
+rule data:
+    """Read or generate one dataset. A refused file is a result too, and stops nothing else."""
+    output:
+        "results/data-{job}.json",
+    log:
+        "logs/data-{job}.log",
+    params:
+        command=RUN.command,
+        title=RUN.field("data", "title"),
+    threads: RUN.field("data", "threads")
+    resources:
+        mem_mb=RUN.doubling("data", "mem_mb"),
+        runtime=RUN.doubling("data", "minutes"),
+    message:
+        "{params.title}"
+    shell:
+        "{params.command:q} data-{wildcards.job} 2> {log}"
