@@ -8,12 +8,14 @@ from statistics import NormalDist
 
 import numpy as np
 
+from regpipe.solvers.basis import Basis
 from regpipe.solvers.factor import Inverse, invert, triangle
-from regpipe.solvers.quantile_linear import Basis, is_long, linear_quantile
+from regpipe.solvers.quantile_linear import is_long, linear_quantile
 from regpipe.types import Array
 
 _NORMAL = NormalDist()
 _LEAST_NEAR = 20  # rows about the curve, in every direction, for their count to give the density
+_WIDEST = 0.65  # of the tail beyond the curve; further out the density falls away
 _DENSEST = 5.0  # times the typical density; neighbouring quantiles may cross, as no true ones do
 
 
@@ -30,16 +32,23 @@ def quantile_covariance(
     bread = invert(factor).root
     root = basis.inverse.root @ bread @ bread.mT * np.sqrt(quantile * (1 - quantile))
     root[scale == 0] = 0
-    return replace(basis.inverse, root=root), min(max(half * n, 1.0), n - p)
+    return replace(basis.inverse, root=root), _dof(quantile, half, n, p)
 
 
 def _half_width(quantile: float, n: int) -> float:
     """Hall and Sheather's: the density is that between the quantiles this far to either side."""
     z = _NORMAL.inv_cdf(quantile)
     half = (1.5 * (_NORMAL.inv_cdf(0.975) * _NORMAL.pdf(z)) ** 2 / (2 * z * z + 1) / n) ** (1 / 3)
-    while half >= min(quantile, 1 - quantile):
-        half /= 2
-    return half
+    return min(half, _WIDEST * min(quantile, 1 - quantile))
+
+
+def _dof(quantile: float, half: float, n: int, p: int) -> float:
+    """The density is a rough estimate where few points per parameter lie beyond the curve.
+
+    This rule for how rough was fitted to the coverage of simulated intervals.
+    """
+    beyond = n * min(quantile, 1 - quantile) / p
+    return max(0.5 * half * n * beyond**2, 1.6)
 
 
 def _by_neighbouring_quantiles(

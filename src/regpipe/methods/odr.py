@@ -12,13 +12,15 @@ from regpipe.methods.parametric import least_squares_fit, minimum, pose
 from regpipe.methods.task import Task
 from regpipe.models.linear import Linear
 from regpipe.noise.base import Independent
+from regpipe.solvers.batches import of_rows, overwrite, squares
 from regpipe.solvers.direct import solve_directly
 from regpipe.solvers.errors_in_x import ErrorsInX
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem, Solution, Stop
-from regpipe.types import Array, Dataset
+from regpipe.types import Array, Dataset, Indices
 
-_TILTS = np.tan(np.pi * (np.arange(16) + 0.5) / 16)  # slopes at even angles all round
+_TILTS = np.tan(np.pi * (np.arange(48) + 0.5) / 48)  # slopes at even angles all round
+_SCANNED_ROWS = 500
 _SLIGHT = 0.9  # errors in x that leave every point this share of its weight make no new minimum
 _LEAST_SCATTER = 1e-3  # of the error that x gives y
 
@@ -55,27 +57,29 @@ def _lowest_minimum(data: Dataset, problem: ErrorsInX, y_only: Solution, task: T
     weights = problem.project(solution.beta)[1]
     slight = (weights >= _SLIGHT * problem.noise.weights).all(axis=1)
     members = np.flatnonzero(~slight | (solution.stop != Stop.CONVERGED))
-    rival = (
-        y_only.rival if y_only.rival is None else np.where(slight[:, None], y_only.rival, np.nan)
-    )
-    if not members.size:
-        return replace(solution, rival=rival)
-    some = problem.take(members)
-    if linear:
-        start = _best_tilt(some, y_only.beta[members])
-    else:
-        usable = np.where(weights > 0, weights, problem.noise.weights)[members]
-        search = minimum(data.take(members), _in_y(some, usable), task)
-        start = search.beta
-        if search.rival is not None:
-            rival = np.full_like(y_only.beta, np.nan) if rival is None else rival
-            rival[members] = search.rival
-    other = levenberg_marquardt(some, start, limit)
-    lower = ~(_squares(some, solution.beta[members]) <= (1 + 1e-8) * _squares(some, other.beta))
-    lower &= other.stop != Stop.NOT_FINITE
-    for name in ("beta", "stop", "iterations"):
-        getattr(solution, name)[members[lower]] = getattr(other, name)[lower]
+    rival = np.full_like(start, np.nan) if y_only.rival is None else y_only.rival.copy()
+    if members.size:
+        some = problem.take(members)
+        if linear:
+            others = _tilted(some, y_only.beta[members], solution.beta[members])
+        else:
+            usable = np.where(weights > 0, weights, problem.noise.weights)[members]
+            search = minimum(data.take(members), _in_y(some, usable), task)
+            others, rival[members] = [search.beta], np.nan if search.rival is None else search.rival
+        for other in others:
+            offered = np.isfinite(other).all(axis=1)
+            _try_start(problem, solution, members[offered], other[offered], limit)
     return replace(solution, rival=rival)
+
+
+def _try_start(
+    problem: Problem, solution: Solution, members: Indices, start: Array, limit: int | None
+) -> None:
+    if members.size:
+        some = problem.take(members)
+        other = levenberg_marquardt(some, start, limit)
+        lower = squares(some, other.beta) < (1 - 1e-8) * squares(some, solution.beta[members])
+        overwrite(solution, members, other, lower)
 
 
 def _in_y(problem: Problem, weights: Array | None) -> Problem:
@@ -83,21 +87,35 @@ def _in_y(problem: Problem, weights: Array | None) -> Problem:
     return Problem(problem.model, problem.x, problem.y, noise, problem.lower, problem.upper)
 
 
-def _squares(problem: Problem, beta: Array) -> Array:
-    residuals = problem.residuals(beta)
-    return np.vecdot(residuals, residuals)
+def _tilted(problem: ErrorsInX, y_only: Array, found: Array) -> list[Array]:
+    """Starts among the curves that are `y_only` stretched about its mean, or turned over.
 
-
-def _best_tilt(problem: ErrorsInX, beta: Array) -> Array:
-    """The best of the curves that are this one stretched about the mean, or turned over."""
-    plain = _in_y(problem, None)
-    level = np.broadcast_to(problem.y.mean(axis=1, keepdims=True), problem.y.shape)
-    flat = solve_directly(replace(plain, y=level)).beta
-    shape = problem.model.values(problem.x, beta).std(axis=1, keepdims=True)
-    unit = (beta - flat) * np.where(shape > 0, problem.y.std(axis=1, keepdims=True) / shape, 0)
-    starts = np.clip(flat + _TILTS[:, None, None] * unit, problem.lower, problem.upper)
-    costs = np.nan_to_num([_squares(problem, start) for start in starts], nan=np.inf)
-    return starts[costs.argmin(axis=0), np.arange(len(beta))]
+    For a line those are all there are. A start is NaN where it would only lead to `found`.
+    """
+    rows = slice(None, None, 1 + problem.y.shape[1] // _SCANNED_ROWS)
+    x_error = {name: errors[:, rows] for name, errors in problem.x_error.items()}
+    problem = replace(of_rows(problem, rows), x_error=x_error)
+    x, y, model = problem.x, problem.y, problem.model
+    mean, spread = y.mean(axis=1, keepdims=True), y.std(axis=1, keepdims=True)
+    flat, raised = (
+        solve_directly(replace(_in_y(problem, None), y=np.broadcast_to(level, y.shape))).beta
+        for level in (mean, mean + spread)
+    )
+    lift = model.values(x, raised) - model.values(x, flat)
+    shape = model.values(x, y_only).std(axis=1, keepdims=True)
+    unit = (y_only - flat) * spread / shape
+    starts, costs = np.empty((len(_TILTS), *found.shape)), np.empty((len(_TILTS), len(found)))
+    for k, tilt in enumerate(_TILTS):
+        residuals, weights, _ = problem.project(flat + tilt * unit)
+        column = weights * lift
+        rise = np.nan_to_num(np.vecdot(column, residuals) / np.vecdot(column, column))[:, None]
+        starts[k] = flat + tilt * unit + rise * (raised - flat)
+        costs[k] = ((residuals - rise * column) ** 2).sum(axis=1)
+    dips = (costs < np.roll(costs, 1, axis=0)) & (costs <= np.roll(costs, -1, axis=0))
+    dips &= (dips.sum(axis=0) > 1) | (costs < squares(problem, found))
+    starts[~dips] = np.nan
+    lowest = np.where(dips, costs, np.inf).argsort(axis=0)[:3]
+    return list(starts[lowest, np.arange(len(found))])
 
 
 def _with_scatter(problem: ErrorsInX, beta: Array) -> ErrorsInX:

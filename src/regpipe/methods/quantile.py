@@ -7,20 +7,21 @@ import numpy as np
 
 from regpipe.inference.fit import Fit
 from regpipe.inference.sparsity import quantile_covariance
-from regpipe.methods.huber import huber_weights
 from regpipe.methods.parametric import minimum, pose
-from regpipe.methods.robust import median, robust_fit, robust_minimum, robust_scale
+from regpipe.methods.robust import robust_fit, robust_minimum
 from regpipe.methods.task import Task
 from regpipe.models.linear import Linear
 from regpipe.noise.base import Independent
+from regpipe.solvers.basis import Basis
+from regpipe.solvers.huber import huber_weights
 from regpipe.solvers.quantile import check_loss, solve_linear, solve_nonlinear
-from regpipe.solvers.quantile_linear import Basis
+from regpipe.solvers.robust_scale import least_scale, median, robust_scale
 from regpipe.types import Array, Dataset
 
 _DISCOUNTED = (
     3.0  # scales; every point counts by its side alone, but only one further off is marked
 )
-_LEAST_BEYOND = 2.0  # points expected beyond the curve, for its errors to mean anything
+_LEAST_BEYOND = 2.0  # points expected beyond the curve; and at least one for each parameter
 
 
 def quantile(data: Dataset, task: Task) -> Fit:
@@ -56,11 +57,14 @@ def quantile(data: Dataset, task: Task) -> Fit:
         scatter=None if level == 0.5 else lambda _, values: np.full_like(values, np.nan),
         details={
             "quantile": np.full(data.batch, level),
-            "robust_weights": huber_weights(centred, _DISCOUNTED * scale),
+            "robust_weights": huber_weights(
+                centred, _DISCOUNTED * np.maximum(scale, 10 * least_scale(problem))
+            ),
         },
     )
+    beyond = data.n * min(level, 1 - level)
     return fit.doubting(
-        np.full(data.batch, level != 0.5 and data.n * min(level, 1 - level) < _LEAST_BEYOND),
+        (beyond < np.maximum(fit.complexity, _LEAST_BEYOND) - 1e-9) & (level != 0.5),
         f"Of {data.n} points, too few lie beyond the quantile {level:g} to place it, so its "
         "errors are not reliable. Choose a `quantile` nearer 0.5, or add data.",
     )

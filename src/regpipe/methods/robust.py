@@ -1,4 +1,4 @@
-"""What the robust methods share: a scale, starts that outliers cannot wreck, and the fit."""
+"""What the robust methods share: starts that outliers cannot wreck, and the summing up."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,28 +9,16 @@ from regpipe.inference.fit import Estimate, Fit, transform_of
 from regpipe.methods.parametric import minimum
 from regpipe.methods.status import with_status
 from regpipe.methods.task import Task
+from regpipe.solvers.batches import overwrite
 from regpipe.solvers.factor import Inverse
 from regpipe.solvers.problem import Problem, Solution, Stop
+from regpipe.solvers.robust_scale import median, robust_scale
 from regpipe.types import Array, Dataset, Indices
 
-MEDIAN_DEVIATION = 0.6745  # of a standard Gaussian, to the digits that Huber's method is defined by
 _GROSS = 5.0  # scales; a point further off is kept from the search
 _CAP = 10.0  # scales; when minima are compared, a point further off counts as only this far
 
 Descend = Callable[[Problem, Array], Solution]
-
-
-def median(values: Array) -> Array:
-    """Along the rows. One partition, where numpy's own takes up to three."""
-    middle = values.shape[1] // 2
-    parted = np.partition(values, middle, axis=1)
-    if values.shape[1] % 2:
-        return parted[:, middle]
-    return (parted[:, :middle].max(axis=1) + parted[:, middle]) / 2
-
-
-def robust_scale(residuals: Array) -> Array:
-    return median(np.abs(residuals)) / MEDIAN_DEVIATION
 
 
 def robust_minimum(data: Dataset, problem: Problem, task: Task, descend: Descend) -> Solution:
@@ -92,8 +80,7 @@ def _keep_better(problem: Problem, best: Solution, other: Solution, members: Ind
     held, offered = np.minimum(both, cap[:, None]).sum(axis=2)
     better = (offered < (1 - 1e-6) * held) | (best.stop[members] == Stop.NOT_FINITE)
     better &= other.stop != Stop.NOT_FINITE
-    for name in ("beta", "stop", "iterations"):
-        getattr(best, name)[members[better]] = getattr(other, name)[better]
+    overwrite(best, members, other, better)
 
 
 def robust_fit(

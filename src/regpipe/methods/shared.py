@@ -16,9 +16,10 @@ from regpipe.methods.shared_search import (
     usable_groups,
 )
 from regpipe.methods.task import Task
+from regpipe.solvers.batches import overwrite, squares
 from regpipe.solvers.factor import invert, joined_triangle, triangle
 from regpipe.solvers.problem import Solution, Stop
-from regpipe.solvers.shared import eliminate, squares
+from regpipe.solvers.shared import eliminate
 from regpipe.types import Array, Dataset, Flags, Indices
 
 
@@ -50,8 +51,7 @@ def fit_shared(batches: list[Dataset], task: Task) -> list[Fit]:
     pool = _pool(kept, found, shared, believed)
     solutions = [_left_out(start) for start in starts]
     for (k, members), solution in zip(usable.items(), found, strict=True):
-        for name in ("beta", "stop", "iterations"):
-            getattr(solutions[k], name)[members] = getattr(solution, name)
+        overwrite(solutions[k], members, solution)
     fits = [_fit(g, s, shared, pool, task) for g, s in zip(groups, solutions, strict=True)]
     return [
         replace(fit, noise_parameters=int(not believed), failures={**fit.failures, **refused})

@@ -11,8 +11,9 @@ from regpipe.methods.task import Task
 from regpipe.models.formula import Formula
 from regpipe.models.linear import Linear
 from regpipe.noise.base import Independent
+from regpipe.solvers.batches import squares
 from regpipe.solvers.problem import Problem, Solution, Stop
-from regpipe.solvers.shared import fit_own, solve_shared, squares
+from regpipe.solvers.shared import fit_own, solve_shared
 from regpipe.types import Array, Dataset, Flags, Indices
 
 _SAMPLE = 40  # groups, on which the guesses at the shared parameters are compared

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from regpipe.models.linear import Linear
-from regpipe.noise.base import Independent
+from regpipe.solvers.batches import of_rows
 from regpipe.solvers.direct import data_triangle
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.solvers.walk import RUNNING, State, accept, arrived, blur, state_at, walk
@@ -134,13 +134,9 @@ def _small(settings: Descent, before: Array, after: Array) -> Flags:
 
 
 def _given_step(settings: Descent, problem: Problem, state: State) -> Indices:
-    beta, cost = state["beta"], state["cost"]
+    beta = state["beta"]
     state |= state_at(problem, _stepped(problem, state, beta, state["downhill"] / _rows(problem)))
     stop = _after_step(settings, problem, state, _small(settings, beta, state["beta"]))
-    if isinstance(problem, _Reduced) and (state["cost"] > cost).any():
-        # On a parabola, a rate that raises the cost once does so for ever.
-        rising = state["cost"] > cost + 1e3 * blur(state)
-        stop[rising & (state["steps"] >= settings.limit)] = Stop.DIVERGED
     return _with_divergence(settings, state, stop, 1.0)
 
 
@@ -184,7 +180,7 @@ def _one_pass(
     batches = np.array_split(random.permutation(n), n // settings.batch_size)
     small = np.zeros(len(beta), dtype=bool)
     for rows in batches[: settings.limit - state["steps"].max()]:
-        residuals, jacobian = _of_rows(problem, rows).linearise(beta)
+        residuals, jacobian = of_rows(problem, rows).linearise(beta)
         downhill = np.matvec(jacobian, residuals) / len(rows)
         if settings.rate is None:
             before = np.matvec(state["jacobian"][:, :, rows], state["residuals"][:, rows])
@@ -208,10 +204,3 @@ def _one_pass(
 
 def _rows(problem: Problem) -> int:
     return problem.y.shape[1]
-
-
-def _of_rows(problem: Problem, rows: Indices) -> Problem:
-    weights = problem.noise.weights
-    x = {name: column[:, rows] for name, column in problem.x.items()}
-    noise = Independent(None if weights is None else weights[:, rows])
-    return Problem(problem.model, x, problem.y[:, rows], noise, problem.lower, problem.upper)

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from regpipe.solvers.basis import Basis
 from regpipe.solvers.problem import Problem, Solution, Stop
-from regpipe.solvers.quantile_linear import Basis, linear_quantile
+from regpipe.solvers.quantile_linear import linear_quantile
 from regpipe.solvers.walk import EPSILON, RUNNING, State, accept, walk
 from regpipe.types import Array, Indices
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.solvers.factor import Inverse, blocks, invert, triangle
+from regpipe.solvers.basis import Basis
+from regpipe.solvers.factor import blocks
 from regpipe.solvers.problem import Stop
 from regpipe.solvers.quantile_interior import interior_point
 from regpipe.solvers.quantile_simplex import best_vertex
@@ -12,37 +13,8 @@ from regpipe.types import Array, Indices
 
 _CHUNK = 60_000  # cells of small problems that are solved together, within the cache
 _MOST_FOR_PIVOTS = 5  # parameters; with more, an interior point makes the better start
-_WELL_CONDITIONED = 1e3  # up to here the normal equations give a basis that is orthonormal enough
 
 Vertex = tuple[Array, Indices, Indices]  # the minimum, the reason for stopping, and the pivots
-
-
-@dataclass(frozen=True)
-class Basis:
-    """An orthonormal basis of a Jacobian. The parameters are `inverse.root` times its own."""
-
-    columns: Array  # (batch, p, n)
-    inverse: Inverse
-
-    @classmethod
-    def of(cls, jacobian: Array) -> "Basis":
-        """May overwrite the Jacobian."""
-        if not is_long(jacobian):
-            inverse = invert(_upright(triangle(jacobian)))
-            return cls(inverse.root.mT @ jacobian, inverse)
-        inverse = invert(np.stack([_long_triangle(member) for member in jacobian]))
-        for rows in blocks(jacobian.shape[2]):
-            jacobian[:, :, rows] = inverse.root.mT @ jacobian[:, :, rows]
-        return cls(jacobian, inverse)
-
-    def unused(self) -> Array:
-        """The projection on the coordinates that move no point, (batch, p, p)."""
-        batch, p, _ = self.columns.shape
-        projection = np.zeros((batch, p, p))
-        weak = self.inverse.rank < p
-        if weak.any():
-            projection[weak] = np.eye(p) - self.columns[weak] @ self.columns[weak].mT
-        return projection
 
 
 def is_long(columns: Array) -> bool:
@@ -51,20 +23,6 @@ def is_long(columns: Array) -> bool:
 
 def _pilot_size(columns: Array) -> int:
     return max(1_500, 60 * columns.shape[1])
-
-
-def _upright(factor: Array) -> Array:
-    """With a positive diagonal, R does not depend on the order of the rows."""
-    return factor * np.where(factor.diagonal(axis1=1, axis2=2) < 0, -1, 1)[:, :, None]
-
-
-def _long_triangle(columns: Array) -> Array:
-    products = columns @ columns.T
-    lengths = np.sqrt(products.diagonal())
-    scaled = products / np.outer(lengths, lengths)
-    if np.isfinite(scaled).all() and np.linalg.eigvalsh(scaled)[0] > _WELL_CONDITIONED**-2:
-        return np.linalg.cholesky(scaled).T * lengths
-    return _upright(triangle(columns[None]))[0]
 
 
 @dataclass(frozen=True)
@@ -143,7 +101,7 @@ def _solve_long(
     nearness = 1 / np.sqrt(np.maximum(leverage, 1e-12 / n))  # the guess is unsure at high leverage
     z = _guess(columns, y, quantile, total) if start is None else start
     residuals = y - np.vecmat(z, columns)
-    size, pivots = max(4 * p * np.sqrt(n) / np.sqrt(p + 1) / 3, 30 * p), np.zeros(1, np.intp)
+    size, pivots = max(1.3 * np.sqrt(n * p), 30 * p), np.zeros(1, np.intp)
     kept = np.zeros(n, dtype=bool)
     while size < n / 2:
         distance = np.abs(residuals[0])

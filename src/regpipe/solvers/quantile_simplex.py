@@ -7,6 +7,7 @@ Each pivot frees one of them and follows that edge to its lowest point, a weight
 import numpy as np
 
 from regpipe.solvers.problem import Stop
+from regpipe.solvers.robust_scale import median
 from regpipe.types import Array, Indices
 
 _JITTER = 1e-10  # of the residuals; it parts ties, on which pivots could go round in circles
@@ -46,9 +47,8 @@ def best_vertex(
 
 def _typical(residuals: Array) -> Array:
     sizes = np.abs(residuals)
-    middle = sizes.shape[1] // 2
-    median = np.partition(sizes, middle, axis=1)[:, middle]
-    return np.where(median > 0, median, sizes.mean(axis=1))
+    middle = median(sizes)
+    return np.where(middle > 0, middle, sizes.mean(axis=1))
 
 
 def _descend(columns: Array, y: Array, pull: Array, size: Array) -> tuple[Array, Indices, Indices]:

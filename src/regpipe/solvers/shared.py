@@ -50,12 +50,6 @@ def fit_own(problem: Problem, shared: Flags, common: Array, start: Array) -> Sol
     return Solution("lm", own.whole(beta), np.full(count, Stop.CONVERGED), np.ones(count, np.intp))
 
 
-def squares(problem: Problem, beta: Array) -> Array:
-    """Each group's sum of squares; infinite where the model has no value."""
-    residuals = problem.residuals(beta)
-    return np.nan_to_num(np.vecdot(residuals, residuals), nan=np.inf, posinf=np.inf)
-
-
 def eliminate(jacobian: Array, shared: Flags, free: Flags | bool = True) -> tuple[Array, Array]:
     """The orthonormal basis of each group's `free` own columns, and the shared ones less that."""
     own, common = (jacobian * np.expand_dims(free, -1))[:, ~shared], jacobian[:, shared]

@@ -1,0 +1,52 @@
+"""Orthonormal coordinates, in which the robust solvers need not mind units or collinearity."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regpipe.solvers.factor import BLOCK, Inverse, blocks, invert, triangle
+from regpipe.types import Array
+
+_WELL_CONDITIONED = 1e3  # up to here the normal equations give a basis that is orthonormal enough
+
+
+@dataclass(frozen=True)
+class Basis:
+    """An orthonormal basis of a Jacobian. The parameters are `inverse.root` times its own."""
+
+    columns: Array  # (batch, p, n)
+    inverse: Inverse
+
+    @classmethod
+    def of(cls, jacobian: Array) -> "Basis":
+        """May overwrite the Jacobian."""
+        if jacobian.shape[2] <= 2 * BLOCK:
+            inverse = invert(_upright(triangle(jacobian)))
+            return cls(inverse.root.mT @ jacobian, inverse)
+        inverse = invert(np.stack([_long_triangle(member) for member in jacobian]))
+        for rows in blocks(jacobian.shape[2]):
+            jacobian[:, :, rows] = inverse.root.mT @ jacobian[:, :, rows]
+        return cls(jacobian, inverse)
+
+    def unused(self) -> Array:
+        """The projection on the coordinates that move no point, (batch, p, p)."""
+        batch, p, _ = self.columns.shape
+        projection = np.zeros((batch, p, p))
+        weak = self.inverse.rank < p
+        if weak.any():
+            projection[weak] = np.eye(p) - self.columns[weak] @ self.columns[weak].mT
+        return projection
+
+
+def _upright(factor: Array) -> Array:
+    """With a positive diagonal, R does not depend on the order of the rows."""
+    return factor * np.where(factor.diagonal(axis1=1, axis2=2) < 0, -1, 1)[:, :, None]
+
+
+def _long_triangle(columns: Array) -> Array:
+    products = columns @ columns.T
+    lengths = np.sqrt(products.diagonal())
+    scaled = products / np.outer(lengths, lengths)
+    if np.isfinite(scaled).all() and np.linalg.eigvalsh(scaled)[0] > _WELL_CONDITIONED**-2:
+        return np.linalg.cholesky(scaled).T * lengths
+    return _upright(triangle(columns[None]))[0]
