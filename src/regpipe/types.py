@@ -6,6 +6,7 @@ members of a batch, and a single data set is a batch of one.
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,21 @@ class Dataset:
     def numeric(self) -> list[str]:
         """The predictors that are not categorical."""
         return [name for name in self.x if name not in self.levels]
+
+    @cached_property
+    def order(self) -> Indices:
+        """The points along the first numeric predictor, (batch, n).
+
+        Ties are shuffled, in a way that the order of the file does not affect: replicates are
+        often saved sorted by y, which would pass for correlation.
+        """
+        x = self.x[next(iter(self.numeric or self.x))]
+        order = np.argsort(x, axis=1)
+        if self.n > 100_000 or np.diff(np.take_along_axis(x, order, axis=1)).all():
+            return order
+        order = np.lexsort((self.y, x))
+        shuffle = np.broadcast_to(np.random.default_rng(0).random(self.n), order.shape)
+        return np.take_along_axis(order, np.lexsort((shuffle, np.sort(x, axis=1))), axis=1)
 
     def map(self, change: Callable[[Any], Any]) -> "Dataset":
         """The dataset with `change` applied to each (batch, n) array."""

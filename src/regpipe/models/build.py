@@ -36,7 +36,7 @@ def build_model(
     fixed: dict[str, Node] = {name: Number(value) for name, value in spec.fixed.items()}
     free = tuple(name for name in parameters if name not in fixed)
     if isinstance(written, dict):
-        offset = total([Call("*", (value, written[name])) for name, value in fixed.items()])
+        offset = _total([Call("*", (value, written[name])) for name, value in fixed.items()])
         model: Model = _linear(free, tuple(written[name] for name in free), offset)
     else:
         tree = substitute(written, fixed)
@@ -47,12 +47,12 @@ def build_model(
     return Definition(model, parameters, written, derived)
 
 
-def total(parts: Sequence[Node]) -> Node:
+def _total(parts: Sequence[Node]) -> Node:
     """The sum as a balanced tree, which stays shallow however many parts there are."""
     if len(parts) < 2:
         return parts[0] if parts else ZERO
     half = (len(parts) + 1) // 2
-    return Call("+", (total(parts[:half]), total(parts[half:])))
+    return Call("+", (_total(parts[:half]), _total(parts[half:])))
 
 
 def _basis(

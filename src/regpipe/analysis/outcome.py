@@ -1,0 +1,212 @@
+"""The table rows of one fit to one batch of groups, each worked out when first asked for."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from regpipe.analysis import parameters, patterns, points
+from regpipe.analysis.finding import Finding
+from regpipe.analysis.fitting import Fitted, Job, Refused
+from regpipe.analysis.resampling import bootstrap
+from regpipe.analysis.residuals import Residuals
+from regpipe.analysis.rows import NUMBER, Rows, join, pick, predictor_key, spread
+from regpipe.errors import listing
+from regpipe.inference.distributions import chi2_tail
+from regpipe.inference.fit import noted
+from regpipe.inference.intervals import Intervals, intervals
+from regpipe.inference.inversion import Inverter
+from regpipe.inference.prediction import Predictor, extrapolated
+from regpipe.types import Array, Columns, Flags, Texts
+
+OF_THE_MODEL = (patterns.lack_of_fit, patterns.error_bars, patterns.autocorrelation)
+OF_THE_DATA = (
+    patterns.uneven_scatter,
+    points.outlier,
+    points.influence,
+    points.heavy_tails,
+    parameters.collinearity,
+    parameters.better_than_start,
+    parameters.sharing,
+)
+
+
+def _identity(job: Job) -> dict[str, Any]:
+    model = job.spec.model or ""
+    text = model if isinstance(model, str) else f"[{', '.join(model)}]"
+    return {"fit": job.name, "model": text, "method": job.spec.method}
+
+
+def refused_statistics(job: Job, refused: Refused) -> Rows:
+    n = np.asarray(job.measurements.sizes)[refused.groups]
+    failure = {"status": "failed", "message": refused.message, "n": n}
+    return spread(refused.groups, _identity(job) | failure)
+
+
+class Outcome:
+    def __init__(self, job: Job, fitted: Fitted) -> None:
+        self.job, self.groups, self.fit, self.task = job, fitted.groups, fitted.fit, fitted.task
+        self.residuals = Residuals(self.fit, job.spec)
+        self.usable: Flags = np.ones(len(self.groups), bool)
+        self.usable[list(self.fit.failures)] = False
+
+    @cached_property
+    def intervals(self) -> Intervals | None:
+        if self.job.definition is None:
+            return None
+        return intervals(
+            self.fit,
+            self.job.spec,
+            self.job.definition.derived,
+            self.task.confidence,
+            lambda member: bootstrap(self.fit, self.task, member),
+        )
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.fit, self.task.confidence)
+
+    @cached_property
+    def model_findings(self) -> list[Finding]:
+        """The checks on which a verdict rests."""
+        return [check(self.residuals) for check in OF_THE_MODEL]
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        others = [check(self.residuals) for check in OF_THE_DATA]
+        return self.model_findings + [finding for finding in others if finding]
+
+    @property
+    def warnings(self) -> Array:
+        return np.sum(
+            [f.raised for f in self.findings if f.level == "warning"], axis=0, dtype=float
+        )
+
+    @cached_property
+    def doubts(self) -> dict[int, str]:
+        found = self.intervals
+        if found is None or self.job.definition is None:
+            return dict(self.fit.doubts)
+        names = np.array(self.job.definition.model.parameters, dtype=object)
+        unbounded = found.unbounded[:, : len(names)]
+        return noted(
+            self.fit.doubts,
+            unbounded.any(axis=1),
+            lambda i: (
+                f"The data leave {listing(names[unbounded[i]])} undetermined: values without "
+                "limit fit about as well. Add `bounds`, simplify the `model`, or measure a wider "
+                "range."
+            ),
+        )
+
+    def named(self, rows: Rows) -> Rows:
+        """These rows under the fit's name, less those of the members that failed."""
+        rows = rows | {"fit": np.full(len(rows[NUMBER]), self.job.name, dtype=object)}
+        return (
+            rows
+            if self.usable.all()
+            else pick(rows, np.isin(rows[NUMBER], self.groups[self.usable]))
+        )
+
+    def coefficient_rows(self) -> Rows:
+        extras = [
+            spread(
+                self.groups,
+                {"parameter": name} | {k: v for k, v in vars(extra).items() if v is not None},
+            )
+            for name, extra in self.fit.extras.items()
+        ]
+        return self.named(join([*self._parameter_rows(), *extras]))
+
+    def _parameter_rows(self) -> list[Rows]:
+        found, definition, spec = self.intervals, self.job.definition, self.job.spec
+        if found is None or definition is None:
+            return []
+        names = [*definition.parameters, *definition.derived]
+        kinds = {"fixed": spec.fixed, "shared": spec.shared, "derived": spec.derived}
+        kind = [next((k for k in kinds if name in kinds[k]), "fitted") for name in names]
+        free = [name not in spec.fixed for name in names]
+        columns: dict[str, Any] = {"parameter": [names], "kind": [kind]}
+        for column in ("estimate", "std_error", "lower", "upper", "p_value", "interval"):
+            values = getattr(found, column)
+            blank = "" if column == "interval" else np.nan
+            columns[column] = np.full((len(values), len(names)), blank, dtype=values.dtype)
+            columns[column][:, free] = values
+        for name, value in spec.fixed.items():
+            columns["estimate"][:, names.index(name)] = value
+        return [spread(self.groups, columns, len(names))]
+
+    @cached_property
+    def rss(self) -> Array:
+        if self.fit.family == "ols" and self.job.spec.method == "ols":
+            return self.residuals.squares
+        gaps = self.fit.data.y - self.fit.fitted
+        return np.vecdot(gaps, gaps)
+
+    def statistic_rows(self) -> Rows:
+        fit, n = self.fit, self.fit.data.n
+        about_mean = fit.data.y - fit.data.y.mean(axis=1, keepdims=True)
+        varies = np.ptp(fit.data.y, axis=1) > 0
+        numbers = {
+            "parameters": fit.complexity
+            if fit.estimate is None
+            else fit.estimate.reported.shape[1],
+            "dof": n - fit.complexity,
+            "rss": self.rss,
+            "r2": np.where(varies, 1 - self.rss / np.vecdot(about_mean, about_mean), np.nan),
+            "train_rmse": np.sqrt(self.rss / n),
+            "log_evidence": fit.details["log_evidence"]
+            if "log_evidence" in fit.details
+            else np.nan,
+        }
+        if fit.family not in ("", "ols"):
+            numbers["chi2"] = self.residuals.squares
+            if fit.noise_parameters == 0:
+                numbers["chi2_p"] = chi2_tail(self.residuals.squares, self.residuals.dof)
+        if fit.loglik is not None:
+            count = fit.complexity + fit.noise_parameters
+            numbers["loglik"] = fit.loglik
+            numbers["aic"] = 2 * count - 2 * fit.loglik
+            numbers["bic"] = np.log(n) * count - 2 * fit.loglik
+        columns = {name: np.where(self.usable, value, np.nan) for name, value in numbers.items()}
+        if fit.estimate is not None:
+            solution = fit.estimate.solution
+            columns |= {"solver": solution.solver, "iterations": solution.iterations}
+        status, message = self._status()
+        described = {"status": status, "message": message, "n": n}
+        return spread(self.groups, _identity(self.job) | columns | described)
+
+    def _status(self) -> tuple[Texts, Texts]:
+        status = np.full(len(self.groups), "ok", dtype=object)
+        message = np.full(len(self.groups), "", dtype=object)
+        for word, notes in (("doubtful", self.doubts), ("failed", self.fit.failures)):
+            status[list(notes)], message[list(notes)] = word, list(notes.values())
+        return status, message
+
+    def finding_rows(self) -> Rows:
+        return self.named(join(finding.rows(self.groups) for finding in self.findings))
+
+    def prediction_rows(self, x: Columns) -> Rows:
+        columns = {predictor_key(name): column for name, column in x.items()}
+        columns |= self.predictor(x)._asdict() | {"extrapolated": extrapolated(self.fit.data, x)}
+        return self.named(spread(self.groups, columns, next(iter(x.values())).shape[1]))
+
+    def inverse_rows(self, measured: tuple[float, ...]) -> Rows:
+        invert, parts = Inverter(self.predictor), []
+        for y in measured:
+            inverse = invert(y)
+            solved = np.isfinite(inverse.estimate)
+            count = solved.sum(axis=1)
+            message = np.array([_inverse_message(k) for k in count], dtype=object)[:, None]
+            columns = inverse._asdict() | {"y": y, "message": message}
+            solved[:, 0] = True  # a y with no solution still gets its row
+            parts.append(pick(spread(self.groups, columns, solved.shape[1]), solved.ravel()))
+        return self.named(join(parts))
+
+
+def _inverse_message(solutions: int) -> str:
+    if solutions == 0:
+        return "There is no solution: the curve never takes this value."
+    if solutions == 1:
+        return ""
+    return f"There are several solutions: the curve takes this value {solutions} times."

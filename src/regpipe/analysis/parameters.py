@@ -1,0 +1,103 @@
+"""Checks on the parameters rather than the residuals."""
+
+import numpy as np
+
+from regpipe.analysis.finding import ALPHA, Finding, chance
+from regpipe.analysis.residuals import Residuals
+from regpipe.errors import listing
+from regpipe.expressions.nodes import Name
+from regpipe.methods.status import assignments
+from regpipe.models.linear import Linear, Polynomial
+from regpipe.solvers.factor import invert, triangle
+from regpipe.types import Array, Texts
+
+# Variance inflation that calls for a warning. Functions of one predictor always overlap a good
+# deal, and that harms only when it leaves a parameter indistinguishable from zero.
+OF_PREDICTORS = 10
+OF_TERMS = 1e4
+
+
+def collinearity(residuals: Residuals) -> Finding | None:
+    fit, estimate = residuals.fit, residuals.fit.estimate
+    if estimate is None or estimate.reported.shape[1] < 2:
+        return None
+    model = estimate.problem.model
+    names = np.array(model.parameters, dtype=object)
+    covariance = estimate.covariance
+    own = np.linalg.norm(covariance.root, axis=2) * covariance.lengths / fit.scale[:, None]
+    inflation = np.where(np.isinf(estimate.errors), np.inf, own**2)
+    weak = estimate.errors > np.abs(estimate.reported) / 2
+    # The curve that a polynomial draws is the result, not its coefficients one by one.
+    tangled = (inflation > OF_TERMS) & weak & (not isinstance(model, Polynomial))
+    statistic = inflation.max(axis=1)
+    if isinstance(model, Linear):
+        plain = [j for j, term in enumerate(model.terms) if isinstance(term, Name)]
+        if len(plain) > 1:
+            inflation = _inflation(residuals, np.array(model.terms, dtype=object)[plain])
+            tangled[:, plain] |= inflation > OF_PREDICTORS
+            statistic = np.where(len(names) <= len(plain) + 1, inflation.max(axis=1), statistic)
+
+    def message(i: int) -> str:
+        wider = f"up to {np.sqrt(statistic[i]):,.0f} times" if statistic[i] < 1e18 else "endlessly"
+        return (
+            f"The effects of {listing(names[tangled[i]])} can hardly be told apart from the "
+            f"others', which makes their errors {wider} larger. The curve itself may still be good."
+        )
+
+    return Finding(
+        "collinearity",
+        applies=~np.isnan(statistic),
+        found=tangled.any(axis=1),
+        statistic=statistic,
+        p_value=np.nan,
+        message=message,
+        remedy="Drop one from `x` or the `model`, set one under `fixed`, or measure a wider range.",
+        passed="No parameter is lost in its overlap with the others.",
+    )
+
+
+def _inflation(residuals: Residuals, terms: Texts) -> Array:
+    columns = np.stack([residuals.data.x[term.name] for term in terms], axis=1)
+    inverse = invert(triangle(columns - columns.mean(axis=2, keepdims=True)))
+    return (inverse.std(np.eye(len(terms))[None]) * inverse.lengths) ** 2
+
+
+def better_than_start(residuals: Residuals) -> Finding | None:
+    estimate = residuals.fit.estimate
+    if estimate is None or (abandoned := estimate.solution.from_start) is None:
+        return None
+    moved = np.isfinite(abandoned).all(axis=1)
+    return Finding(
+        "start",
+        applies=moved,
+        found=moved,
+        statistic=np.nan,
+        p_value=np.nan,
+        message=lambda i: (
+            f"The `start` led to {assignments(estimate, abandoned[i])}, but the search found a "
+            "clearly lower minimum, which is the one reported."
+        ),
+        remedy="To stay with the start, set `search: false` or add `bounds`.",
+        passed="",
+        level="note",
+    )
+
+
+def sharing(residuals: Residuals) -> Finding | None:
+    if not residuals.spec.shared:
+        return None
+    details, shared = residuals.fit.details, listing(residuals.spec.shared)
+    p_value = details["sharing_p"]
+    return Finding(
+        "sharing",
+        applies=np.isfinite(p_value),
+        found=p_value < ALPHA,
+        statistic=details["sharing_statistic"],
+        p_value=p_value,
+        message=lambda i: (
+            f"The groups do not share {shared}: separate values fit them better than chance "
+            f"allows ({chance(p_value[i])})."
+        ),
+        remedy="Take the parameter that differs out of `shared`.",
+        passed=f"Sharing {shared} is justified: separate values fit no better than chance allows.",
+    )

@@ -1,0 +1,75 @@
+"""The curve at new points, with intervals for the curve and for a new measurement."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from regpipe.inference.distributions import critical
+from regpipe.inference.fit import Fit
+from regpipe.solvers.factor import invert, triangle
+from regpipe.types import Array, Columns, Dataset, Flags
+
+
+class Prediction(NamedTuple):
+    estimate: Array
+    lower: Array
+    upper: Array
+    prediction_lower: Array
+    prediction_upper: Array
+
+
+class Predictor:
+    """Predicts from one fit. Columns of `x` are (batch or 1, m); results are (batch, m)."""
+
+    def __init__(self, fit: Fit, confidence: float) -> None:
+        self.fit = fit
+        self.reach = critical(fit.dof, confidence)[:, None]
+        self.error_bars = None if fit.scatter else _error_bars(fit)
+
+    def __call__(self, x: Columns) -> Prediction:
+        values, std = self.fit.curve.values(x), self.fit.curve.std(x)
+        curve, new = self.reach * std, self.reach * np.hypot(std, self.scatter(x, values))
+        return Prediction(values, values - curve, values + curve, values - new, values + new)
+
+    def scatter(self, x: Columns, values: Array) -> Array:
+        """The standard deviation of a new measurement, taken to be like its neighbours."""
+        fit = self.fit
+        if fit.scatter is not None:
+            return fit.scatter(x, values)
+        if self.error_bars is None:
+            return np.broadcast_to(fit.scale[:, None], values.shape)
+        places = np.broadcast_to(_place(fit.data, x, values), values.shape)
+        nearby = [np.interp(*parts) for parts in zip(places, *self.error_bars, strict=True)]
+        return fit.scale[:, None] * np.array(nearby)
+
+
+def _error_bars(fit: Fit) -> tuple[Array, Array] | None:
+    """Each point's place and standard deviation, in order of place."""
+    if fit.noise.weights is None:
+        return None
+    places = _place(fit.data, fit.data.x, None if len(fit.data.x) == 1 else fit.fitted)
+    errors = np.broadcast_to(1 / fit.noise.weights, places.shape)
+    order = fit.data.order if len(fit.data.x) == 1 else np.argsort(places, axis=1)
+    return np.take_along_axis(places, order, 1), np.take_along_axis(errors, order, 1)
+
+
+def _place(data: Dataset, x: Columns, values: Array | None) -> Array:
+    """Neighbours are near in x, or with several predictors, near in the response."""
+    return next(iter(x.values())) if len(data.x) == 1 or values is None else values
+
+
+def extrapolated(data: Dataset, x: Columns) -> Flags:
+    """Outside the range of a predictor, or a combination farther out than any that was measured."""
+    outside = np.zeros((data.batch, next(iter(x.values())).shape[1]), bool)
+    for name in data.numeric:
+        column = data.x[name]
+        outside |= (x[name] < column.min(1, keepdims=True)) | (
+            x[name] > column.max(1, keepdims=True)
+        )
+    if len(data.numeric) < 2:
+        return outside
+    measured, new = (np.stack([part[name] for name in data.numeric], 1) for part in (data.x, x))
+    middle = measured.mean(axis=2, keepdims=True)
+    shape = invert(triangle(measured - middle))
+    farthest = shape.std(measured - middle).max(axis=1, keepdims=True)
+    return outside | (shape.std(new - middle) > farthest * (1 + 1e-9))
