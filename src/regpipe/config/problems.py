@@ -1,6 +1,6 @@
 """What is wrong with a config, and pydantic's complaints put into plain words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -17,7 +17,7 @@ AnySpec = TypeVar("AnySpec", bound=schema.Spec)
 class Problem:
     keys: Keys  # where in the config it lies
     message: str
-    wants: Keys = ()  # the keys whose absence is the problem
+    wants: Keys = ()  # keys whose own faults would explain this one
 
     def under(self, *keys: str) -> "Problem":
         return Problem((*keys, *self.keys), self.message, self.wants)
@@ -76,8 +76,8 @@ def validate(kind: type[AnySpec], keys: Any) -> tuple[AnySpec | None, list[Probl
             keys = _without(keys, problem.keys)
 
 
-def follows_from(problem: Problem, others: list[Problem]) -> bool:
-    """Whether a key is missing only because it was misspelt or refused."""
+def follows_from(problem: Problem, others: Sequence[Problem]) -> bool:
+    """Whether a key that the problem wants is misspelt or at fault, which says it already."""
     return any(
         other.keys[:depth] == problem.keys[:depth]
         and (key == wanted or other.message.endswith(f"Did you mean '{wanted}'?"))

@@ -74,6 +74,9 @@ class Source:
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, keys)
         if isinstance(node, yaml.ScalarNode):
+            if "\0" in node.value:
+                self.problems.append(Problem(keys, "Remove the null character."))
+                return ""
             return None if node.style is None and node.value in _NOTHING else node.value
         return [self._value(item, keys) for item in node.value]
 

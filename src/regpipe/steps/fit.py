@@ -1,7 +1,7 @@
 """The job that fits and validates some models, on one shard of a dataset's groups."""
 
-import time
 from collections.abc import Callable
+from time import monotonic
 
 from regpipe.analysis.assess import assess
 from regpipe.config.schema import DatasetSpec, Settings
@@ -23,12 +23,12 @@ def run(job: Job) -> None:
 
 def progress(title: str) -> Callable[[int, int], None]:
     """Prints to standard output, since a job's errors go to its log."""
-    last = time.monotonic()
+    last = monotonic()
 
     def show(done: int, total: int) -> None:
         nonlocal last
-        if time.monotonic() - last >= SECONDS_BETWEEN_LINES and done < total:
-            last = time.monotonic()
+        if monotonic() - last >= SECONDS_BETWEEN_LINES and done < total:
+            last = monotonic()
             print(f"{title}: {done / total:.0%}", flush=True)
 
     return show

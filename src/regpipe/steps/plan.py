@@ -64,8 +64,8 @@ class Plan:
     ) -> Iterator[Job]:
         settings = self.study.model_dump(include=set(Settings.model_fields))
         fits = fits_of(spec)
-        for names in _bundles(fits):
-            slow, shards = _is_slow(fits[names[0]]), 1
+        for names in _bundles(fits, spec):
+            slow, shards = _is_slow(fits[names[0]], spec), 1
             if spec.may_have_groups and not fits[names[0]].shared:
                 shards = self.study.shards or sizes.shard_count(size, slow)
             what = _readable(names[0]) if len(names) == 1 else f"{len(names)} models"
@@ -116,15 +116,15 @@ def folder_names(names: Iterable[str]) -> dict[str, str]:
     }
 
 
-def _bundles(fits: dict[str, FitSpec]) -> list[list[str]]:
+def _bundles(fits: dict[str, FitSpec], spec: DatasetSpec) -> list[list[str]]:
     """The names of the fits in each job: the cheap ones together, every other alone."""
-    alone = [name for name, fit in fits.items() if _is_slow(fit) or fit.shared]
+    alone = [name for name, fit in fits.items() if _is_slow(fit, spec) or fit.shared]
     together = [name for name in fits if name not in alone]
     return [[name] for name in alone] + ([together] if together else [])
 
 
-def _is_slow(fit: FitSpec) -> bool:
-    return METHODS[fit.method].slow
+def _is_slow(fit: FitSpec, spec: DatasetSpec) -> bool:
+    return METHODS[fit.method].slow or (fit.intervals == "bootstrap" and spec.may_have_groups)
 
 
 def _keys(spec: DatasetSpec, without: set[str] | None = None) -> dict[str, Any]:

@@ -2,29 +2,32 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from regpipe.config.fits import fits_of
+from regpipe.config.fits import complete
 from regpipe.config.load import Config
 from regpipe.config.methods import METHODS
-from regpipe.config.problems import Problem
+from regpipe.config.problems import Problem, follows_from
 from regpipe.config.schema import FitSpec
 from regpipe.data.load import check_columns, columns_of, load
 from regpipe.errors import InputError
 from regpipe.models.build import build_model
 
 _UNSEEN_LEVELS = ("first", "second")
+_MODEL_KEYS = ("model", "method", "derived", "fixed", "shared", "prior")
 
 
 def header_problems(config: Config, name: str) -> Iterator[Problem]:
     """What must stop a run before any job. A file that is refused stops only its own dataset."""
     spec = config.study.datasets[name]
     columns: Sequence[str] = ()
-    if _has_source(config, name):
+    if (spec.file is None) != (spec.generate is None):
         found = check_columns(spec, config.folder)
         for key, message in found:
-            problem = Problem(("datasets", name, *key.split(".")), message)
-            if key != "file" and not _is_known(config, problem):
+            keys = tuple(key.split("."))
+            problem = Problem(keys, message, wants=keys[-1:]).under("datasets", name)
+            absent = key in ("x", "y") and not getattr(spec, key) and spec.generate is None
+            if not (key == "file" or absent or follows_from(problem, config.problems)):
                 yield problem
-        if all(key != "file" for key, _ in found):
+        if spec.fits and all(key != "file" for key, _ in found):
             columns = columns_of(spec, config.folder)
     # Levels name parameters, so without them only the model itself can be checked.
     levels = dict.fromkeys(spec.categorical, _UNSEEN_LEVELS)
@@ -61,11 +64,12 @@ def _model_problems(
     spec = config.study.datasets[name]
     if not spec.predictors:
         return
-    for fit_name, fit in fits_of(spec).items():
+    for fit_name, given in spec.fits.items():
         keys = ("datasets", name, "fits", fit_name)
-        if fit_name not in spec.fits or METHODS[fit.method].smoother:
+        if follows_from(Problem(keys, "", _MODEL_KEYS), config.problems):
             continue
-        if any(problem.keys[:4] == keys for problem in config.problems):
+        fit = complete(given, spec)
+        if METHODS[fit.method].smoother:
             continue
         if not names_known:
             fit = FitSpec(model=fit.model, method="gp" if fit.method == "gp" else "ols")
@@ -73,18 +77,3 @@ def _model_problems(
             build_model(fit, spec.predictors, levels, columns)
         except InputError as error:
             yield Problem(keys, str(error))
-
-
-def _has_source(config: Config, name: str) -> bool:
-    spec = config.study.datasets[name]
-    return (spec.file is None) != (spec.generate is None)
-
-
-def _is_known(config: Config, problem: Problem) -> bool:
-    """Whether the config's own checks have spoken of this key, or of its absence."""
-    dataset, key = problem.keys[:2], problem.keys[2]
-    return any(
-        other.keys[:3] == problem.keys[:3]
-        or (other.keys[:2] == dataset and (key in other.wants or f"'{key}'?" in other.message))
-        for other in config.problems
-    )

@@ -1,6 +1,6 @@
 """The job that puts the report, the tables and the figures before the user.
 
-It also runs after a crash, and then reports on the datasets that were finished.
+It also runs after a crash, and then reports on all that was finished.
 """
 
 import tempfile
@@ -11,7 +11,7 @@ from regpipe.config.schema import Study
 from regpipe.report.inputs import Provenance, Section
 from regpipe.report.render import render
 from regpipe.report.summary import summary_lines
-from regpipe.steps.jobs import Job, read_jobs, result_of
+from regpipe.steps.jobs import Job, result_of
 from regpipe.store import results
 from regpipe.store.documents import write_document
 from regpipe.store.output import REPORT, TABLE_FILES, Output
@@ -19,16 +19,13 @@ from regpipe.store.tables import write_table
 
 
 def run(job: Job) -> None:
-    finished = {name: result_of(name).exists() for name in job.needs}
-    datasets = [
-        results.load(result_of(name)) if done else _unfinished(name)
-        for name, done in finished.items()
-    ]
+    finished = all(result_of(name).exists() for name in job.needs)
+    datasets = [_dataset(name) for name in job.needs]
     sections = [dataset["section"] for dataset in datasets]
     with tempfile.TemporaryDirectory(".tmp", f"{job.name}.", job.result.parent) as scratch:
         Output(Path()).publish(_stage(job, datasets, Path(scratch)))
     outcome = {"lines": summary_lines(sections), "failed": any(map(_has_failed, sections))}
-    write_document(job.result if all(finished.values()) else job.unfinished, outcome)
+    write_document(job.result if finished else job.unfinished, outcome)
 
 
 def _stage(job: Job, datasets: list[dict[str, Any]], scratch: Path) -> dict[str, Path]:
@@ -52,19 +49,12 @@ def _stage(job: Job, datasets: list[dict[str, Any]], scratch: Path) -> dict[str,
     return staged
 
 
-def _unfinished(name: str) -> dict[str, Any]:
-    jobs = read_jobs(name)
-    waiting = [job for job in jobs.values() if not job.result.exists()]
-    stopped = [job for job in waiting if job.log.exists()] or waiting[:1]
-    reason = " ".join(map(_why_stopped, stopped[:3]))
-    refusal = f"{reason} Running the same command again resumes from there."
-    return {"section": Section(jobs[name].task["dataset"], refusal, ()), "figures": {}}
+def _dataset(conclusion: str) -> dict[str, Any]:
+    if result_of(conclusion).exists():
+        return results.load(result_of(conclusion))
+    from regpipe.steps.salvage import salvaged
 
-
-def _why_stopped(job: Job) -> str:
-    lines = job.log.read_text(errors="replace").strip().splitlines() if job.log.exists() else []
-    cause = f"{lines[-1][:300].rstrip('.')}; see {job.log}" if lines else "it was stopped"
-    return f"The job “{job.title}” did not finish ({cause})."
+    return salvaged(conclusion)
 
 
 def _has_failed(section: Section) -> bool:

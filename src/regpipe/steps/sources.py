@@ -1,12 +1,12 @@
 """What results depend on besides the config: the data files, regpipe's code and its libraries."""
 
-import glob
 import platform
 from importlib.metadata import version
 from pathlib import Path
 
 import regpipe
 from regpipe.config.schema import DatasetSpec
+from regpipe.data.paths import is_glob, matching_files
 from regpipe.store.digests import digest_of, file_digest
 from regpipe.store.documents import FORMAT
 
@@ -18,8 +18,8 @@ def files_of(spec: DatasetSpec, folder: Path) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for given in (spec.file, spec.fresh, spec.covariance, spec.predict):
         if isinstance(given, str):
-            matches = glob.glob(given, root_dir=folder, recursive=True)  # noqa: PTH207
-            files |= {name: folder / name for name in sorted(matches) or [given]}
+            matches = matching_files(given, folder) if is_glob(given, folder) else []
+            files |= {name: folder / name for name in matches or [given]}
     return files
 
 

@@ -1,0 +1,46 @@
+"""What can still be reported of a dataset whose jobs did not all finish."""
+
+from typing import Any
+
+from regpipe.analysis.assess import parts, tallies
+from regpipe.analysis.fitting import Refused
+from regpipe.config.schema import DatasetSpec, Settings
+from regpipe.report.inputs import Section
+from regpipe.results import Assessment
+from regpipe.steps.conclude import concluded
+from regpipe.steps.jobs import Job, read_jobs
+from regpipe.store import results
+
+
+def salvaged(conclusion: str) -> dict[str, Any]:
+    """In place of this job's result: its finished fits beside the others as failed, or a refusal."""
+    data, *fits, last = read_jobs(conclusion).values()
+    waiting = [job for job in (data, *fits) if not job.result.exists()]
+    if not waiting or not any(job.result.exists() for job in fits) or data in waiting:
+        refusal = _why_stopped(waiting[0] if waiting else last)
+        return {"section": Section(last.task["dataset"], refusal, ()), "figures": {}}
+    loaded = results.load(data.result)
+    assessments = []
+    for job in fits:
+        assessments += _failed(job, loaded) if job in waiting else results.load(job.result)
+    return concluded(last, loaded, assessments)
+
+
+def _failed(job: Job, data: dict[str, Any]) -> list[Assessment]:
+    task, message = job.task, _why_stopped(job)
+    spec, settings = DatasetSpec.model_validate(task["spec"]), Settings(**task["settings"])
+    assessments = []
+    for measured in data["responses"]:
+        for tally in tallies(measured, spec, settings, task["fits"]):
+            for groups in list(parts(tally.job))[task["shard"] :: task["shards"]]:
+                tally.refuse(Refused(groups, message))
+            assessments.append(tally.assessment())
+    return assessments
+
+
+def _why_stopped(job: Job) -> str:
+    lines = job.log.read_text(errors="replace").strip().splitlines() if job.log.exists() else []
+    cause = "it was stopped, or ran out of memory"
+    if lines:
+        cause = f"{lines[-1][:300].rstrip('.')}; see {job.log}"
+    return f"The job “{job.title}” did not finish ({cause}). Run the same command again to resume."
