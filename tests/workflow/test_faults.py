@@ -98,7 +98,8 @@ def test_a_second_run_is_refused_and_ctrl_c_needs_no_unlocking(finished, study):
         second = study.run()
         assert second.code == 1 and "Another run is writing" in second.text
         os.killpg(first.pid, signal.SIGINT)
-        assert finish(first).code != 0
+        outcome = finish(first)
+    assert outcome.code != 0 and "Interrupted" in outcome.text and not visible(study)
     study.succeed()
     assert study.tables() == finished.tables() and "Another title" in study.report()
 

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -28,6 +29,7 @@ class Run:
     def __init__(self, workflow: Any) -> None:
         self.workflow = workflow
         self.lost_figures: list[str] = []
+        self.interrupted = False
         if not workflow.is_main_process:
             report = Path(unquote(os.environ[PLAN_VARIABLE]))
             self.output = Output(report.parent)
@@ -70,11 +72,20 @@ class Run:
             self.output.keep_only(self.jobs)
             for job in self.jobs.values():
                 job.write()
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, self._interrupt)
 
     def salvage(self) -> None:
-        """After a job has crashed, reports on the rest."""
+        """After a job has crashed, reports on the rest. Whoever pressed Ctrl-C is not kept waiting."""
+        if self.interrupted:
+            print("Interrupted. The same command resumes from the finished jobs.")
+            return
         with suppress(OSError), self.report.log.open("a") as log:
             subprocess.run([*COMMAND, self.report.name], stderr=log, check=False)
+
+    def _interrupt(self, *_: Any) -> None:
+        self.interrupted = True
+        raise KeyboardInterrupt
 
     def _plan(self, writing: bool) -> None:
         from regpipe.config.load import intended_output

@@ -13,7 +13,7 @@ from regpipe.store import results
 
 
 def salvaged(conclusion: str) -> dict[str, Any]:
-    """In place of this job's result: its finished fits beside the others as failed, or a refusal."""
+    """In place of this job's result: the finished fits and the rest as failed, or a refusal."""
     data, *fits, last = read_jobs(conclusion).values()
     waiting = [job for job in (data, *fits) if not job.result.exists()]
     if not waiting or not any(job.result.exists() for job in fits) or data in waiting:
