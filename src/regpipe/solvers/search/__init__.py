@@ -1,0 +1,5 @@
+"""The global minimum of a formula, from its structure and the scales of the data alone."""
+
+from regpipe.solvers.search.find import find_minimum
+
+__all__ = ["find_minimum"]

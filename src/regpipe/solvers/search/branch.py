@@ -1,0 +1,174 @@
+"""Among parameters that give one and the same curve, the ones that a person would write down.
+
+Each move is only a proposal. It is made if, with the linear parameters solved for again, the curve
+is unchanged, so no symmetry has to be proved from the tree.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from itertools import combinations, product
+
+import numpy as np
+
+from regpipe.expressions.differentiate import ONE, differentiate
+from regpipe.expressions.nodes import Call, Name, Node, names, substitute
+from regpipe.solvers.search.clues import plan
+from regpipe.solvers.search.projection import Projected
+from regpipe.solvers.search.signs import variance
+from regpipe.solvers.search.structure import WAVES, Structure
+from regpipe.types import Array, Flags
+
+_MOST_PASSES = 8
+
+
+def natural_branch(problem: Projected, beta: Array, start: Mapping[str, float]) -> Array:
+    """Low frequencies, positive values, small phases, like terms in rising order.
+
+    A parameter with a start prefers the sign of that, and keeps its term and its turn of phase.
+    """
+    branch = _Branch(problem, beta, start)
+    for _ in range(_MOST_PASSES):
+        before = branch.beta.copy()
+        for wave in _waves(problem.structure):
+            if start.keys().isdisjoint(names(wave)):
+                branch.turn(wave)
+        branch.flip()
+        branch.exchange()
+        if np.array_equal(before, branch.beta, equal_nan=True):
+            break
+    return branch.beta
+
+
+class _Branch:
+    def __init__(self, problem: Projected, beta: Array, start: Mapping[str, float]) -> None:
+        self.problem, self.structure, self.start = problem, problem.structure, start
+        self.beta = beta.copy()
+        parameters = self.structure.formula.parameters
+        self.nonlinear = self.structure.places(self.structure.nonlinear)
+        self.signs = np.array([-1 if start.get(name, 1) < 0 else 1 for name in parameters])
+        waves = _waves(self.structure)
+        self.phases = [place for wave in waves for place in _roles(self.structure, wave)[1]]
+        # One negative width or rate is worse than any number of negative amplitudes.
+        self.penalties = np.ones(len(parameters))
+        self.penalties[self.nonlinear], self.penalties[self.phases] = len(parameters), 0
+
+    def oddness(self, beta: Array) -> Array:
+        phases = np.arctan(np.abs(beta[:, self.phases])).sum(axis=1) / (2 * len(self.phases) + 1)
+        return (beta * self.signs < 0) @ self.penalties + phases
+
+    def propose(self, moved: Array, who: Flags, better: bool = False) -> None:
+        """Move these members if the curve stays, and if it is less odd or known to be `better`."""
+        theta = moved[:, self.nonlinear]
+        allowed = ((theta >= self.problem.lower) & (theta <= self.problem.upper)).all(axis=1)
+        members = np.flatnonzero(who & allowed & (moved != self.beta).any(axis=1))
+        if not members.size:
+            return
+        part, old = self.problem.take(members), self.beta[members]
+        residuals = part.residuals(old[:, self.nonlinear])
+        change = part.residuals(theta[members]) - residuals
+        unit = variance(part, np.vecdot(residuals, residuals))
+        same = np.vecdot(change, change) <= 1e-8 * unit + 1e4 * variance(part, 0 * unit)
+        if same.any():
+            new = part.complete(theta[members])
+            same &= better | (self.oddness(new) < self.oddness(old) - 1e-9)
+            self.beta[members[same]] = new[same]
+
+    def flip(self) -> None:
+        for places in [*combinations(self.nonlinear, 1), *combinations(self.nonlinear, 2)]:
+            wrong = (self.beta * self.signs < 0) & (self.penalties > 0)
+            moved = self.beta.copy()
+            moved[:, places] *= -1
+            self.propose(moved, wrong[:, places].any(axis=1))
+
+    def exchange(self) -> None:
+        for involved, first, second in _exchanges(self.structure):
+            if not involved.isdisjoint(self.start):
+                continue
+            for fraction in [(), *combinations(_fractions(self.structure), 1)]:
+                moved = self.beta.copy()
+                moved[:, first + second] = self.beta[:, second + first]
+                moved[:, fraction] = 1 - moved[:, fraction]
+                self.propose(moved, self.beta[:, first[0]] > self.beta[:, second[0]], better=True)
+
+    def turn(self, wave: Node) -> None:
+        """Try the lowest alias of a wave, its mirror image and its half turn."""
+        frequencies, phases = _roles(self.structure, wave)
+        everyone = np.ones(len(self.beta), dtype=bool)
+        for place, power, half in product(frequencies, (1, -1), (0, np.pi)):
+            steps = np.diff(self.value(wave, self.beta), axis=1)
+            sizes = np.where(np.abs(steps) > 0, np.abs(steps), np.inf)
+            step = sizes.min(axis=1, initial=np.inf)
+            ratio = (step - 2 * np.pi * np.round(step / (2 * np.pi))) / step
+            moved = self.beta.copy()
+            moved[:, place] *= ratio**power
+            lower = np.ptp(self.value(wave, moved), axis=1) < np.abs(steps).sum(axis=1)
+            moved = self.phased(wave, moved, phases, self.value(wave, self.beta)[:, 0] + half)
+            self.propose(moved, (step > np.pi) & lower, better=True)
+        for places, half in product([(), *combinations(frequencies, 1)], (0, np.pi)):
+            moved = self.beta.copy()
+            moved[:, places] *= -1
+            angle = self.value(wave, self.beta)[:, 0] * (-1 if places else 1) + half
+            self.propose(self.phased(wave, moved, phases, angle), everyone)
+
+    def phased(self, wave: Node, beta: Array, phases: list[int], angle: Array) -> Array:
+        """With the smallest phase that gives the wave this angle at the first point."""
+        for place in phases[:1]:
+            name = self.structure.formula.parameters[place]
+            slope = self.value(differentiate(wave, name), beta)[:, 0]
+            turned = beta[:, place] * slope + angle - self.value(wave, beta)[:, 0]
+            beta[:, place] = (np.pi - (np.pi - turned) % (2 * np.pi)) / slope
+        return beta
+
+    def value(self, node: Node, beta: Array) -> Array:
+        return self.structure.formula.parts((node,), self.problem.x, beta)[:, 0]
+
+
+def _waves(structure: Structure) -> list[Node]:
+    calls = [node for node in structure.contents if isinstance(node, Call)]
+    return list(dict.fromkeys(call.arguments[0] for call in calls if call.function in WAVES))
+
+
+@lru_cache(maxsize=256)
+def _roles(structure: Structure, wave: Node) -> tuple[list[int], list[int]]:
+    """The places of the parameters that stretch a wave, and of those that only shift it."""
+    inside = [name for name in structure.nonlinear if name in structure.contents[wave]]
+    shifts = [
+        n for n in inside if {n, *structure.predictors}.isdisjoint(names(differentiate(wave, n)))
+    ]
+    return structure.places([n for n in inside if n not in shifts]), structure.places(shifts)
+
+
+def _fractions(structure: Structure) -> list[int]:
+    """Where f and 1 - f weigh two terms, exchanging the terms exchanges those too."""
+    found = [n for n in structure.nonlinear if Call("-", (ONE, Name(n))) in structure.contents]
+    return structure.places(found)
+
+
+@lru_cache(maxsize=64)
+def _exchanges(structure: Structure) -> list[tuple[frozenset[str], list[int], list[int]]]:
+    """Pairs of parts that differ only in their parameters: all those, and the nonlinear ones."""
+    order = [clues[0].parameter for clues in plan(structure, structure.nonlinear)]
+    found: dict[tuple[tuple[str, str], ...], frozenset[str]] = defaultdict(frozenset)
+    for first, second in _like_parts(structure):
+        pairs = [(a, b) for a, b in zip(first, second, strict=True) if a != b]
+        swaps = sorted(
+            (pair for pair in pairs if {*pair} <= {*order}), key=lambda pair: order.index(pair[0])
+        )
+        if swaps and len({name for pair in swaps for name in pair}) == 2 * len(swaps):
+            if structure.places(swaps[0]) != sorted(structure.places(swaps[0])):
+                swaps = [(b, a) for a, b in swaps]
+            found[tuple(swaps)] |= {name for pair in pairs for name in pair}
+    return [
+        (involved, *(structure.places(side) for side in zip(*swaps, strict=True)))
+        for swaps, involved in found.items()
+    ]
+
+
+def _like_parts(structure: Structure) -> Iterator[tuple[list[str], list[str]]]:
+    by_shape = defaultdict(list)
+    for node in filter(structure.varies, structure.contents):
+        own = [name for name in names(node) if name not in structure.predictors]
+        by_shape[substitute(node, {name: Name(f"`{i}") for i, name in enumerate(own)})].append(own)
+    for parts in by_shape.values():
+        yield from combinations(parts, 2)

@@ -1,0 +1,187 @@
+"""Rounds of draw, screen and descend, which keep the few lowest minima of each member."""
+
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from regpipe.noise.base import Independent
+from regpipe.seeds import stream
+from regpipe.solvers.lm import levenberg_marquardt
+from regpipe.solvers.problem import Problem, Stop
+from regpipe.solvers.search.candidates import Candidates
+from regpipe.solvers.search.projection import Projected
+from regpipe.solvers.search.signs import settled, variance
+from regpipe.types import Array, Indices
+
+P = TypeVar("P", bound=Problem)
+
+KEPT = 4  # minima for each member
+_SCREENED_ROWS = (256, 1024, 4096)  # at first, and after each round that leaves a doubt
+_MOST_ROUNDS = 12
+_MOST_BLOCKS = 16
+_LEADERS = 4
+_MANY = 32  # members
+_VALUES_AT_ONCE = 20_000  # of y, in a thorough search
+
+
+@dataclass
+class Minima:
+    """For each member, the lowest first. An empty place has infinite squares."""
+
+    theta: Array  # (members, k, q)
+    squares: Array  # (members, k)
+
+    @classmethod
+    def none(cls, members: int, q: int) -> "Minima":
+        return cls(np.full((members, KEPT, q), np.nan), np.full((members, KEPT), np.inf))
+
+    def take(self, members: Indices) -> "Minima":
+        return Minima(self.theta[members], self.squares[members])
+
+    def put(self, members: Indices, other: "Minima") -> None:
+        self.theta[members], self.squares[members] = other.theta, other.squares
+
+    def joined(self, other: "Minima") -> "Minima":
+        return Minima(
+            np.hstack([self.theta, other.theta]), np.hstack([self.squares, other.squares])
+        )
+
+    def at(self, places: Indices) -> "Minima":
+        rows = np.arange(len(places))[:, None]
+        return Minima(self.theta[rows, places], self.squares[rows, places])
+
+    def ranked(self) -> "Minima":
+        return self.at(np.argsort(self.squares, axis=1, kind="stable"))
+
+    def lowest(self, count: int, problem: Problem) -> "Minima":
+        """Leaving out repeats: those that differ by next to nothing in chi-squared."""
+        ranked = self.ranked()
+        unit = variance(problem, ranked.squares[:, 0])
+        ranked.squares[:, 1:][np.diff(ranked.squares, axis=1) < 1e-4 * unit[:, None]] = np.inf
+        return ranked.at(np.argsort(ranked.squares, axis=1, kind="stable")[:, :count])
+
+
+def some_points(problem: P, rows: Indices) -> P:
+    """The problem on some rows, (members or 1, m), as if their errors were independent."""
+    weights = problem.noise.weights
+    return replace(
+        problem,
+        x={name: np.take_along_axis(column, rows, 1) for name, column in problem.x.items()},
+        y=np.take_along_axis(problem.y, rows, 1),
+        noise=Independent(None if weights is None else np.take_along_axis(weights, rows, 1)),
+    )
+
+
+def spread_rows(n: int, most: int, random: np.random.Generator) -> Indices:
+    """One row at random from each of `most` stretches, (1, m). Even steps would alias a wave."""
+    if n <= most:
+        return np.arange(n)[None]
+    edges = np.linspace(0, n, most + 1).astype(np.intp)
+    return random.integers(edges[:-1], edges[1:])[None]
+
+
+def explore(problem: Projected, seed: int) -> Minima:
+    """The lowest minima of a problem that is sorted by its first predictor."""
+    members, n = problem.y.shape
+    found = Minima.none(members, len(problem.lower))
+    pending = np.arange(members)
+    # With few points, a wrong minimum leaves no pattern to know it by.
+    if members >= _MANY and n >= 10 + 2 * len(problem.model.parameters):
+        leaders = np.linspace(0, members - 1, _LEADERS).astype(np.intp)
+        hints = _thorough(problem.take(leaders), seed).theta[:, 0]
+        pending = np.concatenate(
+            [
+                some[_follow(problem.take(some), hints, seed, found, some)]
+                for some in _portions(pending, 5 * _VALUES_AT_ONCE // n)
+            ]
+        )
+    for some in _portions(pending, _VALUES_AT_ONCE // n):
+        part = problem.take(some)
+        found.put(some, _thorough(part, seed).joined(found.take(some)).lowest(KEPT, part))
+    return found
+
+
+def _portions(members: Indices, size: int) -> list[Indices]:
+    size = max(size, 1)
+    return [members[first : first + size] for first in range(0, len(members), size)]
+
+
+def _follow(problem: Projected, hints: Array, seed: int, found: Minima, places: Indices) -> Indices:
+    """Descend from the best of the hints and a few draws. Returns who needs a thorough search."""
+    members, random = np.arange(len(places)), stream(seed, "search", "follow")
+    names, signal = problem.structure.nonlinear, _about_median(problem)
+    drawn = Candidates(problem, signal, random).draw(4 * len(names) ** 2, names)
+    drawn = np.hstack([np.broadcast_to(hints, (len(members), *hints.shape)), drawn])
+    sample = some_points(problem, spread_rows(signal.shape[1], 24 * len(names) ** 2, random))
+    start = drawn[members, sample.squares(members, drawn).argmin(axis=1)]
+    solution = levenberg_marquardt(problem, start, 30, rough=True)
+    squares = problem.squares(members, solution.beta[:, None])[:, 0]
+    found.theta[places, 0], found.squares[places, 0] = solution.beta, squares
+    clear = squares < 0.3 * np.vecdot(signal, signal)
+    sound = clear & (solution.stop == Stop.CONVERGED) & settled(problem, solution.beta)
+    return np.flatnonzero(~sound)
+
+
+def _thorough(problem: Projected, seed: int) -> Minima:
+    members, q = len(problem.y), len(problem.lower)
+    found = Minima.none(members, q)
+    active, idle = np.arange(members), np.zeros(members, dtype=np.intp)
+    for number in range(_MOST_ROUNDS):
+        part, before = problem.take(active), found.take(active)
+        after = _round(part, before, number, stream(seed, "search", str(number)))
+        found.put(active, after)
+        best = after.squares[:, 0]
+        gained = before.squares[:, 0] - best > 0.01 * variance(part, best)
+        idle[active] = np.where(gained, 0, idle[active] + 1)
+        # With one parameter the draws cover the ground. With more, a round must confirm the last.
+        calm = settled(part, after.theta[:, 0]) & (idle[active] >= min(q - 1, 1))
+        active = active[~calm & (idle[active] < min(q + 1, 4))]
+        if not active.size:
+            break
+    return found
+
+
+def _round(problem: Projected, known: Minima, number: int, random: np.random.Generator) -> Minima:
+    names, blocks = problem.structure.nonlinear, problem.structure.blocks
+    members, n, best = np.arange(len(problem.y)), problem.y.shape[1], known.theta[:, 0]
+    rows = spread_rows(
+        n, _SCREENED_ROWS[min(number // 2 + (number > 0) * (len(names) < 2), 2)], random
+    )
+    sample = problem if rows.size == n else some_points(problem, rows)
+
+    def screen(drawn: Array, count: int) -> Minima:
+        # The very best candidates crowd into one basin, so the ranks thin out down the list.
+        ranks = np.arange(count) + (drawn.shape[1] / 3 * np.linspace(0, 1, count) ** 4).astype(int)
+        ranked = Minima(drawn, sample.squares(members, drawn)).ranked()
+        return ranked.at(np.tile(ranks, (len(members), 1)))
+
+    size = min(len(names), 5)
+    drawn = Candidates(problem, _about_median(problem), random).draw(64 * size**2, names)
+    starts = screen(drawn, 4 if size == 1 else 8 * size)
+    if number and blocks:
+        candidates = Candidates(problem, np.nan_to_num(problem.residuals(best)), random)
+        for index in random.permutation(len(blocks))[:_MOST_BLOCKS]:
+            size = min(len(blocks[index]), 3)
+            drawn = candidates.draw(24 * size**2, blocks[index], best)
+            starts = starts.joined(screen(drawn, 3 * size))
+
+    starts = descend(sample, starts, 12).lowest(max(KEPT, starts.squares.shape[1] // 5), sample)
+    starts = descend(sample, starts, 60).lowest(KEPT, sample)
+    if sample is not problem:
+        starts = descend(problem, starts, 30)
+    return known.joined(starts).lowest(KEPT, problem)
+
+
+def descend(problem: Projected, starts: Minima, iterations: int) -> Minima:
+    theta, squares = starts.theta.copy(), starts.squares.copy()
+    usable = np.isfinite(squares)
+    owners = usable.nonzero()[0]
+    if owners.size:
+        ends = levenberg_marquardt(problem.take(owners), theta[usable], iterations, rough=True).beta
+        theta[usable], squares[usable] = ends, problem.squares(owners, ends[:, None])[:, 0]
+    return Minima(theta, squares)
+
+
+def _about_median(problem: Problem) -> Array:
+    return problem.noise.whiten(problem.y - np.median(problem.y, axis=1, keepdims=True))
