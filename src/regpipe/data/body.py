@@ -105,15 +105,10 @@ class Body:
         first = next(filter(None, cells))
         if not is_text(first) or _SHEET_ERROR.match(first):
             return False
-        narrow = len(cells) < len(self.layout.columns)
-        if 0 in self.layout.numeric:
-            return (
-                narrow
-                or len(cells) > self.layout.width
-                or first.endswith(":")
-                or (len(cells) > 1 and not any(map(is_datum, cells)))
-            )
-        return len(row.cells) != self.layout.width and not any(map(is_datum, cells))
+        misfit, wordy = len(row.cells) != self.layout.width, not any(map(is_datum, cells))
+        if 0 in self.layout.numeric and self.layout.width > 1:
+            return misfit or wordy or first.endswith(":")
+        return misfit and wordy
 
     def _label(self, row: Row) -> str:
         """The first cell that holds anything, if it could be a word."""
@@ -162,7 +157,8 @@ class Body:
             else f"Column {columns + 1} is the first too many."
         )
         raise InputError(
-            f"{place(self.source, row.line)}: the row has {count} cells, but the table has "
+            f"{place(self.source, row.line)}: the row has {count} cell{'s' * (count != 1)}, but "
+            "the table has "
             f"{columns} columns. {at} Give each row one cell for each column, quote any cell "
             "that holds the separator, or set `separator`."
         )

@@ -55,7 +55,7 @@ def read_matrix(file: str, spec: DatasetSpec, folder: Path) -> Array:
 def column_kinds(path: Path) -> dict[str, str]:
     source = _File(str(path), DatasetSpec(), Path(), ())
     names = [name for name in source.columns if name and len(matches(name, source.columns)) == 1]
-    labels = source.read(Wanted((), tuple(names))).labels
+    labels = source.read(Wanted((), tuple(names), sample=True)).labels
     return {name: _kind(labels[name].names[:1000]) for name in names}
 
 

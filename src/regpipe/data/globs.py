@@ -96,8 +96,8 @@ def _other_units(table: Table, first: Table) -> list[str]:
 def _stems(paths: Sequence[str]) -> list[str]:
     """Each file's stem, or as much more of its path as tells the files apart."""
     pure = [PurePath(path) for path in paths]
-    for labels in ([p.stem for p in pure], [f"{p.parent.name}/{p.stem}" for p in pure]):
-        if len(set(labels)) == len(labels):
+    for labels in ([p.stem.strip() for p in pure], [f"{p.parent.name}/{p.stem}" for p in pure]):
+        if len(set(labels) - {""}) == len(labels):
             return labels
     return list(paths)
 

@@ -1,7 +1,7 @@
 """Numbering the groups of rows and the levels of categorical predictors."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,14 @@ def group_labels(parts: Sequence[Labels], among: Flags | None) -> Labels:
     every = np.full(len(parts[0].codes), -1)
     every[rows] = codes
     return Labels(every, names)
+
+
+def without_empty(labels: Labels, among: Flags | None, keep: Container[str]) -> Labels:
+    """The labels that some of the rows bear, and those to keep, in the order that they have."""
+    codes = labels.codes if among is None else labels.codes[among]
+    counts = np.bincount(codes, minlength=len(labels.names)).tolist()
+    pairs = zip(labels.names, counts, strict=True)
+    return Labels.tidied(labels.codes, [name if n or name in keep else "" for name, n in pairs])
 
 
 def sorted_levels(labels: Labels, rows: Indices | slice) -> tuple[str, ...]:

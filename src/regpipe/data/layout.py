@@ -14,6 +14,11 @@ ROWS = 2_000  # the header must stand among the first so many
 _SAMPLE = 30  # rows from which the shape of the data is judged
 _UNDER_HEADER = 3  # rows of units, descriptions and rules
 _BRACKETS = re.compile(r"\((.*)\)|\[(.*)\]")
+# Needed only to tell a header over units from a title over a header, when no name is known.
+_UNIT = re.compile(
+    rf"{_BRACKETS.pattern}|.*[/°%^²³·].*|[pnuµμmckMG]?(s|m|g|[lL]|V|A|W|J|N|K|M|Pa|Hz|eV|mol|Ω|bar)"
+    r"|(?i:sec|min|h|d|days?|deg[CF]?|rad|ohm|ppm|rpm|dB|counts|a\.?u\.?)"
+)
 _RULE = re.compile(r"[-=_:+|]{3,}")
 
 
@@ -125,7 +130,7 @@ def _shape(rows: Sequence[Row], from_end: bool) -> Layout | None:
     sample = list(islice((c for c in bearing if not re.match(r"\s*(#\D|%|//)", c[0])), _SAMPLE))
     if not sample:
         return None
-    width, count = Counter(map(len, sample)).most_common(1)[0]
+    count, width = max((n, width) for width, n in Counter(map(len, sample)).items())
     numeric, data = [], 0
     for index, column in enumerate(zip(*(c for c in sample if len(c) == width), strict=True)):
         known = [is_datum(cell) for cell in column if not is_missing(cell)]
@@ -178,9 +183,9 @@ def _nearest_header(above: Sequence[Row], shape: Layout) -> int | None:
         candidates = [index for index, row in enumerate(above) if naming(row, strictly)]
         if candidates:
             last = candidates[-1]
-            over = last - 1 in candidates and not COMMENT.match(above[last - 1].cells[0])
-            bracketed = last - 1 in candidates and _BRACKETS.search(above[last].cells[-1])
-            return last - 1 if (over or bracketed) and _is_units(above[last], shape) else last
+            cells = _names(above[last], shape.width)
+            units = all(is_missing(cell) or _UNIT.fullmatch(cell) for cell in cells)
+            return last - 1 if units and last - 1 in candidates else last
     return None
 
 
@@ -198,7 +203,8 @@ def _is_units(row: Row, shape: Layout) -> bool:
         return False
     others = [cell for index, cell in enumerate(cells) if index not in shape.numeric]
     unlabelled = all(is_missing(cell) or _BRACKETS.fullmatch(cell) for cell in others)
-    return any(map(is_text, own)) and (unlabelled or sum(map(is_text, own)) > 1)
+    dashes = all(cell in ("-", "") for cell in cells)
+    return dashes or sum(map(is_text, own)) > (0 if unlabelled else 1)
 
 
 def _under(rows: Sequence[Row], index: int, shape: Layout, words: Sequence[str]) -> Layout:
@@ -218,7 +224,7 @@ def _under(rows: Sequence[Row], index: int, shape: Layout, words: Sequence[str])
     return replace(
         shape,
         columns=tuple(columns[: max(filled(columns), min(len(columns), _reach(shape)))]),
-        start=rows[last + 1].line if last + 1 < len(rows) else rows[last].line + ROWS,
+        start=rows[last].line + 1,
         header=header,
         units=units,
         above=tuple(rows[: last + 1]),

@@ -10,6 +10,7 @@ from regpipe.config.schema import DatasetSpec
 from regpipe.data.covariance import checked_covariance
 from regpipe.data.frames import Frame
 from regpipe.data.generate import SOURCE, generate, generated_columns, recipe_problems
+from regpipe.data.names import numbered
 from regpipe.data.plan import draft_plan, make_plan
 from regpipe.data.select import new_predictors, select
 from regpipe.data.table import Source, Wanted
@@ -93,8 +94,12 @@ def _open(file: str | None, spec: DatasetSpec, folder: Path) -> Source:
 
 
 def _predictors(source: Source, like: Measurements) -> Columns:
-    wanted = Wanted(tuple(like.rows.numeric), tuple(like.rows.levels))
-    return new_predictors(source.read(wanted), like)
+    numeric, levels = tuple(like.rows.numeric), tuple(like.rows.levels)
+    if source.columns == numbered(1) and len(numeric) == 1 and not levels:
+        # A bare list of values needs no heading.
+        table = source.read(Wanted(source.columns))
+        return new_predictors(replace(table, values={numeric[0]: table.values["1"]}), like)
+    return new_predictors(source.read(Wanted(numeric, levels)), like)
 
 
 def _with_predict(measured: Measurements, spec: DatasetSpec, folder: Path) -> Measurements:

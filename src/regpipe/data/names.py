@@ -49,7 +49,10 @@ def find(name: str, columns: Sequence[str], source: str) -> int:
             f"{owner} has no column '{name}'. It has no header, so name a column by its number, "
             f"from 1 to {len(columns)}."
         )
-    raise InputError(f"{owner} has no column '{name}'. {suggest(name, filter(None, columns))}")
+    hint = suggest(name, filter(None, columns))
+    if source and not name.isascii() and not "".join(columns).isascii():
+        hint += " If the headings look garbled, give the file's `encoding`."
+    raise InputError(f"{owner} has no column '{name}'. {hint}")
 
 
 def folded(name: str) -> str:

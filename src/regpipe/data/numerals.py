@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -36,6 +37,12 @@ class Numerals:
         except pa.ArrowInvalid:
             text = self._without_signs(pc.replace_substring_regex(text, "[−–‐‑]", "-"))
         self.text = text
+        present = text.is_valid().to_numpy(zero_copy_only=False)
+        if self._plain is not None and not pc.any(pc.match_substring(text, ".")).as_py():
+            # Whole numbers read alike under both marks, and need no search.
+            self.valid = dict.fromkeys(MARKS, present)
+            self.twofold = dict.fromkeys(MARKS, np.zeros_like(present))
+            return
         self.valid = {mark: matching(text, _pattern(mark)) for mark in MARKS}
         # Cells such as 1,234, which each mark reads as another number.
         self.twofold = {mark: matching(text, rf"[-+]?[1-9]\d?\d?[{mark}]\d\d\d") for mark in MARKS}
@@ -47,8 +54,8 @@ class Numerals:
 
     def has_thousands(self, mark: str) -> bool:
         """Whether a cell such as 1,234.5 proves that the other mark groups thousands."""
-        grouped = matching(self.text, f".*[{OTHER[mark]}].*")
-        return bool((grouped & self.valid[mark] & ~self.valid[OTHER[mark]]).any())
+        proving = self.text.filter(self.valid[mark] & ~self.valid[OTHER[mark]])
+        return bool(pc.any(pc.match_substring(proving, OTHER[mark])).as_py())
 
     def points_look_like_thousands(self) -> bool:
         """Whoever writes 950 with no decimals does not write 1.200 with idle zeros."""

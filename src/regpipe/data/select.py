@@ -1,20 +1,19 @@
 """From a table to the rows of each response: what is kept, dropped and refused."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from regpipe.data import times
 from regpipe.data.covariance import cut_covariance
-from regpipe.data.groups import group_labels, recode, sorted_levels
+from regpipe.data.groups import group_labels, sorted_levels, without_empty
 from regpipe.data.plan import Plan
+from regpipe.data.screen import Screen
 from regpipe.data.table import Labels, Table
 from regpipe.data.where import decide
-from regpipe.errors import InputError, TooFewPointsError, listing, suggest
+from regpipe.errors import InputError, TooFewPointsError, listing
 from regpipe.expressions.evaluate import evaluate
 from regpipe.expressions.nodes import Name, Node, names
-from regpipe.types import Array, Columns, Dataset, Flags, Indices, Measurements
+from regpipe.types import Array, Columns, Dataset, Indices, Measurements
 
 
 def select(
@@ -37,7 +36,7 @@ def select(
 
 def new_predictors(table: Table, like: Measurements) -> Columns:
     """A table's predictors, coded as in the measurements. No row may be left out."""
-    rows = _Rows(table, like.origins)
+    rows = Screen(table, like.origins)
     columns = {}
     for name in like.rows.x:
         if name in like.rows.levels:
@@ -45,109 +44,11 @@ def new_predictors(table: Table, like: Measurements) -> Columns:
         else:
             rows.refuse_unreadable(name)
             columns[name] = rows.numbers[name]
-            rows.refuse(
-                np.isnan(columns[name]),
-                lambda _, name=name: f"column '{name}' is empty. A prediction needs every x.",  # type: ignore[misc]
-            )
+            rows.refuse_missing(name)
     return {name: column[None] for name, column in columns.items()}
 
 
-class _Rows:
-    """A table's columns as numbers, and the rows that are still in play."""
-
-    def __init__(self, table: Table, origins: Mapping[str, times.Origin] | None) -> None:
-        self.table = table
-        self.origins = dict(origins or {})
-        self.numbers = {name: self._as_numbers(name, origins is None) for name in table.values}
-        self.live: Flags | None = None  # None while every row is
-        self.refusals = dict(table.refusals)
-
-    def _as_numbers(self, name: str, choose_origin: bool) -> Array:
-        array = self.table.values[name].array
-        if not times.is_time(array):
-            return array
-        if choose_origin:
-            self.origins[name] = times.choose_origin(array)
-        if name not in self.origins or times.is_date(self.origins[name]) != (
-            array.dtype.kind == "M"
-        ):
-            raise InputError(
-                f"{self.table.source or 'The table'} has dates or times in column '{name}', "
-                "where the fitted data have something else. Write both in the same way."
-            )
-        return times.since(array, self.origins[name])
-
-    def leave_out(self, rows: Flags) -> int:
-        if self.live is not None:
-            rows = rows & self.live
-        count = int(np.count_nonzero(rows))
-        if count:
-            self.live = ~rows if self.live is None else self.live & ~rows
-        return count
-
-    def refuse(self, faulty: Flags, fault: Callable[[int], str]) -> None:
-        """Stop at the first faulty row that is in play. In a glob only its file stops."""
-        if not faulty.any():
-            return
-        rows = np.flatnonzero(faulty if self.live is None else faulty & self.live)
-        files = self.table.files
-        if files is None:
-            if len(rows):
-                others = listing(self.table.lines[rows[1:7]], most=6)
-                more = ", among others" if len(rows) > 7 else ""
-                also = f" The same goes for line {others}{more}." if others else ""
-                if not self.table.source:
-                    also = also.replace("line", "row")
-                raise InputError(f"{self.table.place(rows[0])}: {fault(rows[0])}{also}")
-            return
-        codes, firsts = np.unique(files.codes[rows], return_index=True)
-        for code, row in zip(codes, rows[firsts], strict=True):
-            self.refusals[files.names[code]] = f"{self.table.place(row)}: {fault(row)}"
-        self.leave_out(np.isin(files.codes, codes))
-
-    def refuse_unreadable(self, name: str, among: Flags | bool = True) -> None:
-        values = self.table.values[name]
-        self.refuse(
-            np.isinf(self.numbers[name]) & among,
-            lambda _: (
-                f"column '{name}' holds an infinite value. "
-                "Empty the cell, or leave the row out with `where`."
-            ),
-        )
-        if values.unreadable is None:
-            return
-        unreadable = values.unreadable
-        faulty = np.zeros(len(values.array), dtype=bool)
-        faulty[unreadable] = True
-        kind = "a date or time like the others" if times.is_time(values.array) else "a number"
-        remedy = "Correct or empty the cell, or leave the row out with `where`."
-        if np.isnan(values.array).all():
-            remedy = (
-                "List a predictor that holds levels under `categorical`, "
-                "and give `date_format` for one that holds dates."
-            )
-        self.refuse(
-            faulty & among,
-            lambda row: (
-                f"column '{name}' holds '{values.texts[int(unreadable.searchsorted(row))][:60]}', "
-                f"which is not {kind}. {remedy}"
-            ),
-        )
-
-    def coded(self, name: str, known: tuple[str, ...], what: str) -> Indices:
-        return self.coded_labels(self.table.labels[name], known, f"{what} of '{name}'")
-
-    def coded_labels(self, labels: Labels, known: tuple[str, ...], what: str) -> Indices:
-        def fault(row: int) -> str:
-            label = [*labels.names, ""][labels.codes[row]]
-            return f"'{label}' is not a {what} in the fitted data. {suggest(label, known)}"
-
-        codes = recode(labels, known)
-        self.refuse(codes < 0, fault)
-        return codes
-
-
-class _Selection(_Rows):
+class _Selection(Screen):
     """The rows of one response. With `like`, they take its groups, levels and origins."""
 
     def __init__(
@@ -206,8 +107,10 @@ class _Selection(_Rows):
         parts = [self.table.labels[name] for name in self.spec.group_by]
         for part in parts:
             self.dropped += self.leave_out(part.codes < 0)
-        if self.table.files is not None:
-            parts.insert(0, self.table.files)
+        if (files := self.table.files) is not None:
+            if not parts:
+                return without_empty(files, self.live, keep=self.refusals)
+            parts.insert(0, files)
         return group_labels(parts, self.live) if parts else None
 
     def _drop_missing(self) -> None:
@@ -304,6 +207,9 @@ class _Selection(_Rows):
             return f"No file of {owner} has usable rows. {next(iter(self.refusals.values()))}"
         if not len(self.table.lines):
             return f"{owner} has no rows of data."
+        for name, column in self.numbers.items():
+            if np.isnan(column).all():
+                return f"{owner} has no values in column '{name}'."
         return (
             f"{owner} has no usable row for {self.response}: `where` leaves out {self.excluded}, "
             f"and {self.dropped} lack a value in a column that is used."
@@ -328,4 +234,6 @@ class _Selection(_Rows):
                     f"The error bars of {self.response if key == 'y_error' else key} are column "
                     f"{node.name}; write {node.name}.0 to mean the number."
                 )
+        if self.spec.date_format and not self.origins:
+            notes.append("`date_format` fits none of the columns in use, so it had no effect.")
         return (*self.table.reading, *notes, *counted)

@@ -43,6 +43,7 @@ class Wanted(NamedTuple):
 
     values: tuple[str, ...]
     labels: tuple[str, ...] = ()
+    sample: bool = False  # the first rows of a long file will do
 
 
 @dataclass(frozen=True)

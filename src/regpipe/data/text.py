@@ -9,7 +9,7 @@ from charset_normalizer import from_bytes
 
 from regpipe.errors import InputError
 
-HEAD = 1 << 17  # bytes from which the layout is inferred
+HEAD = 1 << 16  # bytes from which the layout is inferred
 PIECE = 1 << 22
 TAIL = 1 << 13  # bytes at the end, where footers and totals are looked for
 _QUOTED_LINES = 1_000  # how far a piece is stretched to close a quoted cell
@@ -42,7 +42,7 @@ class TextFile:
             size = stream.seek(0, io.SEEK_END)
             stream.seek(0)
             head = _whole_rows(stream, HEAD if size > HEAD + TAIL else size)
-            if b"\0" in head:
+            if head.rstrip(b"\0").count(b"\0") > len(head) // 5:
                 raise self.undecodable()
             yield head.removeprefix("\ufeff".encode())
             while left := size - stream.tell():

@@ -25,8 +25,7 @@ class Workbook:
         self.name, self.spec = name, spec
         try:
             with path.open("rb") as stream:
-                # The keyword is missing from the library's type stubs.
-                book = calamine.load_workbook(stream, load_merged_cells=True)  # type: ignore[call-arg]
+                book = calamine.CalamineWorkbook.from_filelike(stream)
             self.sheet, self.layout = self._choose_sheet(book, hints)
         except calamine.CalamineError as error:
             raise InputError(
@@ -63,7 +62,7 @@ class Workbook:
                 raise InputError(f"{self.name} has no sheet '{asked}'. {suggest(asked, names)}")
             names = named
         tables = []
-        for sheet in map(book.get_sheet_by_name, names):
+        for sheet in (_sheet(book, name) for name in names):
             if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > _CELLS:
                 raise InputError(
                     f"Sheet '{sheet.name}' of {self.name} spans over {_CELLS:,} cells. "
@@ -81,6 +80,13 @@ class Workbook:
         return best[0]
 
 
+def _sheet(book: Any, name: str) -> Any:
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except calamine.MergedCellsNotSupported:
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
 def _grid(sheet: Any, rows: int | None) -> list[list[Any]]:
     """The cells from A1 on, with an error such as #DIV/0! as its text."""
     grid = sheet.to_python(skip_empty_area=False, nrows=rows, preserve_errors=True)
@@ -95,7 +101,7 @@ def _fill_merged(grid: list[list[Any]], sheet: Any, column: int) -> None:
     """A label merged down over several rows belongs to each of them."""
     try:
         ranges = sheet.merged_cell_ranges or ()
-    except calamine.MergedCellsNotSupported:
+    except (calamine.MergedCellsNotSupported, calamine.MergedCellsNotLoaded):
         return
     for (top, left), (bottom, _) in ranges:
         if left == column:

@@ -1,0 +1,18 @@
+import pytest
+
+from regpipe.config.schema import DatasetSpec
+from regpipe.data.load import load
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Saves text or bytes as a file, and loads its first response."""
+
+    def read(content=None, **keys):
+        keys = {"file": "data.csv", "x": "x", "y": "y"} | keys
+        if content is not None:
+            data = content if isinstance(content, bytes) else content.encode()
+            (tmp_path / keys["file"]).write_bytes(data)
+        return load("data", DatasetSpec(**keys), tmp_path, 1)[0]
+
+    return read
