@@ -26,7 +26,7 @@ PLAIN = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹−", "-0123456789-")
     ],
 )
 def test_value_and_error_are_rounded_together(value, error, text):
-    assert numbers.with_error(value, error) == text
+    assert numbers.with_error(value, error, numbers.rounding(value, error)) == text
 
 
 def test_rounding_never_moves_a_value_by_more_than_a_twentieth_of_its_error():
@@ -51,5 +51,5 @@ def test_a_correlation_near_one_is_not_shown_as_one(value, text):
 
 
 def test_a_p_value_is_never_zero():
-    shown = [numbers.probability(p) for p in (0.0, 1.49e-12, 0.0834, math.nan)]
-    assert shown == ["<10⁻¹⁵", "1.5×10⁻¹²", "0.083", ""]
+    shown = [numbers.probability(p) for p in (0.0, 3.49e-4, 0.0834, math.nan)]
+    assert shown == ["<0.0001", "0.0003", "0.083", ""]

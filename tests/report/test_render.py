@@ -127,7 +127,7 @@ def test_a_descent_is_explained_only_as_its_numbers_allow(lift, true_beta, condi
     )
     text = words(samples.page(one_section({"exact": {}, "walk": {"solver": "gd"}}, drawn=drawn)))
     assert "The solvers side by side" in text
-    assert ("condition number is 20000" in text) == bool(expected)
+    assert ("condition number is about 20,000" in text) == bool(expected)
     assert [said for said in ("matches the truth", "are off") if said in text] == [expected][
         : bool(expected)
     ]

@@ -29,7 +29,7 @@ def data(subject: Subject) -> Drawing:
         )
         for index, name in enumerate(names)
     ]
-    sheet = Sheet.grid(panels, columns, {1: 2.5, 2: 2.0, 3: 1.1}[columns])
+    sheet = Sheet.grid(panels, columns, {1: 2.4, 2: 2.0, 3: 1.4}[columns])
     series = subject.series(x)
     if measurements.grouped and not rows.levels:
         codes = np.repeat(np.arange(len(measurements.groups)), measurements.sizes)

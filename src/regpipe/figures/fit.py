@@ -8,7 +8,7 @@ from matplotlib.collections import PolyCollection
 from regpipe.figures import marks
 from regpipe.figures.scales import Scale, scale_of
 from regpipe.figures.sheet import Panel, Plot, Sheet
-from regpipe.figures.style import BLUE, COLOURS, GREEN, ORANGE, RED, SLATE
+from regpipe.figures.style import BLUE, COLOURS, GREEN, ORANGE, RED, SLATE, text_width
 from regpipe.figures.subject import Drawing, Subject, error_bars, scatter
 from regpipe.results import Picture
 from regpipe.types import Array
@@ -22,8 +22,7 @@ def fit(subject: Subject, picture: Picture) -> Drawing:
     judged = bool(np.isfinite(picture.residuals).any())
     rows = [(2.3, [Panel(across, up)])]
     if judged:
-        reach = max(2.5, float(np.abs(picture.residuals[np.isfinite(picture.residuals)]).max()))
-        spread = scale_of("residual (σ)", picture.residuals, [-min(reach, 2.5), min(reach, 2.5)])
+        spread = scale_of("residual (σ)", picture.residuals, [-2.5, 2.5])
         lower = [Panel(across, spread, share=2.2)]
         if "normal_quantiles" in picture.details:
             expected = scale_of("if Gaussian", picture.details["normal_quantiles"])
@@ -45,9 +44,19 @@ def fit(subject: Subject, picture: Picture) -> Drawing:
 def placing(subject: Subject, picture: Picture) -> tuple[Array, Scale, Scale]:
     """Where the points go: along the one numeric predictor, or else at their fitted values."""
     if picture.bands:
-        return picture.x[subject.along], *subject.curve_scales(picture)
+        across, up = subject.curve_scales(picture)
+        return picture.x[subject.along], across, _with_room_for_bands(up, picture)
     up = subject.y_scale(picture.y, picture.y_error)
     return picture.fitted, replace(up, label=f"fitted {up.label}"), up
+
+
+def _with_room_for_bands(up: Scale, picture: Picture) -> Scale:
+    if up.log:
+        return up
+    room = 0.12 * (up.high - up.low)
+    limits = np.array([(band.prediction_lower, band.prediction_upper) for band in picture.bands])
+    limits = np.clip(limits[np.isfinite(limits)], up.low - room, up.high + room)
+    return replace(up, low=limits.min(initial=up.low), high=limits.max(initial=up.high))
 
 
 def points_and_curves(subject: Subject, sheet: Sheet, plot: Plot, picture: Picture) -> None:
@@ -71,7 +80,8 @@ def points_and_curves(subject: Subject, sheet: Sheet, plot: Plot, picture: Pictu
         if len(picture.bands) > len(COLOURS):
             continue
         if marks.shade(plot, band.x, band.lower, band.upper, colour, 0.22):
-            sheet.key("confidence", **marks.swatch(key_colour, 0.3))
+            kind = "credible" if "prior_sd" in picture.details else "confidence"
+            sheet.key(kind, **marks.swatch(key_colour, 0.3))
         limits = band.prediction_lower, band.prediction_upper
         if alone and marks.shade(plot, band.x, *limits, colour, 0.09):
             sheet.key("prediction", **marks.swatch(key_colour, 0.1))
@@ -81,9 +91,10 @@ def points_and_curves(subject: Subject, sheet: Sheet, plot: Plot, picture: Pictu
     truth(sheet, plot, picture)
 
 
-def truth(sheet: Sheet, plot: Plot, picture: Picture) -> None:
+def truth(sheet: Sheet, plot: Plot, picture: Picture, origin: Array | float = 0.0) -> None:
     if "truth" in picture.details:
-        marks.curve(plot, picture.bands[0].x, picture.details["truth"], zorder=5, **marks.TRUTH)
+        values = picture.details["truth"] - origin
+        marks.curve(plot, picture.bands[0].x, values, zorder=5, **marks.TRUTH)
         sheet.key("truth", **marks.TRUTH)
 
 
@@ -93,32 +104,40 @@ def _single_out(
     weights = picture.details.get("robust_weights", np.ones(len(y)))
     flagged = np.flatnonzero(picture.details.get("flagged", np.zeros(len(y))))
     for label, rows, look in (
-        ("weight under ½", np.flatnonzero(weights < 0.5), marks.ring(ORANGE, "s", 7)),
-        ("outlying or influential", flagged, marks.ring(RED, size=9)),
+        ("weight under ½", np.flatnonzero(weights < 0.5), marks.ring(ORANGE, "s", 6.5)),
+        ("outlying or influential", flagged, marks.ring(RED, size=11)),
     ):
         if rows.size:
             rows = rows[marks.even_sample(len(rows), marks.VECTOR_POINTS)]
-            marks.points(plot, x[rows], y[rows], look)
+            marks.points(plot, x[rows], y[rows], look | {"clip_on": False})
             sheet.key(label, **look)
     if named and len(flagged) <= _MOST_NAMED:
         _name_lines(plot, x[flagged], y[flagged], picture.lines[flagged])
 
 
 def _name_lines(plot: Plot, x: Array, y: Array, lines: Array) -> None:
-    to_panel = plot.axes.transScale + plot.axes.transLimits
-    taken: list[Array] = []
-    for point, line in zip(np.column_stack([x, y]), lines, strict=True):
-        place = to_panel.transform(point)
-        if any((np.abs(place - other) < (0.2, 0.08)).all() for other in taken):
+    """Writes each point's line in its file beside it, on a side that is clear of the others."""
+    inside = (plot.x.low <= x) & (x <= plot.x.high)
+    x, y, lines = x[inside], y[inside], lines[inside]
+    lefts = plot.width * np.array([plot.x.fraction(value) for value in x])
+    ups = plot.height * np.array([plot.y.fraction(value) for value in y])
+    for point, left, up, line in zip(zip(x, y, strict=True), lefts, ups, lines, strict=True):
+        reach = text_width(f"line {line:.0f}") + 0.1
+        neighbours = lefts[np.abs(ups - up) < 0.16] - left
+        clear = [
+            side
+            for side in (1, -1)
+            if 0 < left + side * reach < plot.width
+            and not ((side * neighbours > 0) & (side * neighbours < 2 * reach)).any()
+        ]
+        if not clear or np.count_nonzero(neighbours == 0) > 1:
             continue
-        taken.append(place)
-        on_right = place[0] > 0.8
         plot.axes.annotate(
             f"line {line:.0f}",
-            tuple(point),
-            (-7 if on_right else 7, 0),
+            point,
+            (8 * clear[0], 0),
             textcoords="offset points",
-            ha="right" if on_right else "left",
+            ha="left" if clear[0] > 0 else "right",
             va="center",
             color=RED,
             fontsize=9,
@@ -140,7 +159,7 @@ def _normal_plot(plot: Plot, picture: Picture) -> None:
 def _caption(subject: Subject, picture: Picture, lower_panels: int) -> str:
     words = ["The points and the fit." if picture.bands else "Observed against fitted values."]
     if subject.measurements.grouped:
-        words.insert(0, f"The group that fits worst, {picture.group}.")
+        words.insert(0, f"Group {picture.group}.")
     elif len(picture.y) < subject.measurements.rows.n:
         words.append(f"An even sample of {len(picture.y):,} points is drawn.")
     if lower_panels:
@@ -159,7 +178,7 @@ def squares(subject: Subject, name: str) -> Drawing:
     across, up = scale_of(label, x), scale_of(subject.response, y)
     panels = [
         Panel(across, up, "About the mean"),
-        Panel(across, up, "About the fit", y_ticks=False),
+        Panel(across, up, f"About {name}", y_ticks=False),
     ]
     sheet = Sheet((2.3, panels))
     kept = np.argsort(x, kind="stable")[marks.even_sample(len(x), _MOST_SQUARES)]
@@ -167,7 +186,9 @@ def squares(subject: Subject, name: str) -> Drawing:
     _squares(left, x[kept], y[kept], np.full(len(kept), y.mean()), ORANGE)
     _squares(right, x[kept], y[kept], picture.fitted[kept], BLUE)
     marks.level_line(left, y.mean(), color=RED, linewidth=1.6, zorder=4)
-    for line in [(band.x, band.estimate) for band in picture.bands] or [(x[kept], x[kept])]:
+    # With correlated errors, R² is that of the mean model.
+    lines = [(band.x, picture.details.get("trend", band.estimate)) for band in picture.bands]
+    for line in lines or [(x[kept], x[kept])]:
         marks.curve(right, *line, color=BLUE)
     share = f"{100 * (1 - r2):.3g}%" if r2 < 1 - 1e-6 else "next to none"
     caption = (

@@ -11,7 +11,7 @@ from regpipe.figures.subject import Drawing, Subject
 from regpipe.results import Picture
 from regpipe.types import Array
 
-_DIVERGING = LinearSegmentedColormap.from_list("signed", ["#e8934f", "#ffffff", "#5aa5d2"])
+_DIVERGING = LinearSegmentedColormap.from_list("signed", ["#f3bd92", "#f8f9fa", "#94c5e3"])
 _REGIONS = {0.99: 0.12, 0.95: 0.2, 0.68: 0.3}  # the opacity of each confidence level
 _MOST_PARAMETERS = 12
 
@@ -21,9 +21,9 @@ def correlation(picture: Picture) -> Drawing:
     if len(matrix) < 2 or np.isfinite(matrix).sum() < 4:
         return None
     names = picture.parameters[:_MOST_PARAMETERS]
-    panel = Panel(named_scale("", names), named_scale("", names, downward=True))
+    panel = Panel(named_scale("", names), named_scale("", names, downward=True), framed=False)
     sheet = Sheet((max(1.1, 0.3 * len(names)), [panel]))
-    _heat_map(sheet.plots[0], matrix[: len(names), : len(names)])
+    _heat_map(sheet.plots[0], matrix[: len(names), : len(names)], 3)
     caption = "Correlation between the estimates. Near ±1, one parameter can make up for another."
     return sheet, caption + _first_of(len(names), len(matrix), "parameters")
 
@@ -34,7 +34,7 @@ def contour(picture: Picture) -> Drawing:
         return None
     first, second = (picture.parameters[int(index)] for index in details["contour_pair"])
     x, y, level = details["contour_x"], details["contour_y"], details["contour_level"]
-    sheet = Sheet((2.2, [Panel(scale_of(first, x), scale_of(second, y))]))
+    sheet = Sheet((1.9, [Panel(Scale(first, x[0], x[-1]), Scale(second, y[0], y[-1]))]))
     # Levels crowd towards 1, so their contours are traced on a scale that is nearly a distance.
     distance = np.sqrt(-np.log1p(-np.clip(np.nan_to_num(level, nan=1), 0, 1 - 1e-15)))
     opacity = 0.0
@@ -43,7 +43,7 @@ def contour(picture: Picture) -> Drawing:
         sheet.plots[0].axes.contourf(x, y, distance, [-1, edge], colors=[BLUE], alpha=alpha)
         opacity += alpha * (1 - opacity)
         sheet.key(f"{confidence:.0%}", **marks.swatch(BLUE, opacity))
-    return sheet, f"Joint confidence regions of {first} and {second}."
+    return sheet, f"Where the parameters “{first}” and “{second}” may lie together."
 
 
 def posterior(picture: Picture) -> Drawing:
@@ -96,13 +96,18 @@ def directions(subject: Subject, picture: Picture) -> Drawing:
     leading = picture.details["directions"][:3, order].T
     panels = [
         Panel(Scale("share of the distance", 0, 1.05 * relevance.max() or 1), up, share=1.2),
-        Panel(named_scale("direction", list("123")[: leading.shape[1]]), up, y_ticks=False),
+        Panel(
+            named_scale("direction", list("123")[: leading.shape[1]]),
+            up,
+            y_ticks=False,
+            framed=False,
+        ),
     ]
     sheet = Sheet((max(1.1, 0.24 * len(order)), panels))
     bars, table = sheet.plots
     colours = [BLUE if share > 1 / len(relevance) else GREY for share in relevance[order]]
     bars.axes.barh(np.arange(len(order)), relevance[order], 0.65, color=colours)
-    _heat_map(table, leading / (np.abs(leading).max() or 1))
+    _heat_map(table, leading / (np.abs(leading).max() or 1), 2)
     caption = (
         "Which predictors matter: each one’s share of the learned distance, and its weight in the "
         "distance’s main directions, relative to the largest."
@@ -110,14 +115,12 @@ def directions(subject: Subject, picture: Picture) -> Drawing:
     return sheet, caption + _first_of(len(order), len(relevance), "predictors")
 
 
-def _heat_map(plot: Plot, values: Array) -> None:
+def _heat_map(plot: Plot, values: Array, most_decimals: int) -> None:
     """Numbers from -1 to 1, each on its colour."""
     rows, columns = values.shape
     edges = np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5
     plot.axes.pcolormesh(*edges, values, cmap=_DIVERGING, vmin=-1, vmax=1, edgecolors="white")
-    plot.axes.spines[:].set_visible(False)
-    plot.axes.tick_params(length=0)
-    decimals = 2 if plot.width / columns > 0.48 else 1
+    decimals = int(np.clip((plot.width / columns - 0.3) // 0.09, 1, most_decimals))
     for (row, column), value in np.ndenumerate(values):
         if np.isfinite(value):
             text = f"{value:z.{decimals}f}".replace("-", "−")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from regpipe.figures import groups, parameters, rivals, solvers
+from regpipe.figures.complexity import errors
 from regpipe.figures.data import data
 from regpipe.figures.fit import fit, squares
 from regpipe.figures.subject import Drawing, Subject
@@ -16,7 +17,7 @@ _FEW_FITS = 4
 
 def plan(subject: Subject) -> Iterator[Planned]:
     yield "data", "", partial(data, subject)
-    yield "errors", "", partial(rivals.errors, subject)
+    yield "errors", "", partial(errors, subject)
     if subject.measurements.grouped:
         for name in subject.drawn:
             yield from _of_groups(subject, name)

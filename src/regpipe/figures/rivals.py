@@ -4,62 +4,16 @@ import numpy as np
 
 from regpipe.figures import marks
 from regpipe.figures.fit import truth
-from regpipe.figures.scales import named_scale, scale_of
+from regpipe.figures.scales import scale_of
 from regpipe.figures.sheet import Panel, Sheet
-from regpipe.figures.style import BLUE, GREEN, RED, SLATE, stroke
+from regpipe.figures.style import BLUE, stroke
 from regpipe.figures.subject import Drawing, Subject
 from regpipe.results import Picture
+from regpipe.types import Array
 
-_MOST_CURVES = 6
+_MOST_CURVES = 7
 _MOST_REFITS = 20
-_ERRORS = (
-    ("train_rmse", "training", SLATE, "o"),
-    ("cv_rmse", "cross-validated", BLUE, "s"),
-    ("fresh_rmse", "fresh", RED, "^"),
-)
-
-
-def errors(subject: Subject) -> Drawing:
-    """Training, cross-validated and fresh error against the number of parameters."""
-    table = subject.view.table("fits")
-    columns = ["parameters", "gap_error", *(column for column, *_ in _ERRORS)]
-    table = table[table["status"] != "failed"].groupby("fit", sort=False)[columns].median()
-    table = table.dropna(subset="train_rmse").sort_values("parameters", kind="stable")
-    shown = [entry for entry in _ERRORS if table[entry[0]].notna().any()]
-    if len(table) < 2 or len(shown) < 2:
-        return None
-    unseen, gap = shown[-1][0], table["gap_error"].to_numpy()
-    values = table[[column for column, *_ in shown]].to_numpy()
-    typical = np.nanmedian(values)
-    ceiling = 10 * max(table["train_rmse"].max(), np.nanmin(table[unseen]))
-    bars = np.concatenate([table[unseen] - gap, table[unseen] + gap])
-    held = np.concatenate([values.ravel(), bars[bars > typical / 3]])
-    held = held[(held <= ceiling) & (held >= 1e-6 * typical)]
-    log = bool(held.min() > 0 and held.max() > 6 * held.min())
-    up = scale_of("root-mean-square error", held, log=log)
-    names = [f"{name} ({count:.3g})" for name, count in table["parameters"].items()]
-    sheet = Sheet((2.3, [Panel(named_scale("fit (number of parameters)", names), up)]))
-    plot, places = sheet.plots[0], np.arange(len(table), dtype=float)
-    for offset, (column, label, colour, marker) in enumerate(shown, start=-1):
-        x, error = places + 0.07 * offset, table[column].to_numpy()
-        look = marks.dot(colour, marker, 5.5) | {"linestyle": "-", "linewidth": 0.8}
-        marks.curve(plot, x, error, **look)
-        sheet.key(label, **look)
-        if column == unseen:
-            marks.segments(plot, (x, x), (error - gap, error + gap), color=colour, linewidth=1.2)
-        if (off := error > up.high).any():
-            beyond = marks.ring(colour, marker, 5.5) | {"clip_on": False}
-            marks.points(plot, x[off], np.full(off.sum(), up.high), beyond)
-            sheet.key("off the scale", **marks.ring(SLATE, marker, 5.5))
-    if subject.view.selections and subject.view.leading in table.index:
-        place = table.index.get_loc(subject.view.leading)
-        plot.axes.axvspan(place - 0.35, place + 0.35, color=GREEN, alpha=0.13, linewidth=0)
-        sheet.key("selected", **marks.swatch(GREEN, 0.2))
-    caption = (
-        "Error against complexity. More parameters lower the training error; only the error on "
-        "unseen points shows whether they help. A bar is the standard error of the gap."
-    )
-    return sheet, caption + (" Medians over the groups." if subject.measurements.grouped else "")
+_THIN = 0.04  # of the axis: a bundle that would read as one line
 
 
 def curves(subject: Subject) -> Drawing:
@@ -77,7 +31,7 @@ def curves(subject: Subject) -> Drawing:
     subject.backdrop(plot, picture)
     for index, name in enumerate(names):
         band, look = pictures[name].bands[0], stroke(index) | {"linewidth": 1.3 if index else 2.2}
-        marks.curve(plot, band.x, band.estimate, **look)
+        marks.curve(plot, band.x, _mean_curve(pictures[name]), **look)
         sheet.key(name, **look)
     truth(sheet, plot, picture)
     some = f"{len(names)} of the {len(pictures)}" if len(names) < len(pictures) else "The"
@@ -87,25 +41,39 @@ def curves(subject: Subject) -> Drawing:
 def bundles(subject: Subject) -> Drawing:
     """The leading fit refitted many times, beside the fit that moves most."""
     pictures = {name: one for name, one in subject.drawn.items() if "bundle" in one.details}
-    pictures = {name: one for name, one in pictures.items() if one.bands}
     if not pictures:
         return None
-    restless = max(pictures, key=lambda name: np.nan_to_num(subject.view.fits[name].curve_shift))
-    names = [name for name in dict.fromkeys([subject.view.leading, restless]) if name in pictures]
-    scales = subject.curve_scales(pictures[restless])
-    panels = [Panel(*scales, str(name), y_ticks=not index) for index, name in enumerate(names)]
-    sheet = Sheet((2.3, panels))
+    shifts = {name: np.nan_to_num(subject.view.fits[name].curve_shift) for name in pictures}
+    first = subject.view.leading if subject.view.leading in pictures else next(iter(pictures))
+    restless = max(shifts, key=shifts.__getitem__)
+    names = [first, restless] if shifts[restless] > 1.1 * shifts[first] else [first]
+    across, up = subject.curve_scales(pictures[first])
+    departures = [pictures[name].details["bundle"] - _mean_curve(pictures[name]) for name in names]
+    thin = np.mean(np.ptp(departures[-1], axis=0)) < _THIN * (up.high - up.low)
+    if thin:
+        up = scale_of("refit − fit", *departures)
+    sheet = Sheet((2.3, [Panel(across, up, name, y_ticks=name == names[0]) for name in names]))
     for name, plot in zip(names, sheet.plots, strict=True):
-        picture = pictures[str(name)]
-        x = picture.bands[0].x
+        picture = pictures[name]
+        x, origin = picture.bands[0].x, _mean_curve(picture) if thin else 0.0
         kept = marks.even_sample(len(x), 70)
-        subject.backdrop(plot, picture)
-        for refit in picture.details["bundle"][:_MOST_REFITS]:
-            marks.curve(plot, x[kept], refit[kept], color=BLUE, alpha=0.3, linewidth=0.7)
+        if thin:
+            marks.level_line(plot, 0)
+        else:
+            subject.backdrop(plot, picture)
+        for refit in picture.details["bundle"][:_MOST_REFITS] - origin:
+            marks.curve(plot, x[kept], refit[kept], color=BLUE, alpha=0.35, linewidth=0.7)
         sheet.key("refitted", color=BLUE, alpha=0.6, linewidth=0.9)
-        truth(sheet, plot, picture)
-    caption = "The curve refitted on fresh or resampled data. A tight bundle is a stable fit."
-    return sheet, caption + (f" Of all the fits, {restless} moves most." if len(names) > 1 else "")
+        truth(sheet, plot, picture, origin)
+    words = ["The curve refitted on fresh or resampled data. A tight bundle is a stable fit."]
+    words += ["The fitted curve is subtracted, or the bundle would be too thin to see."] * int(thin)
+    words += [f"Of all the fits, {restless} moves most."] * (len(names) > 1)
+    level = pictures[restless].bands[0].level
+    return sheet, " ".join(words + [f"The curves are those of {level}."] * bool(level))
+
+
+def _mean_curve(picture: Picture) -> Array:
+    return picture.details.get("trend", picture.bands[0].estimate)
 
 
 def fan(subject: Subject) -> Drawing:

@@ -28,6 +28,11 @@ class Scale:
     names: tuple[str, ...] = ()  # shown at 0, 1, ... in place of numbers
     whole: bool = False  # counts, which have no ticks between whole numbers
 
+    def fraction(self, value: float) -> float:
+        """How far along the axis a value lies, from 0 to 1."""
+        low, here, high = map(math.log if self.log else float, (self.low, value, self.high))
+        return (here - low) / (high - low)
+
     def confine(self, values: ArrayLike) -> Array:
         """The values, with those far off the axis brought near it, where renderers can cope."""
         if self.log:
@@ -41,10 +46,11 @@ class Scale:
             step = math.ceil(len(self.names) * (0.15 if upright else 0.24) / length)
             places = list(range(0, len(self.names), step))
             return Ticks([*places], [self.names[place] for place in places], self.label)
-        for count in range(min(6, max(3, int(length / 0.42))), 0, -1):
+        for count in range(min(7, max(3, int(length / 0.32))), 0, -1):
             ticks = self._log_ticks(count) if self.log else self._even_ticks(count)
             widest = max(map(text_width, ticks.texts), default=0.0)
-            if upright or len(ticks.places) * (widest + 0.14) <= length:
+            nearest = min(np.diff([self.fraction(place) for place in ticks.places]), default=1)
+            if nearest * length >= (0.17 if upright else widest + 0.16):
                 break
         return ticks
 
@@ -67,7 +73,7 @@ class Scale:
 
     def _log_ticks(self, count: int) -> Ticks:
         first, last = math.floor(math.log10(self.low)), math.ceil(math.log10(self.high))
-        for multiples in ((1, 2, 5), (1, 3), (1,)):
+        for multiples in ((1, 1.5, 2, 3, 4, 6), (1, 2, 3, 5), (1, 2, 5), (1, 3), (1,)):
             places = [m * 10.0**power for power in range(first, last + 1) for m in multiples]
             places = [place for place in places if self.low <= place <= self.high]
             if len(places) <= count + 1:

@@ -1,44 +1,49 @@
 """Lays out panels and a legend, in inches.
 
-matplotlib's own layout engines draw a figure twice. Here the margins follow from the ticks and
-labels, which are known before anything is drawn.
+matplotlib's layout engines draw a figure twice, and its ticks cost more than all that they frame.
+Here the margins follow from the labels before anything is drawn, and all ticks are one path.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FixedFormatter, FixedLocator, NullLocator
 
 from regpipe.figures.scales import Scale, Ticks
-from regpipe.figures.style import FONT_SIZE, LINE, fitted_text, text_width
+from regpipe.figures.style import GREY, LINE, SLATE, fitted_text, text_width
 
 WIDTH = 5.8  # narrow enough for 10-point type to be read on a phone
 _EDGE = 0.06
-_GAP = 0.16  # right of a panel, and between rows
-_NAME_WIDTH = 1.25  # of a level, group or parameter at a tick
+_GAP = 0.16  # right of a panel
+_TICK = 0.04
+_NAME_WIDTH = 2.0  # of a level, group or parameter at a tick
 _KEY_WIDTH = 0.34  # of a legend's sample of a line or marker
+_UPWARD: dict[str, Any] = {"rotation": 90, "multialignment": "center"}
 
 
-@dataclass
+@dataclass(frozen=True)
 class Panel:
     x: Scale
     y: Scale
     title: str = ""
     share: float = 1.0  # of its row's width
     y_ticks: bool = True  # false where the panel to its left shows the same
+    framed: bool = True
 
 
 @dataclass(frozen=True)
 class Plot:
-    """A panel that is ready to be drawn in."""
+    """A panel that is ready to be drawn in. `top` is measured down from the legend."""
 
     axes: Axes
     x: Scale
     y: Scale
+    left: float
+    top: float
     width: float
     height: float
 
@@ -49,8 +54,8 @@ class Sheet:
     def __init__(self, *rows: tuple[float, Sequence[Panel | None]]) -> None:
         self.figure = Figure()
         self.plots: list[Plot] = []
-        self._corners: list[tuple[float, float]] = []  # from the left and from the top
         self._texts: list[tuple[float, float, str, dict[str, Any]]] = []
+        self._rules: list[tuple[float, float]] = []
         self._keys: dict[str, dict[str, Any]] = {}
         self._height = _EDGE
         sides = [[_side(panel, height) for panel in panels] for height, panels in rows]
@@ -76,11 +81,14 @@ class Sheet:
         top = legend[-1][1] + LINE if legend else 0.0
         height = top + self._height
         self.figure.set_size_inches(WIDTH, height)
-        for plot, (left, down) in zip(self.plots, self._corners, strict=True):
-            bottom = 1 - (top + down + plot.height) / height
-            plot.axes.set_position((left / WIDTH, bottom, plot.width / WIDTH, plot.height / height))
+        for plot in self.plots:
+            box = plot.left, height - top - plot.top - plot.height, plot.width, plot.height
+            plot.axes.set_position(tuple(np.divide(box, (WIDTH, height, WIDTH, height))))
         for left, down, text, look in self._texts:
             self.figure.text(left / WIDTH, 1 - (top + down) / height, text, **look)
+        lefts, downs = np.reshape(self._rules, (-1, 2)).T
+        rules = Line2D(lefts / WIDTH, 1 - (top + downs) / height, color=GREY, linewidth=0.7)
+        self.figure.add_artist(rules).set_zorder(-1)
         for (left, down, text), look in zip(legend, self._keys.values(), strict=True):
             across = [(left + step) / WIDTH for step in (0.02, 0.15, 0.28)]
             level = 1 - down / height
@@ -89,7 +97,7 @@ class Sheet:
         return self.figure
 
     def _legend_places(self) -> list[tuple[float, float, str]]:
-        start = min(self._corners[0][0], 0.7)
+        start = min(self.plots[0].left, 0.6)
         left, down, places = start, _EDGE + LINE / 2, []
         for label in self._keys:
             text = fitted_text(label, WIDTH - start - _KEY_WIDTH - _GAP)
@@ -119,44 +127,62 @@ class Sheet:
             panels, shares, sides, margins, titles, strict=True
         ):
             if panel:
-                plot = Plot(
-                    self.figure.add_axes((0, 0, 1, 1)), panel.x, panel.y, unit * share, height
-                )
+                axes = self._add_axes(panel)
+                plot = Plot(axes, panel.x, panel.y, left + margin, top, unit * share, height)
                 self.plots.append(plot)
-                self._corners.append((left + margin, top))
-                self._write(left + margin, top - 0.06, title, va="bottom")
-                self._write(
-                    left + _EDGE, top + height / 2, side.label, rotation=90, ha="left", va="center"
-                )
-                _set_axes(plot, side)
-                foot = max(foot, self._add_foot(plot, left + margin, top + height))
+                self._write(plot.left, top - 0.06, title, va="bottom")
+                self._write(left + _EDGE, top + height / 2, side.label, va="center", **_UPWARD)
+                self._add_side(plot, side, panel.framed)
+                foot = max(foot, self._add_foot(plot, panel.framed))
             left += margin + unit * share + _GAP
         self._height = top + height + foot + 0.08
 
-    def _add_foot(self, plot: Plot, left: float, down: float) -> float:
-        """Sets the ticks and label under a panel, and returns the height that they take."""
-        ticks = plot.x.ticks(plot.width, upright=False)
-        texts, depth = ticks.texts, LINE
-        if plot.x.names:
-            texts = [fitted_text(text, _NAME_WIDTH) for text in texts]
-            widest = max(map(text_width, texts))
-            if widest + 0.04 > plot.width / len(texts):
-                plot.axes.tick_params(axis="x", labelrotation=90)
-                depth = widest + 0.04
-        else:
-            texts = [
-                text if left + _along(plot, place) + text_width(text) / 2 < WIDTH else ""
-                for place, text in zip(ticks.places, texts, strict=True)
-            ]
-        _set_ticks(plot.axes.xaxis, ticks.places, texts)
+    def _add_axes(self, panel: Panel) -> Axes:
+        axes = self.figure.add_axes((0, 0, 1, 1))
+        axes.set_axis_off()
+        if panel.x.log:
+            axes.set_xscale("log")
+        if panel.y.log:
+            axes.set_yscale("log")
+        axes.set_xlim(panel.x.low, panel.x.high)
+        axes.set_ylim(panel.y.low, panel.y.high)
+        return axes
+
+    def _add_side(self, plot: Plot, ticks: Ticks, framed: bool) -> None:
+        bottom = plot.top + plot.height
+        if framed:
+            self._rule((plot.left, plot.top), (plot.left, bottom), (plot.left + plot.width, bottom))
+        for place, text in zip(ticks.places, ticks.texts, strict=True):
+            down = bottom - plot.height * plot.y.fraction(place)
+            if framed:
+                self._rule((plot.left - _TICK, down), (plot.left, down))
+            look = {"ha": "right", "va": "center_baseline", "color": SLATE}
+            self._write(plot.left - 2 * _TICK, down, text, **look)
+
+    def _add_foot(self, plot: Plot, framed: bool) -> float:
+        """Adds the ticks and label under a panel, and returns the height that they take."""
+        ticks, bottom = plot.x.ticks(plot.width, upright=False), plot.top + plot.height
+        texts = [fitted_text(text, _NAME_WIDTH) for text in ticks.texts]
+        widest = max(map(text_width, texts), default=0.0)
+        turned = bool(plot.x.names) and widest + 0.04 > plot.width / len(texts)
+        look = {"ha": "center", "va": "top", "color": SLATE, **(_UPWARD if turned else {})}
+        for place, text in zip(ticks.places, texts, strict=True):
+            left = plot.left + plot.width * plot.x.fraction(place)
+            if framed:
+                self._rule((left, bottom), (left, bottom + _TICK))
+            if turned or left + text_width(text) / 2 < plot.left + plot.width + _GAP:
+                self._write(left, bottom + 2 * _TICK, text, **look)
+        depth = 0.1 + (widest + 0.04 if turned else LINE)
         label = fitted_text(ticks.label, plot.width + 2 * (_GAP - _EDGE), 3)
-        self._write(left + plot.width / 2, down + depth + 0.1, label, ha="center", va="top")
-        return depth + 0.1 + _text_height(label)
+        self._write(plot.left + plot.width / 2, bottom + depth, label, ha="center", va="top")
+        return depth + _text_height(label)
+
+    def _rule(self, *corners: tuple[float, float]) -> None:
+        self._rules += [*corners, (np.nan, np.nan)]
 
     def _write(self, left: float, down: float, text: str, **look: Any) -> None:
         if text:
-            centred = {"multialignment": "center"} if "rotation" in look else {}
-            self._texts.append((left, down, text, {"fontsize": FONT_SIZE, **look, **centred}))
+            self._texts.append((left, down, text, look))
 
 
 def _side(panel: Panel | None, height: float) -> tuple[Ticks, float]:
@@ -165,35 +191,11 @@ def _side(panel: Panel | None, height: float) -> tuple[Ticks, float]:
         return Ticks([], [], ""), 0.0
     ticks = panel.y.ticks(height, upright=True)
     if not panel.y_ticks:
-        return Ticks(ticks.places, [""] * len(ticks.places), ""), 0.05
+        return Ticks(ticks.places, [""] * len(ticks.places), ""), 0.08
     texts = [fitted_text(text, _NAME_WIDTH) for text in ticks.texts]
     label = fitted_text(ticks.label, height + 0.1, 3)
     margin = _EDGE + _text_height(label) + max(map(text_width, texts), default=0.0) + 0.13
     return Ticks(ticks.places, texts, label), margin
-
-
-def _set_axes(plot: Plot, side: Ticks) -> None:
-    axes = plot.axes
-    if plot.x.log:
-        axes.set_xscale("log")
-    if plot.y.log:
-        axes.set_yscale("log")
-    axes.set_xlim(plot.x.low, plot.x.high)
-    axes.set_ylim(plot.y.low, plot.y.high)
-    axes.patch.set_visible(False)
-    _set_ticks(axes.yaxis, side.places, side.texts)
-
-
-def _set_ticks(axis: Any, places: list[float], texts: list[str]) -> None:
-    axis.set_major_locator(FixedLocator(places))
-    axis.set_major_formatter(FixedFormatter(texts))
-    axis.set_minor_locator(NullLocator())
-    axis.set_label_coords(0, 0)  # or matplotlib measures every tick to place its own, empty label
-
-
-def _along(plot: Plot, place: float) -> float:
-    low, here, high = plot.axes.xaxis.get_transform().transform([plot.x.low, place, plot.x.high])
-    return float(plot.width * (here - low) / (high - low))
 
 
 def _text_height(text: str) -> float:

@@ -31,6 +31,13 @@ class View:
         table = self._tidy[name]
         return table if fit is None else table[table["fit"] == fit]
 
+    def parameters(self, fit: str) -> list[str]:
+        """Those of the model itself, in its order."""
+        rows = self.table("coefficients", fit)
+        return list(
+            rows.loc[rows["kind"].isin(["fitted", "shared", "fixed"]), "parameter"].unique()
+        )
+
     @cached_property
     def fits(self) -> dict[str, Any]:
         """A row of `fits` by name, in the config's order: of groups, the first that was fitted."""

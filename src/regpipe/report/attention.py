@@ -8,7 +8,7 @@ from regpipe.figures.view import View
 from regpipe.report.numbers import counted
 
 _LEVELS = ("warning", "note", "pass")
-_ALWAYS_SHOWN = ("ambiguous", "sharing")  # they qualify the conclusion, even as mere notes
+CHANCE_SHARE = 0.1  # of many sound groups, up to this share get a warning by chance alone
 
 
 @dataclass(frozen=True)
@@ -23,21 +23,18 @@ class Notice:
 def attention(view: View, grouped: bool) -> list[Notice]:
     """For the first screen: every fit that is not sound, and what qualifies the selected one."""
     notices = troubles(view.table("fits"), grouped)
-    table = view.table("findings")
-    table = table[table["level"] != "pass"]
-    fits = view.table("fits")
-    chosen = pd.MultiIndex.from_frame(fits.loc[fits["selected"], ["group", "fit"]])
-    of_chosen = pd.MultiIndex.from_frame(table[["group", "fit"]]).isin(chosen)
-    if not view.selections:
-        of_chosen = table["fit"] == view.leading
-    wanted = (of_chosen & (table["level"] == "warning")) | table["check"].isin(_ALWAYS_SHOWN)
-    table = table[wanted]
-    if grouped:  # by chance alone, a few groups in a hundred get a warning
-        shares = (
-            table.groupby(["fit", "check"])["group"].transform("size") / len(fits) * len(view.fits)
-        )
-        table = table[(shares > 0.1) | (table["check"] == "sharing")]
-    return _merged(notices + findings(table, grouped))
+    table, fits = view.table("findings"), view.table("fits")
+    sharing = table[table["check"] == "sharing"]
+    table = table[(table["level"] == "warning") | (table["check"] == "ambiguous")]
+    table = table[(table["check"] != "sharing") & (table["level"] != "pass")]
+    if view.selections:
+        table = table.merge(fits.loc[fits["selected"], ["group", "fit"]])
+    else:
+        table = table[table["fit"] == view.leading]
+    if grouped:
+        counts = table.groupby(["fit", "check"])["group"].transform("size")
+        table = table[counts > CHANCE_SHARE * fits["group"].nunique()]
+    return _merged(notices + findings(pd.concat([table, sharing]), grouped))
 
 
 def _merged(notices: list[Notice]) -> list[Notice]:

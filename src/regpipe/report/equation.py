@@ -1,7 +1,7 @@
 """Equations that break into lines, which a browser's MathML does not do by itself."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
@@ -9,11 +9,23 @@ from regpipe.expressions.nodes import Name
 from regpipe.expressions.typeset import mathml
 
 _MATH = '<math displaystyle="true">{}</math>'
+_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
 def symbol(name: str) -> Markup:
     """A parameter, as it looks in an equation."""
     return Markup(f"<math>{mathml(Name(name))}</math>")
+
+
+def symbols_of(parameters: Sequence[str], right_side: str) -> dict[str, str]:
+    """Parameters that are named after their terms are numbered c0, c1, ... in the equation."""
+    first = mathml(Name("c0")).removesuffix("</mrow>")
+    numbered = right_side.startswith(first) and "c0" not in parameters[:1]
+    return {name: f"c{at}" for at, name in enumerate(parameters)} if numbered else {}
+
+
+def subscripted(symbol: str) -> str:
+    return symbol.translate(_LOWERED)
 
 
 def equation(response: str, right_side: str) -> Markup:
@@ -22,7 +34,12 @@ def equation(response: str, right_side: str) -> Markup:
         return Markup()
     first, *rest = _terms(right_side.removeprefix("<mrow>").removesuffix("</mrow>"))
     pieces = [mathml(Name(response)) + "<mo>=</mo>", first, *(f"<mrow></mrow>{t}" for t in rest)]
-    return Markup("<wbr>".join(_MATH.format(piece) for piece in pieces))
+    return Markup("<wbr>".join(_MATH.format(_snug(piece)) for piece in pieces))
+
+
+def _snug(piece: str) -> str:
+    """Brackets that may stretch are set wide, so only those round a fraction are left to."""
+    return piece if "<mfrac>" in piece else re.sub(r"<mo>(?=[()])", '<mo stretchy="false">', piece)
 
 
 def _terms(row: str) -> Iterator[str]:

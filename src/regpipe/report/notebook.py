@@ -9,6 +9,7 @@ from regpipe.figures.view import View
 from regpipe.report import attention
 from regpipe.report import tables as shown
 from regpipe.report.equation import equation as typeset
+from regpipe.report.equation import symbols_of
 from regpipe.report.page import manner
 from regpipe.report.templating import asset, environment
 from regpipe.results import Picture
@@ -24,6 +25,7 @@ def fit_html(
     view, grouped = View(tables), measurements.grouped
     fit = next(iter(view.fits.values()))
     svg = _figure(measurements, view, picture) if picture else ""
+    rows = view.table("coefficients").dropna(subset="estimate")
     notices = attention.troubles(view.table("fits"), grouped)
     return (
         environment()
@@ -32,7 +34,7 @@ def fit_html(
             style=asset("parts.css"),
             equation=typeset(measurements.response, equation),
             manner=manner(fit),
-            coefficients=shown.coefficients(view.table("coefficients").dropna(subset="estimate")),
+            coefficients=shown.coefficients(rows, symbols_of(view.parameters(fit.fit), equation)),
             statistics=[] if grouped else shown.statistics(fit),
             notices=notices + attention.findings(view.table("findings"), grouped),
             svg=svg,

@@ -51,8 +51,7 @@ def number(value: float, digits: int = 4) -> str:
     return Rounding(min(rounded.place, 0), 0)(value) if not rounded.power else rounded(value)
 
 
-def with_error(value: float, error: float) -> str:
-    rounded = rounding(value, error)
+def with_error(value: float, error: float, rounded: Rounding) -> str:
     if not (math.isfinite(error) and error > 0):
         return rounded(value)
     pair = f"{rounded.digits(value)} ± {rounded.digits(error)}"
@@ -72,7 +71,7 @@ def near_one(value: float) -> str:
 
 
 def probability(value: float) -> str:
-    return "<10⁻¹⁵" if value < 1e-15 else number(value, 2)
+    return "<0.0001" if value < 1e-4 else fixed(value, 4) if value < 1e-3 else number(value, 2)
 
 
 def count(value: float) -> str:

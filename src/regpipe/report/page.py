@@ -1,7 +1,8 @@
 """Gathers what the templates show of one response."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,20 +14,20 @@ from regpipe.errors import listing
 from regpipe.figures.draw import Figure
 from regpipe.figures.view import View
 from regpipe.report import attention, groups, numbers, prose, solvers, tables
-from regpipe.report.equation import equation, symbol
+from regpipe.report.equation import equation, symbol, symbols_of
 from regpipe.report.inputs import ResponseSection
 from regpipe.results import Picture
 
-_MOST_HEADLINE_VALUES = 12
+_MOST_HEADLINE_GROUPS = 6
 
 
 @dataclass(frozen=True)
 class Value:
     """A parameter on the first screen."""
 
-    symbol: Markup
+    symbol: str
     text: str
-    aside: str
+    aside: str = ""
 
 
 @dataclass(frozen=True)
@@ -73,17 +74,27 @@ class Chapter:
 
     @cached_property
     def notices(self) -> list[attention.Notice]:
-        return attention.attention(self.view, self.grouped)
+        """In brief: the rest of what is doubtful about a fit that was not chosen is on its card."""
+        return [
+            replace(notice, message=re.split(r"(?<=[a-z]\.) (?=[A-Z])", notice.message)[0])
+            if notice.level == "doubtful"
+            and not self.grouped
+            and self.view.leading not in notice.fits
+            else notice
+            for notice in attention.attention(self.view, self.grouped)
+        ]
 
     @property
     def needs_attention(self) -> bool:
-        return not self.selected or any(notice.level != "note" for notice in self.notices)
+        if self.grouped and self.tally.unselected > attention.CHANCE_SHARE * self.tally.total:
+            return True
+        return not self.selected or any(one.level not in ("note", "pass") for one in self.notices)
 
     @cached_property
     def overview(self) -> pd.DataFrame:
         return groups.overview(self.view)
 
-    @property
+    @cached_property
     def tally(self) -> groups.Tally:
         return groups.tally(self.overview)
 
@@ -111,7 +122,7 @@ class Chapter:
             {
                 "table": solvers.side_by_side(self.view, names, self.pictures, self.links),
                 "figures": self.figures(names[0], "solvers"),
-                "words": next(filter(None, (Card(self, name).descent for name in names)), ""),
+                "words": self._worst_descent(names),
             }
             for names in ([] if self.grouped else self.view.solver_families)
         ]
@@ -123,6 +134,11 @@ class Chapter:
     @property
     def methods(self) -> str:
         return prose.dataset_methods(self.spec, self.section, self.view)
+
+    def _worst_descent(self, names: list[str]) -> str:
+        explained = [name for name in names if Card(self, name).descent]
+        worst = max(explained, key=lambda name: self.view.fits[name].rss, default=None)
+        return Card(self, worst).descent if worst else ""
 
     def in_family(self, fit: str) -> bool:
         return any(fit in names for names in self.view.solver_families)
@@ -161,7 +177,9 @@ class Card:
 
     @property
     def manner(self) -> str:
-        return manner(self.row)
+        fit = self.chapter.spec.fits.get(self.name)
+        level = f" at {numbers.percent(fit.quantile)}" if fit and fit.method == "quantile" else ""
+        return manner(self.row) + level
 
     @property
     def equation(self) -> Markup:
@@ -169,23 +187,35 @@ class Card:
         return equation(conclusion.response, conclusion.equations.get(self.name, ""))
 
     @property
-    def values(self) -> list[Value]:
-        values = [self._value(row) for row in self._own_coefficients.itertuples()]
-        if self.chapter.grouped:
-            for row in groups.spread(self.chapter.view, self.name).itertuples():
-                median = numbers.rounding(row.median, row.error)(row.median)
-                values.append(Value(symbol(row.Index), median, "median"))
-        return values[:_MOST_HEADLINE_VALUES]
+    def typical_miss(self) -> str:
+        return numbers.number(self._table("fits")["cv_rmse"].median(), 2)
 
-    @property
-    def more_values(self) -> int:
-        return max(0, self._table("coefficients")["parameter"].nunique() - _MOST_HEADLINE_VALUES)
+    @cached_property
+    def symbols(self) -> dict[str, str]:
+        right_side = self.chapter.section.conclusion.equations.get(self.name, "")
+        return symbols_of(self.chapter.view.parameters(self.name), right_side)
+
+    @cached_property
+    def values(self) -> list[tuple[str, list[Value]]]:
+        """For the first screen: the values that hold throughout, then those of the groups."""
+        lines = [("", self._values(self._own_coefficients))]
+        if self.chapter.section.summary.groups > _MOST_HEADLINE_GROUPS:
+            medians = [
+                Value(self._symbol(row.Index), numbers.rounding(row.median, row.error)(row.median))
+                for row in groups.spread(self.chapter.view, self.name).itertuples()
+            ]
+            lines.append(("Median", medians))
+        elif self.chapter.grouped:
+            rows = self._table("coefficients").dropna(subset="estimate")
+            rows = rows[~rows["kind"].isin(["shared", "fixed"])]
+            lines += [(str(g), self._values(own)) for g, own in rows.groupby("group", sort=False)]
+        return [(label, values) for label, values in lines if values]
 
     @property
     def estimates(self) -> Mapping[str, tables.Table | None]:
         """By title."""
         chapter, view = self.chapter, self.chapter.view
-        own = tables.coefficients(self._own_coefficients)
+        own = tables.coefficients(self._own_coefficients, self.symbols)
         if chapter.grouped:
             return {"Common to all groups": own, "By group": groups.spread_table(view, self.name)}
         picture = chapter.pictures.get(self.name)
@@ -229,13 +259,20 @@ class Card:
     def _table(self, name: str) -> pd.DataFrame:
         return self.chapter.view.table(name, self.name)
 
+    def _symbol(self, parameter: str) -> Markup:
+        return symbol(self.symbols.get(parameter, parameter))
+
+    def _values(self, rows: pd.DataFrame) -> list[Value]:
+        return [self._value(row) for row in rows[rows["kind"] != "tuning"].itertuples()]
+
     def _value(self, row: Any) -> Value:
-        asides = [tables.role(row) if row.kind not in ("derived", "noise", "tuning") else ""]
+        asides = [tables.role(row) if row.kind != "derived" else ""]
         if row.interval not in ("", "wald") and pd.notna(row.lower) and pd.notna(row.upper):
             rounded, level = tables.rounding_of(row), numbers.percent(self.chapter.confidence)
             asides.append(f"{level}: {rounded(row.lower)} to {rounded(row.upper)}")
-        text = numbers.with_error(row.estimate, row.std_error)
-        return Value(symbol(row.parameter), text, "; ".join(filter(None, asides)))
+        name = row.parameter if row.kind == "noise" else self._symbol(row.parameter)
+        text = numbers.with_error(row.estimate, row.std_error, tables.rounding_of(row))
+        return Value(name, text, "; ".join(filter(None, asides)))
 
 
 def manner(fit: Any) -> str:

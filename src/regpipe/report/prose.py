@@ -80,25 +80,35 @@ def _error_sentences(spec: DatasetSpec) -> Iterator[str]:
             "known" if spec.errors == "absolute" else "relative, with the scatter setting the scale"
         )
         yield f"Weighted fits took the {given} as {use}."
+    if spec.x_error:
+        yield "The predictors had errors too, which only orthogonal distance regression allows for."
 
 
 def _fit_sentences(fits: Mapping[str, FitSpec], view: View) -> Iterator[str]:
-    by_manner: dict[str, list[FitSpec]] = {}
+    by_method: dict[str, list[FitSpec]] = {}
     for fit in fits.values():
-        by_manner.setdefault(_manner(fit), []).append(fit)
-    for manner, members in by_manner.items():
-        if METHODS[members[0].method].smoother:
-            yield f"The data were smoothed by {manner}, tuned on the data."
+        by_method.setdefault(_method(fit), []).append(fit)
+    by_models: dict[tuple[str, ...], list[str]] = {}
+    for method, members in by_method.items():
+        models = () if METHODS[members[0].method].smoother else tuple(_models(members))
+        by_models.setdefault(models, []).append(f"by {method}{_variants(members)}")
+    for models, manners in by_models.items():
+        how, subject = listing(manners, _EVERY), listing(models, _EVERY)
+        if not models:
+            yield f"The data were smoothed {how}, with the smoothness chosen from the data."
             continue
-        models = _models(members)
-        verb = "were" if len(models) > 1 or models[0].startswith("polynomials") else "was"
-        subject = listing(models, _EVERY)
-        yield f"{subject[0].upper()}{subject[1:]} {verb} fitted by {manner}."
-    if any(fit.search and view.fits[name].solver == "lm" for name, fit in fits.items()):
+        verb = "were" if len(models) > 1 or subject.startswith("polynomials") else "was"
+        yield f"{subject[0].upper()}{subject[1:]} {verb} fitted {how}."
+    if any(_searched(fit, view.fits[name].solver) for name, fit in fits.items()):
         yield "For nonlinear models, the global minimum was sought from many starting points."
 
 
-def _manner(fit: FitSpec) -> str:
+def _searched(fit: FitSpec, solver: str) -> bool:
+    formula = _model_name(fit.model).startswith("the model")
+    return fit.search and solver == "lm" and formula and fit.method != "odr"
+
+
+def _method(fit: FitSpec) -> str:
     details = []
     if fit.method == "gp":
         nugget = " and a nugget" if fit.nugget else ""
@@ -106,11 +116,20 @@ def _manner(fit: FitSpec) -> str:
     if fit.method == "bayes":
         priors = [f"{name} ~ N({one.mean:g}, {one.sd:g}²)" for name, one in fit.prior.items()]
         details.append(f"prior {', '.join(priors)}" if priors else "weak conjugate prior")
-    if fit.solver in SOLVERS:
-        details.append(f"solved by {SOLVERS[fit.solver]}")
     if fit.standard_errors == "hc3":
         details.append("HC3 standard errors")
     return method_title(fit.method) + (f" ({'; '.join(details)})" if details else "")
+
+
+def _variants(fits: list[FitSpec]) -> str:
+    """The quantiles or the solvers of fits that share a method."""
+    if fits[0].method == "quantile":
+        return (
+            f" (at {listing(dict.fromkeys(numbers.percent(fit.quantile) for fit in fits), _EVERY)})"
+        )
+    solvers = listing(dict.fromkeys(SOLVERS[fit.solver] for fit in fits if fit.solver in SOLVERS))
+    also = "also " if any(fit.solver == "auto" for fit in fits) else ""
+    return f" ({also}solved by {solvers})" if solvers else ""
 
 
 def _models(fits: list[FitSpec]) -> list[str]:
@@ -137,7 +156,6 @@ def _model(fit: FitSpec) -> str:
     terms = [f"{name} fixed at {value:g}" for name, value in fit.fixed.items()]
     terms += [f"{name} bounded" for name in fit.bounds]
     terms += [f"{name} shared by all groups" for name in fit.shared]
-    terms += [f"quantile {fit.quantile:g}"] if fit.method == "quantile" else []
     return _model_name(fit.model) + (f" ({', '.join(terms)})" if terms else "")
 
 
@@ -154,7 +172,7 @@ def _outcome_sentence(fits: Mapping[str, FitSpec], view: View, summary: DataSumm
         return "A model was selected for each group separately."
     fit = view.fits[str(view.leading)]
     model = fits[fit.fit].model if fit.fit in fits else None
-    what = f"{_model_name(model)}, by " if model else ""
+    what = f"{_model(fits[fit.fit])}, by " if model else ""
     return f"The selected fit was {what}{method_title(fit.method)}."
 
 
@@ -171,14 +189,17 @@ def limits(section: ResponseSection, view: View) -> str:
     predictors = listing(summary.predictors)
     cause = "causes" if len(summary.predictors) == 1 else "cause"
     words = [first, f"Correlation is not cause: no fit shows that {predictors} {cause} {response}."]
-    ranges = [f"{name} from {_ends(*ends)}" for name, ends in summary.ranges.items()]
+    ranges = [
+        f"{summary.labels.get(name, name)} from {_ends(*ends)}"
+        for name, ends in summary.ranges.items()
+    ]
     if ranges:
-        words.append(f"Nothing is known outside the range measured, {listing(ranges, 4)}.")
+        words.append(f"Nothing is known outside the range measured: {listing(ranges)}.")
     return " ".join(words)
 
 
 def _ends(low: float, high: float) -> str:
-    rounded = numbers.rounding(max(abs(low), abs(high)), (high - low) / 30)
+    rounded = numbers.rounding(max(abs(low), abs(high)), (high - low) / 300)
     return " to ".join(
         re.sub(r"\.0+$|(\.\d*?[1-9])0+$", r"\1", rounded(end)) for end in (low, high)
     )

@@ -45,19 +45,19 @@ def descent_in_words(view: View, name: str, picture: Picture) -> str:
     aim = f"the minimum has {numbers.number(exact[worst], 3)}"
     if true is not None:
         aim = f"the truth has {numbers.number(true[worst], 3)}"
-    miss = f"{picture.parameters[worst]} is {numbers.number(estimates[worst], 3)} where {aim}"
+    miss = f"“{picture.parameters[worst]}” gets {numbers.number(estimates[worst], 3)} where {aim}"
     distance = _distance_from_truth(picture)
-    opening = f"The coefficients of {name} are off: {miss}."
+    opening = f"The coefficients of “{name}” are off: {miss}."
     if distance < _CLOSE_CURVE:
         opening = (
-            f"The curve of {name} matches the truth, to {numbers.number(100 * distance, 2)}% of "
+            f"The curve of “{name}” matches the truth, to {numbers.number(100 * distance, 2)}% of "
             f"its range, yet its coefficients do not: {miss}."
         )
     words = [
         opening,
         "Over this range the model’s terms have nearly the same shape (the condition number is "
-        f"{numbers.number(condition, 2)}), so very different coefficients draw almost the same "
-        "curve.",
+        f"about {numbers.count(float(f'{condition:.2g}'))}), so very different coefficients draw "
+        "almost the same curve.",
     ]
     if _furthest(estimates, exact) is not None:
         words.append(
@@ -68,7 +68,7 @@ def descent_in_words(view: View, name: str, picture: Picture) -> str:
     if true is not None and (noisy := _furthest(exact, true)) is not None:
         words.append(
             "Nor does the exact minimum recover the truth from these points, as the same likeness "
-            f"magnifies the noise: it has {picture.parameters[noisy]} = "
+            f"magnifies the noise: there “{picture.parameters[noisy]}” gets "
             f"{numbers.number(exact[noisy], 3)}. That error does shrink with more points."
         )
     return " ".join(words)
@@ -86,7 +86,7 @@ def against_independence(view: View, name: str, picture: Picture) -> Table | Non
         values = (naive, error, error / naive if naive > 0 else np.nan)
         rows.append(Row([Cell(parameter), *(figure(value, _two_digits) for value in values)]))
     note = (
-        "Standard errors. Neighbours that err together hold less news than independent points, "
+        "Standard errors. Neighbours that err together tell less than independent points, "
         "so ignoring the correlation misstates each error by this ratio."
     )
     return table(["Parameter", "If independent", "With correlation", "Ratio"], rows, note)

@@ -1,7 +1,7 @@
 """The report's tables, as cells that are ready to show."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from regpipe.figures.view import View
 from regpipe.report import numbers
+from regpipe.report.equation import subscripted
 from regpipe.results import KEYS, TABLES
 
 MOST_ROWS = 200
@@ -27,6 +28,7 @@ class Cell:
     value: float | None = None  # what a copy as CSV holds; None for text
     link: str = ""
     badge: bool = False
+    aside: str = ""  # shown after the text, and not copied
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,11 @@ def standing(fit: Any) -> str:
 
 
 def correlations(view: View) -> Table | None:
+    frame = view.table("correlations").head(MOST_ROWS)
+    first = frame.groupby("summary")["predictor"].transform("first")
+    frame = frame.assign(
+        summary=frame["summary"].where(first == frame["predictor"], "As for " + first + ".")
+    )
     rows = [
         Row(
             [
@@ -84,7 +91,7 @@ def correlations(view: View) -> Table | None:
             ],
             row.summary,
         )
-        for row in view.table("correlations").head(MOST_ROWS).itertuples()
+        for row in frame.itertuples()
     ]
     return table(["Predictor", "Pearson r", "p", "Spearman ρ", "p"], rows)
 
@@ -118,49 +125,64 @@ def comparison(view: View, links: dict[str, str]) -> Table | None:
         "Errors are root mean squares, in the units of the response. "
         "The curve shift is how far the curve moves when it is fitted again."
     )
+    if len({fit.method for fit in view.fits.values() if math.isfinite(fit.aic)}) > 1:
+        note += " AIC and BIC do not always compare across methods."
     return table(headings, rows, note)
 
 
-def coefficients(frame: pd.DataFrame) -> Table | None:
+def coefficients(frame: pd.DataFrame, symbols: Mapping[str, str]) -> Table | None:
+    """`symbols` has those of the parameters that go by another name in the equation."""
     rows = []
     for row in frame.head(MOST_ROWS).itertuples():
         rounded = rounding_of(row)
         values = (row.estimate, row.std_error, row.lower, row.upper)
-        cells = [Cell(row.group), Cell(row.parameter), *(figure(v, rounded) for v in values)]
-        rows.append(Row([*cells, figure(row.p_value, numbers.probability), Cell(role(row))]))
+        aside = ", ".join(filter(None, [subscripted(symbols.get(row.parameter, "")), role(row)]))
+        cells = [
+            Cell(row.group),
+            Cell(row.parameter, aside=aside),
+            *(figure(v, rounded) for v in values),
+        ]
+        rows.append(Row([*cells, figure(row.p_value, numbers.probability)]))
     kinds = [kind.replace("wald", "Wald") for kind in frame["interval"].unique() if kind]
     note = f"Intervals: {', '.join(kinds)}." if kinds else ""
-    headings = ["Group", "Parameter", "Estimate", "Std. error", "Lower", "Upper", "p", "Note"]
+    headings = ["Group", "Parameter", "Estimate", "Std. error", "Lower", "Upper", "p"]
     return table(headings, rows, note + _rest(frame, "coefficients"))
 
 
 def rounding_of(row: Any) -> numbers.Rounding:
     """For a row of `coefficients`, which may have limits and no standard error."""
     error = row.std_error if math.isfinite(row.std_error) else (row.upper - row.lower) / 4
+    if row.kind in ("fixed", "tuning"):  # with no zeros that were never given
+        typed = f"{abs(row.estimate):.{2 if row.kind == 'tuning' else 11}e}".partition("e")[0]
+        return numbers.rounding(row.estimate, math.nan, max(1, len(typed.rstrip("0")) - 1))
     return numbers.rounding(row.estimate, error)
 
 
 def role(row: Any) -> str:
     """What a reader must know of a row of `coefficients` besides its numbers."""
-    if row.kind in ("fitted", "") and not math.isfinite(row.std_error):
-        return "no error" if not math.isfinite(row.upper - row.lower) else ""
-    return "" if row.kind == "fitted" else row.kind
+    if row.kind != "fixed" and math.isinf(row.std_error):
+        return "undetermined"
+    if row.kind == "fitted" and math.isnan(row.std_error) and math.isnan(row.lower):
+        return "no error"
+    return "" if row.kind in ("fitted", "noise") else row.kind
 
 
 def statistics(fit: Any) -> list[tuple[str, str]]:
     chi2 = numbers.number(fit.chi2)
-    if chi2 and math.isfinite(fit.dof):
+    tested = math.isfinite(fit.chi2_p)
+    if tested:
         chi2 += f" on {numbers.count(fit.dof)} d.f."
-    if math.isfinite(fit.chi2_p):
-        chi2 += f" (p {'' if fit.chi2_p < 1e-15 else '= '}{numbers.probability(fit.chi2_p)})"
+        chi2 += f" (p = {numbers.probability(fit.chi2_p)})".replace("= <", "< ")
     entries = {
         "Points": numbers.count(fit.n),
         "R²": numbers.near_one(fit.r2),
         "Sum of squares": numbers.number(fit.rss),
-        "χ²": chi2,
+        "χ²" if tested else "Weighted squares": chi2,
         "Log-likelihood": numbers.fixed(fit.loglik, 1),
         "Log-evidence": numbers.fixed(fit.log_evidence, 1),
-        "Steps": numbers.count(fit.iterations) if fit.iterations > 0 else "",
+        "Steps": numbers.count(fit.iterations)
+        if fit.solver != "direct" and fit.iterations > 0
+        else "",
     }
     return [(name, text) for name, text in entries.items() if text]
 
