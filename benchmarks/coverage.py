@@ -58,7 +58,7 @@ def gls(rng, trials):
     hits = []
     for y in 1 + 2 * X + noise:
         table = regpipe.fit({"x": X, "y": y}, x="x", y="y", covariance=covariance).coefficients
-        hits.append((table["lower"] <= [1, 2]) & ([1, 2] <= table["upper"]))
+        hits.append((table["lower"] <= [1, 2]) & (table["upper"] >= [1, 2]))
     return dict(zip(LINE, np.mean(hits, axis=0), strict=True))
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
-Flags = NDArray[np.bool_]
+Flags = NDArray[np.bool_] | Any  # numpy's stubs call a reduction along an axis a scalar too
 Texts = NDArray[np.object_]
 Columns = Mapping[str, Array]
 

@@ -95,7 +95,7 @@ class Tally:
         badness = 100 * (rows["status"] != "ok") + 10 * (rows["rejection"] != "")
         badness = badness + outcome.warnings + unexplained
         to_beat = self.pictures[-1].badness if len(self.pictures) == PICTURED else -1
-        members = np.flatnonzero(outcome.usable & (badness >= to_beat))
+        members = np.flatnonzero(outcome.usable & (badness >= to_beat)).tolist()
         labels = self.job.measurements.groups
         members = sorted(members, key=lambda i: (-badness[i], labels[outcome.groups[i]]))
         return pictures(outcome, np.array(members[:PICTURED]), badness) if members else []

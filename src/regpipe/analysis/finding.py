@@ -35,7 +35,7 @@ class Finding:
     def rows(self, groups: Indices) -> Rows:
         raised = self.raised
         message = np.full(len(groups), self.passed, dtype=object)
-        message[raised] = [self.message(member) for member in np.flatnonzero(raised)]
+        message[raised] = [self.message(member) for member in np.flatnonzero(raised).tolist()]
         columns = {
             "check": self.check,
             "level": np.array(["pass", self.level], dtype=object)[raised.astype(int)],

@@ -40,7 +40,7 @@ class Job:
     @property
     def task(self) -> Task:
         seed = stream(self.settings.seed, self.measurements.dataset, "fit").integers(2**62)
-        model = self.definition and self.definition.model
+        model = self.definition.model if self.definition else None
         return Task(self.spec, model, int(seed), self.settings.confidence)
 
 

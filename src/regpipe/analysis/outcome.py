@@ -155,9 +155,7 @@ class Outcome:
             "rss": self.rss,
             "r2": np.where(varies, 1 - self.rss / np.vecdot(about_mean, about_mean), np.nan),
             "train_rmse": np.sqrt(self.rss / n),
-            "log_evidence": fit.details["log_evidence"]
-            if "log_evidence" in fit.details
-            else np.nan,
+            "log_evidence": fit.details.get("log_evidence", np.nan),
         }
         if fit.family not in ("", "ols"):
             numbers["chi2"] = self.residuals.squares
@@ -168,7 +166,7 @@ class Outcome:
             numbers["loglik"] = fit.loglik
             numbers["aic"] = 2 * count - 2 * fit.loglik
             numbers["bic"] = np.log(n) * count - 2 * fit.loglik
-        columns = {name: np.where(self.usable, value, np.nan) for name, value in numbers.items()}
+        columns: dict[str, Any] = {k: np.where(self.usable, v, np.nan) for k, v in numbers.items()}
         if fit.estimate is not None:
             solution = fit.estimate.solution
             columns |= {"solver": solution.solver, "iterations": solution.iterations}
@@ -187,7 +185,7 @@ class Outcome:
         return self.named(join(finding.rows(self.groups) for finding in self.findings))
 
     def prediction_rows(self, x: Columns) -> Rows:
-        columns = {predictor_key(name): column for name, column in x.items()}
+        columns: dict[str, Any] = {predictor_key(name): column for name, column in x.items()}
         columns |= self.predictor(x)._asdict() | {"extrapolated": extrapolated(self.fit.data, x)}
         return self.named(spread(self.groups, columns, next(iter(x.values())).shape[1]))
 

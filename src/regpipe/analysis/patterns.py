@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from regpipe.analysis.finding import ALPHA, Finding, chance
 from regpipe.analysis.residuals import Residuals
 from regpipe.inference.distributions import chi2_tail, f_tail
-from regpipe.types import Array, Dataset, Indices
+from regpipe.types import Array, Dataset, Flags, Indices
 
 # A rejected model loses its verdict, so these tests ask for more than the others do.
 REJECTION = 0.005
@@ -163,7 +163,7 @@ def uneven_scatter(residuals: Residuals) -> Finding:
             f"The scatter is larger in some parts of the data than the fit assumes, and smaller "
             f"in others ({chance(p_value[i])})."
         ),
-        remedy="Describe it with `y_error`, use `method: percentage`, or set `standard_errors: hc3`.",
+        remedy="Give a `y_error`, use `method: percentage`, or set `standard_errors: hc3`.",
         passed="The scatter is even.",
         level="note" if _allows_uneven(residuals) else "warning",
     )
@@ -201,7 +201,7 @@ def autocorrelation(residuals: Residuals) -> Finding:
     )
 
 
-def _sorted(values: Array) -> Array:
+def _sorted(values: Array) -> Flags:
     return (values[:, 1:] >= values[:, :-1]).all(1) | (values[:, 1:] <= values[:, :-1]).all(1)
 
 

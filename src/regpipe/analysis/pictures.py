@@ -69,7 +69,7 @@ def _grids(data: Dataset, size: int) -> dict[str, Columns]:
             np.geomspace(low, high, size // 2 + 1),
         ]
         grid[wide] = np.sort(np.concatenate(halves).T, axis=1)[wide]
-    grids = {}
+    grids: dict[str, Columns] = {}
     combinations = itertools.product(*(enumerate(levels) for levels in data.levels.values()))
     for combination in itertools.islice(combinations, MOST_BANDS):
         codes = {

@@ -12,7 +12,7 @@ MOST_OUTLIERS = 200
 
 
 def outlier(residuals: Residuals) -> Finding:
-    """The largest residuals, each against the scatter of those below it, so that none hides another."""
+    """Each large residual against the scatter of the smaller ones, so that none hides another."""
     data = residuals.fit.data
     size = np.abs(residuals.studentised)
     count = int(np.clip(data.n // 4, 1, MOST_OUTLIERS))

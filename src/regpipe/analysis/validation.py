@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from enum import Enum
 
 import numpy as np
+from numpy.typing import NDArray
 
 from regpipe.analysis.resampling import CELLS, refit
 from regpipe.analysis.residuals import SAMPLE, Residuals
@@ -43,7 +44,7 @@ def held_out(residuals: Residuals, task: Task, scheme: Scheme) -> tuple[Indices 
     return slice(None), errors
 
 
-def _folds(data: Dataset, scheme: Scheme) -> Indices:
+def _folds(data: Dataset, scheme: Scheme) -> NDArray[np.int8]:
     """Each point's fold. They follow x, so that the order of the file does not matter."""
     run = 1.0 if scheme is not Scheme.BLOCKED else max(1, min(data.n, MANY) / FOLDS)
     folds = np.empty(data.y.shape, np.int8)
@@ -52,7 +53,7 @@ def _folds(data: Dataset, scheme: Scheme) -> Indices:
     return folds
 
 
-def _fold_batches(data: Dataset, folds: Indices) -> Iterator[tuple[Indices, Flags]]:
+def _fold_batches(data: Dataset, folds: NDArray[np.int8]) -> Iterator[tuple[Indices, Flags]]:
     """Members and their test points, with folds of one size in one batch."""
     sizes = np.bincount(folds[0])
     most = 1 if data.covariance is not None else max(1, CELLS // data.y.size)

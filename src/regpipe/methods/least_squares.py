@@ -41,5 +41,5 @@ def noise_of(data: Dataset, method: str) -> tuple[Noise, bool]:
     if method == "ols":
         return Independent(), False
     if data.covariance is not None and method != "wls":
-        return Dense(np.linalg.cholesky(data.covariance)), data.absolute
+        return Dense(np.asarray(np.linalg.cholesky(data.covariance), float)), data.absolute
     return Independent.from_errors(data.y_error), data.absolute and data.y_error is not None

@@ -61,7 +61,8 @@ def minimum(data: Dataset, problem: Problem, task: Task) -> Solution:
 
 def _refuse_infinite_terms(data: Dataset, model: Linear) -> None:
     offset, design = model.linearise(data.x, np.zeros((data.batch, len(model.terms))))
-    for term, values in zip((*model.terms, model.offset), (*design.swapaxes(0, 1), offset)):
+    parts = (*design.swapaxes(0, 1), offset)
+    for term, values in zip((*model.terms, model.offset), parts, strict=True):
         if not np.isfinite(values).all():
             raise InputError(
                 f"The term '{plain(term)}' has no finite value on line "

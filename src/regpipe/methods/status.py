@@ -20,7 +20,7 @@ FAILED = {
     Stop.DIVERGED: "The solver diverged: its steps raised the cost without limit. "
     "Lower `learning_rate`, or remove it to have one chosen.",
     Stop.NOT_FINITE: "The model has no finite value on these data at any parameters tried. "
-    "Check the `model` for logarithms, roots and divisions that some rows break, or give a `start`.",
+    "Check the `model` for logarithms, roots or divisions that a row breaks, or give a `start`.",
 }
 
 

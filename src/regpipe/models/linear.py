@@ -5,6 +5,7 @@ same model in centred coordinates, and `transform` leads back to the user's para
 """
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from math import comb
 from typing import Self
 
@@ -99,7 +100,7 @@ class Polynomial(Linear):
         t = self._variable(x)
         order = np.argsort(self.powers)
         out[:, order[0]] = 1
-        for below, j in zip(order[:-1], order[1:], strict=True):
+        for below, j in pairwise(order):
             np.multiply(out[:, below], t, out=out[:, j])
         return out
 

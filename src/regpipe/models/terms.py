@@ -35,7 +35,7 @@ def polynomial_terms(degree: int, predictors: Sequence[str], levels: Levels) -> 
             "`line` and `poly(k)` take one numeric predictor. Use `linear` or a list of terms."
         )
     x = Name(predictors[0])
-    powers = [ONE, x, *(Call("^", (x, Number(float(k)))) for k in range(2, degree + 1))]
+    powers: list[Node] = [ONE, x, *(Call("^", (x, Number(float(k)))) for k in range(2, degree + 1))]
     return {f"b{k}": powers[k] for k in range(degree + 1)}
 
 

@@ -5,8 +5,10 @@ correction, from residuals in double-double arithmetic (each number a pair: high
 exact change of coordinates restore them.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +25,7 @@ MOST_CELLS = 200_000  # in a larger design the statistical error hides these dig
 MOST_TERMS = 50
 WANTED = 1e-13
 
-_exact = np.frompyfunc(Fraction, 1, 1)
+_exact: Callable[[Array], Any] = np.frompyfunc(Fraction, 1, 1)
 
 
 def refine(problem: Problem, solution: Solution) -> tuple[Solution, Array] | None:
