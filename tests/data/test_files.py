@@ -166,3 +166,16 @@ def test_text_in_a_covariance_file_is_refused_with_its_line(read, tmp_path):
     (tmp_path / "c.csv").write_text("2,1,0\n1,oops,0\n0,0,1\n")
     with pytest.raises(InputError, match=r"c.csv, line 2: column 2"):
         read("x,y\n1,2\n2,3\n3,5\n", covariance="c.csv")
+
+
+@pytest.mark.parametrize("file", ["a.xlsx", "a.parquet"])
+def test_a_damaged_file_gives_a_result_or_an_input_error(read, tmp_path, file):
+    frame = pd.DataFrame({"x": [1, 2], "y": [3, 4]})
+    (frame.to_parquet if "parquet" in file else frame.to_excel)(tmp_path / file)
+    whole, refused = (tmp_path / file).read_bytes(), 0
+    for at in range(0, len(whole), len(whole) // 80):
+        try:
+            read(whole[:at] + b"\xfc" + whole[at + 1 :], file=file)
+        except InputError:
+            refused += 1
+    assert refused

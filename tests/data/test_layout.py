@@ -234,3 +234,8 @@ def test_the_decimal_comma_case(reference):
     spec = DatasetSpec(file="decimal_comma.csv", x="x", y="y")
     rows = load("a", spec, reference / "cases", 1)[0].rows
     assert rows.y.tolist() == [[1.63, 2.84, 4.18, 5.34, 6.75, 7.95, 9.13, 10.43]]
+
+
+@pytest.mark.parametrize("name", ["% yield", "# of cells"])
+def test_a_heading_may_begin_like_a_comment(read, name):
+    assert read(f"{name},y\n{ROWS}", x=name).rows.x[name].tolist() == [X]

@@ -104,6 +104,6 @@ class _File:
     def _faults(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, pa.ArrowInvalid) as error:
+        except (OSError, UnicodeError, pa.ArrowException) as error:
             reason = getattr(error, "strerror", None) or error
             raise InputError(f"{self.name} cannot be read: {reason}") from None

@@ -217,6 +217,9 @@ def _under(rows: Sequence[Row], index: int, shape: Layout, words: Sequence[str])
             units = units or row._replace(cells=_names(row, shape.width))
         last += 1
     columns = _names(header, shape.width)
+    if COMMENT.match(first := header.cells[0].strip()) and any(matches(w, [first]) for w in words):
+        # The config shows that this is a heading such as `% yield`, and no comment.
+        columns = [cell.strip() for cell in header.cells]
     following = rows[last + 1].text if last + 1 < len(rows) else ""
     if len(columns) == shape.width - 1 and header.text[:1] == following[:1] == '"':
         # R writes no heading over its row names.

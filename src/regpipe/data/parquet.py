@@ -22,7 +22,8 @@ class Parquet:
         used = sorted({self.columns[find(name, self.columns, self.name)] for name in names})
         with pq.ParquetFile(self.path) as file:
             table = file.read(columns=used)
-        frame = table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+        # Without pandas' metadata an index stays a column, and integers with gaps stay integers.
+        frame = table.replace_schema_metadata().to_pandas(types_mapper=pd.ArrowDtype)
         return replace(
             Frame(frame, self.spec, self.name).read(wanted),
             columns=self.columns,
