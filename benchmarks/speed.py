@@ -1,0 +1,25 @@
+"""Times regpipe beside each peer, on the same data and cores, and checks its answers.
+
+    python -m benchmarks.speed [NAME ...]
+
+Needs `pip install -e '.[benchmark]'`, and R with quantreg and KernSmooth.
+"""
+
+import sys
+
+import numpy as np
+
+from benchmarks import calls, runs
+
+
+def main(names):
+    print("| Work | Peer | regpipe | The peer | Times faster | Goal | | |")
+    print("| --- " * 8 + "|")
+    for races in calls.RACES + runs.RACES:
+        if not names or races.__name__ in names:
+            for race in races(np.random.default_rng(2027)):
+                print(race, flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
