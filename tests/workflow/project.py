@@ -59,7 +59,7 @@ datasets:
 
 # Found by every Python that a run starts. It acts only on the jobs whose titles a test names.
 FAULTS = """\
-import os, pathlib, re, signal, sys, time
+import os, pathlib, re, signal, subprocess, sys, time
 
 fault, _, title = os.environ.get("FAULT", "").partition(":")
 snapshot = pathlib.Path(f"results/{sys.orig_argv[-1]}.job.json")
@@ -74,9 +74,10 @@ if fault and "regpipe.steps" in sys.orig_argv and re.search(title, snapshot.read
         while not (here / "released").exists() and time.time() < deadline:
             time.sleep(0.05)
     if fault == "hungry":
-        with (here / "memory").open("a") as file:
-            print(os.environ["SLURM_MEM_PER_NODE"], file=file)
-        if int(os.environ["SLURM_MEM_PER_NODE"]) < 1500:
+        memory = subprocess.check_output(["squeue", "-ho", "%m", "-j", os.environ["SLURM_JOB_ID"]])
+        with (here / "memory").open("ab") as file:
+            file.write(memory)
+        if int(memory.strip(b"M\\n")) < 1500:
             os.kill(os.getpid(), signal.SIGKILL)
 """
 

@@ -13,7 +13,7 @@ from tests.workflow.project import CHECKOUT, SNAKEMAKE, line_csv, line_data
 ONE_DATASET = ["conclude", "data", "fit", "report"]
 
 
-def test_nothing_changed_runs_no_job_and_imports_no_numpy(study):
+def test_nothing_changed_runs_no_job_and_imports_nothing_numerical(study):
     (study.folder / "line.csv").touch()
     shutil.rmtree(study.output / ".snakemake")
     before = study.stamps("report.html")
@@ -21,19 +21,20 @@ def test_nothing_changed_runs_no_job_and_imports_no_numpy(study):
     outcome = study.succeed()
     assert "Nothing to be done" in outcome.text and "measured: selected line" in outcome.text
     imported = {line.split("|")[-1].strip() for line in outcome.text.splitlines()}
-    assert "regpipe.steps.plan" in imported and not imported & {"numpy", "pandas"}
+    # Snakemake imports numpy itself; every numerical module of regpipe imports regpipe.types.
+    assert "regpipe.steps.plan" in imported and "regpipe.types" not in imported
     assert study.stamps("report.html") == before
 
 
 def test_data_changed_under_its_old_size_and_timestamp_is_fitted_again(finished, study):
-    path, others = study.folder / "line.csv", study.stamps("results/*drawn*[0-9a-f].json")
+    path, others = study.folder / "line.csv", study.stamps("logs/*drawn*")
     old = path.stat()
     study.write("line.csv", line_csv(slope=3.0))
     os.utime(path, ns=(old.st_atime_ns, old.st_mtime_ns))
     assert path.stat().st_size == old.st_size
     assert study.succeed().steps == ONE_DATASET
     assert study.slope() == pytest.approx(np.polyfit(*line_data(3.0), 1)[0], rel=1e-12)
-    assert study.stamps("results/*drawn*[0-9a-f].json") == others != {}
+    assert study.stamps("logs/*drawn*") == others != {}
     assert study.rows("fits", dataset="drawn") == finished.rows("fits", dataset="drawn")
 
 

@@ -44,7 +44,8 @@ def test_the_example_study_gives_the_local_tables(inside, tmp_path):
         cwd=CHECKOUT,
     )
     assert outcome.code == 0, outcome
-    assert outcome.text.count("has been submitted") == len(outcome.steps) - 1  # all but the report
+    heavy = [step for step in outcome.steps if step in ("fit", "conclude")]
+    assert outcome.text.count("has been submitted") == len(heavy) > 0
     assert remote.tables() == local.tables()
 
 
@@ -68,5 +69,5 @@ def test_a_job_that_runs_out_of_memory_is_retried_with_twice_as_much(inside, tmp
     project.prefix = inside
     project.inject("hungry", "Fitting")
     project.succeed("--profile", "slurm", *QUICKLY)
-    assert (project.folder / "faults/memory").read_text().split() == ["1000", "2000"]
+    assert (project.folder / "faults/memory").read_text().split() == ["1000M", "2000M"]
     assert project.rows("fits", status="ok")

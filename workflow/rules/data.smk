@@ -4,6 +4,7 @@ rule data:
         "results/data-{job}.json",
     log:
         "logs/data-{job}.log",
+    localrule: RUN.is_trivial("data")
     params:
         command=RUN.command,
         title=RUN.field("data", "title"),

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import regpipe
 from regpipe.errors import InputError
+from regpipe.steps import CONFIG_VARIABLE
 
 CONFIG_HELP = "the study's YAML file (default: config.yaml)"
 
@@ -53,8 +54,6 @@ def _parser() -> argparse.ArgumentParser:
 
 def run(arguments: list[str]) -> None:
     """Becomes Snakemake, so that signals and the exit code pass straight through."""
-    from regpipe.steps.run import CONFIG_VARIABLE
-
     if arguments and not arguments[0].startswith("-"):
         os.environ[CONFIG_VARIABLE] = str(Path(arguments.pop(0)).absolute())
     home = _workflow_folder()

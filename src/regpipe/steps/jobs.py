@@ -21,6 +21,7 @@ class Job:
     mem_mb: int = 1_000
     minutes: int = 10
     threads: int = 1
+    trivial: bool = False  # over sooner than a cluster would start it
 
     @property
     def step(self) -> str:

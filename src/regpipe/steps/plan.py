@@ -56,7 +56,7 @@ class Plan:
             "folder": str(self.config.folder),
         }
         title = f"{'Generating' if spec.generate else 'Reading'} {_readable(name)}"
-        resources = sizes.resources(size) | {"threads": sizes.reading_threads(size)}
+        resources = sizes.reading_resources(size)
         return self._add("data", title, task, [], self.computing_code, **resources)
 
     def _fits(
@@ -94,7 +94,7 @@ class Plan:
         return self._add("report", "Writing the report and tables", task, needs, self.all_code)
 
     def _add(
-        self, step: str, title: str, task: dict[str, Any], needs: list[Job], code: str, **sized: int
+        self, step: str, title: str, task: dict[str, Any], needs: list[Job], code: str, **sized: Any
     ) -> Job:
         names = [job.name for job in needs]
         # The folder is left out, so that a study can be moved with its results.

@@ -12,12 +12,12 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from regpipe.errors import InputError
+from regpipe.steps import CONFIG_VARIABLE
 from regpipe.steps.jobs import Job, read_jobs, result_of
 from regpipe.store.digests import DigestCache
 from regpipe.store.documents import StoreError, is_sound, read_document
 from regpipe.store.output import REPORT, TABLE_FILES, Output
 
-CONFIG_VARIABLE = "REGPIPE_CONFIG"  # from `regpipe run`, which keeps Snakemake's loader out
 PLAN_VARIABLE = "REGPIPE_PLAN"  # to cluster jobs, which must not read the config again
 # -P keeps a user's scripts in the output folder from being imported in place of libraries.
 COMMAND = (sys.executable, "-P", "-m", "regpipe.steps")
@@ -46,6 +46,9 @@ class Run:
     @property
     def products(self) -> list[str]:
         return [REPORT, *TABLE_FILES.values(), str(self.report.result), *self.lost_figures]
+
+    def is_trivial(self, step: str) -> bool:
+        return all(job.trivial for job in self.jobs.values() if job.step == step)
 
     def job(self, step: str, wildcards: Any) -> Job:
         return self.jobs[f"{step}-{wildcards.job}"]
@@ -76,7 +79,7 @@ class Run:
             signal.signal(signal.SIGINT, self._interrupt)
 
     def salvage(self) -> None:
-        """After a job has crashed, reports on the rest. Whoever pressed Ctrl-C is not kept waiting."""
+        """After a crash, reports on the rest. Whoever pressed Ctrl-C is not kept waiting."""
         if self.interrupted:
             print("Interrupted. The same command resumes from the finished jobs.")
             return

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from regpipe import limits
 from regpipe.config.schema import DatasetSpec
@@ -40,6 +41,6 @@ def resources(size: float, slow: bool = False, shards: int = 1) -> dict[str, int
     }
 
 
-def reading_threads(size: float) -> int:
+def reading_resources(size: float) -> dict[str, Any]:
     """Only reading has use for threads: fits keep to one, so that rounding never varies."""
-    return 1 if size < 50 else 4
+    return resources(size) | {"threads": 1 if size < 50 else 4, "trivial": size < 10}
