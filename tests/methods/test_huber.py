@@ -71,3 +71,12 @@ def test_a_scale_of_zero_is_doubtful():
     result = fit(dataset(x, 1 + 2 * x + 9 * (x == 4)), "line", "huber")
     assert_allclose(values(result), [1, 2])
     assert "scale is zero" in result.doubts[0]
+
+
+def test_the_size_of_the_outliers_does_not_matter():
+    x = np.linspace(0, 1, 40)
+    y = np.tile(1 + x + 0.1 * np.random.default_rng(4).normal(size=40), (2, 1))
+    y[:, 2::5] = [[50], [1e15]]
+    result = fit(dataset(x, y), "line", "huber")
+    assert is_ok(result)
+    assert_allclose(*result.estimate.reported, rtol=1e-8)

@@ -17,11 +17,11 @@ from regpipe.solvers.direct import solve_directly
 from regpipe.solvers.errors_in_x import ErrorsInX
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem, Solution, Stop
-from regpipe.types import Array, Dataset, Indices
+from regpipe.types import Array, Dataset, Flags, Indices
 
 _TILTS = np.tan(np.pi * (np.arange(48) + 0.5) / 48)  # slopes at even angles all round
 _SCANNED_ROWS = 500
-_SLIGHT = 0.9  # errors in x that leave every point this share of its weight make no new minimum
+_SLIGHT = 0.1  # errors in x that add only this share to the variances make no new minimum
 _LEAST_SCATTER = 1e-3  # of the error that x gives y
 
 
@@ -48,28 +48,36 @@ def _lowest_minimum(data: Dataset, problem: ErrorsInX, y_only: Solution, task: T
     linear = isinstance(problem.model, Linear)
     start = y_only.beta
     if linear and task.start is not None:
-        start = np.linalg.solve(transform_of(problem), task.start[:, :, None])[:, :, 0]
+        start = np.matvec(np.linalg.inv(transform_of(problem)), task.start)
     elif task.start is not None:
         start = task.start
     solution = levenberg_marquardt(problem, start, limit, rough=task.refit)
     if task.refit or not task.spec.search:
         return solution
     weights = problem.project(solution.beta)[1]
-    slight = (weights >= _SLIGHT * problem.noise.weights).all(axis=1)
-    members = np.flatnonzero(~slight | (solution.stop != Stop.CONVERGED))
+    members = np.flatnonzero(_x_matters(problem, weights) | (solution.stop != Stop.CONVERGED))
     rival = np.full_like(start, np.nan) if y_only.rival is None else y_only.rival.copy()
     if members.size:
         some = problem.take(members)
         if linear:
             others = _tilted(some, y_only.beta[members], solution.beta[members])
         else:
-            usable = np.where(weights > 0, weights, problem.noise.weights)[members]
+            usable = np.nan_to_num(weights[members], nan=1.0)
             search = minimum(data.take(members), _in_y(some, usable), task)
             others, rival[members] = [search.beta], np.nan if search.rival is None else search.rival
         for other in others:
             offered = np.isfinite(other).all(axis=1)
             _try_start(problem, solution, members[offered], other[offered], limit)
     return replace(solution, rival=rival)
+
+
+def _x_matters(problem: ErrorsInX, weights: Array) -> Flags:
+    """Whether errors in x rival those in y, on this curve or on a diagonal through the points."""
+    shares = problem.noise.colour(weights) ** -2 - 1
+    for name, errors in problem.x_error.items():
+        slope = problem.y.std(axis=1, keepdims=True) / problem.x[name].std(axis=1, keepdims=True)
+        shares = np.fmax(shares, problem.noise.whiten(slope * errors) ** 2)
+    return np.asarray(~(shares <= _SLIGHT).all(axis=1))
 
 
 def _try_start(

@@ -37,7 +37,7 @@ def quantile(data: Dataset, task: Task) -> Fit:
         residuals = problem.residuals(solution.beta)
     else:
         descend = partial(solve_nonlinear, quantile=level, max_iterations=spec.max_iterations)
-        solution = robust_minimum(data, problem, task, descend)
+        solution = robust_minimum(data, problem, task, descend, level)
         residuals, jacobian = (
             np.nan_to_num(part, posinf=0, neginf=0) for part in problem.linearise(solution.beta)
         )

@@ -13,7 +13,7 @@ from regpipe.models.linear import Linear
 from regpipe.noise.base import Independent
 from regpipe.solvers.batches import squares
 from regpipe.solvers.problem import Problem, Solution, Stop
-from regpipe.solvers.shared import fit_own, solve_shared
+from regpipe.solvers.shared import fit_own, solve_shared, within
 from regpipe.types import Array, Dataset, Flags, Indices
 
 _SAMPLE = 40  # groups, on which the guesses at the shared parameters are compared
@@ -192,8 +192,7 @@ def _search_own(groups: Groups, shared: Flags, beta: Array, task: Task) -> bool:
     members = np.flatnonzero(~fine)
     if not members.size or linear_parts(held.tree, held.parameters):
         return False
-    bounds = {"lower": problem.lower[~shared], "upper": problem.upper[~shared]}
-    own = Problem(**vars(problem.take(members)) | bounds | {"model": held})
+    own = replace(within(problem.take(members), ~shared), model=held)
     start = {name: value for name, value in task.spec.start.items() if name in held.parameters}
     task = replace(task, spec=task.spec.model_copy(update={"start": start}))
     other = beta[members]

@@ -12,6 +12,10 @@ from regpipe.types import Array, Flags, Indices
 AnyProblem = TypeVar("AnyProblem", bound=Problem)
 
 
+def is_unbounded(problem: Problem) -> bool:
+    return bool(np.isinf([problem.lower, problem.upper]).all())
+
+
 def squares(problem: Problem, beta: Array) -> Array:
     """Each member's sum of squares; infinite where the model has no value."""
     residuals = problem.residuals(beta)

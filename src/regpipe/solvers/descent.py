@@ -130,7 +130,7 @@ def _stepped(problem: Problem, state: State, beta: Array, mean_downhill: Array) 
 def _small(settings: Descent, before: Array, after: Array) -> Flags:
     if settings.tolerance is None:
         return np.zeros(len(after), dtype=bool)
-    return (np.abs(after - before) <= settings.tolerance * np.abs(before)).all(axis=1)
+    return np.asarray((np.abs(after - before) <= settings.tolerance * np.abs(before)).all(axis=1))
 
 
 def _given_step(settings: Descent, problem: Problem, state: State) -> Indices:

@@ -43,9 +43,9 @@ class ErrorsInX(Problem):
         first = points.tangent(np.zeros(shape))
         shifts, tangent = first.target, points.tangent(first.target)
         # That one step is exact where the model is straight in x.
-        curved = np.nonzero(~(np.abs(tangent.target - shifts).max(axis=0) <= _SETTLED))
-        if curved[0].size:
-            shifts[:, *curved] = _nearest(points.singly(*curved))
+        members, rows = np.nonzero(~(np.abs(tangent.target - shifts).max(axis=0) <= _SETTLED))
+        if members.size:
+            shifts[:, members, rows] = _nearest(points.singly(members, rows))
             tangent = points.tangent(shifts)
         settled = np.abs(tangent.target - shifts).max(axis=0) <= _SURE
         distance = np.copysign(np.sqrt(tangent.squares), tangent.residuals)

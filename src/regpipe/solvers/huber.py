@@ -13,6 +13,7 @@ import numpy as np
 from regpipe.models.linear import Linear
 from regpipe.noise.base import Independent
 from regpipe.solvers.basis import Basis
+from regpipe.solvers.batches import is_unbounded
 from regpipe.solvers.direct import solve_directly
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem, Solution, Stop
@@ -21,7 +22,7 @@ from regpipe.solvers.walk import RUNNING, State, accept, walk
 from regpipe.types import Array, Indices
 
 CORNER = 1.345  # scales; this keeps 95% of the efficiency of least squares on Gaussian data
-_ITERATIONS = 1_000
+_ITERATIONS = 300
 _PRECISION, _ROUGH_PRECISION = 1e-9, 1e-4  # in standard errors, about
 _PROGRESS = 0.5  # a jump must cut the equations' imbalance to this share
 
@@ -99,6 +100,6 @@ def _jump(state: State) -> Array:
 def _reweighted(problem: Problem, state: State, members: Indices) -> Solution:
     weights = huber_weights(state["residuals"][members], CORNER * state["scale"][members])
     weighted = replace(problem, noise=Independent(problem.noise.whiten(np.sqrt(weights))))
-    if isinstance(problem.model, Linear) and np.isinf([problem.lower, problem.upper]).all():
+    if isinstance(problem.model, Linear) and is_unbounded(problem):
         return solve_directly(weighted)
-    return levenberg_marquardt(weighted, state["beta"][members], max_iterations=30)
+    return levenberg_marquardt(weighted, state["beta"][members], max_iterations=8)

@@ -21,6 +21,8 @@ def newton(problem: Problem, start: Array, max_iterations: int | None = None) ->
 
 
 def _advance(problem: Problem, state: State) -> Indices:
+    # Those that have arrived take one step more, which is not counted, for the last digits.
+    done = arrived(problem, state, problem.y.shape[1], _PRECISION)
     curvature = _curvature(problem, state)
     held = pressed(problem, state["beta"], state["downhill"])
     while True:
@@ -30,8 +32,7 @@ def _advance(problem: Problem, state: State) -> Indices:
             break
         held |= blocked
     moved = _search_line(problem, state, step)
-    state["steps"] += moved
-    done = arrived(problem, state, problem.y.shape[1], _PRECISION)
+    state["steps"] += moved & ~done
     return np.where(done, Stop.CONVERGED, np.where(moved, RUNNING, Stop.STALLED))
 
 

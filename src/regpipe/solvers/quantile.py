@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from regpipe.solvers.basis import Basis
+from regpipe.solvers.batches import is_unbounded
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.solvers.quantile_linear import linear_quantile
 from regpipe.solvers.walk import EPSILON, RUNNING, State, accept, walk
@@ -22,8 +23,7 @@ def check_loss(residuals: Array, quantile: float) -> Array:
 def solve_linear(problem: Problem, basis: Basis, y: Array, quantile: float) -> Solution:
     """`basis` and `y` are the Jacobian and the residuals where all parameters are zero."""
     zero = np.zeros(basis.columns.shape[:2])
-    bounded = np.isfinite([problem.lower, problem.upper]).any()
-    box = (problem.lower + zero, problem.upper + zero) if bounded else None
+    box = None if is_unbounded(problem) else (problem.lower + zero, problem.upper + zero)
     z, stop, pivots = linear_quantile(basis, y, quantile, box)
     return Solution("simplex", _moved(problem, zero, basis, z), stop, pivots)
 

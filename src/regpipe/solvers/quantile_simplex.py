@@ -24,7 +24,8 @@ def best_vertex(
 
     `columns`, (batch, p, n), should be roughly orthonormal. A problem with no minimum diverges.
     """
-    z, members = start.copy(), np.arange(len(start))
+    z = start.copy()
+    members: Indices = np.arange(len(start))
     stop, pivots = np.zeros_like(members), np.zeros_like(members)
     pull = pull + _TILT * np.sin(1 + np.arange(z.shape[1]))
     residuals = y - np.vecmat(z, columns)
@@ -39,9 +40,8 @@ def best_vertex(
         again = (size < _SHRUNK * before) & (size > 1e-14 * _typical(y))
         if not again.any():
             break
-        members, columns, y, pull, residuals, size = (
-            array[again] for array in (members, columns, y, pull, residuals, size)
-        )
+        members, columns, y, pull = members[again], columns[again], y[again], pull[again]
+        residuals, size = residuals[again], size[again]
     return z, stop, pivots
 
 

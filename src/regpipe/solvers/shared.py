@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from regpipe.models.linear import Linear
+from regpipe.solvers.batches import is_unbounded
 from regpipe.solvers.factor import invert, joined_triangle, triangle
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem, Solution, Stop
@@ -36,11 +37,16 @@ class _Own(Problem):
         return residuals, jacobian[:, ~self.shared]
 
 
+def within(problem: Problem, chosen: Flags) -> Problem:
+    """With the bounds of some parameters alone."""
+    return replace(problem, lower=problem.lower[chosen], upper=problem.upper[chosen])
+
+
 def fit_own(problem: Problem, shared: Flags, common: Array, start: Array) -> Solution:
     """Each group's minimum, with all its parameters, when the shared ones are `common`."""
-    bounds = {"lower": problem.lower[~shared], "upper": problem.upper[~shared]}
-    own, beta = _Own(**vars(problem) | bounds, shared=shared, common=common), start[:, ~shared]
-    if beta.size and not (isinstance(problem.model, Linear) and np.isinf([*bounds.values()]).all()):
+    own = _Own(**vars(within(problem, ~shared)), shared=shared, common=common)
+    beta = start[:, ~shared]
+    if beta.size and not (isinstance(problem.model, Linear) and is_unbounded(own)):
         solution = levenberg_marquardt(own, beta, max_iterations=200)
         return replace(solution, beta=own.whole(solution.beta))
     if beta.size:
@@ -94,13 +100,9 @@ def solve_shared(
     batches: list[Problem], shared: Flags, starts: list[Array], max_iterations: int | None = None
 ) -> list[Solution]:
     """The minimum downhill of the starts, which agree in the shared parameters."""
-    first = batches[0]
-    stacked = {
-        "y": np.concatenate([problem.y.ravel() for problem in batches])[None],
-        "lower": first.lower[shared],
-        "upper": first.upper[shared],
-    }
-    common = _Common(**vars(first) | stacked, batches=batches, shared=shared, starts=list(starts))
+    y = np.concatenate([problem.y.ravel() for problem in batches])[None]
+    stacked = replace(within(batches[0], shared), y=y)
+    common = _Common(**vars(stacked), batches=batches, shared=shared, starts=list(starts))
     outer = levenberg_marquardt(common, starts[0][:1, shared], max_iterations or 200)
     solutions = []
     for problem, start in zip(batches, common.starts, strict=True):
