@@ -82,8 +82,11 @@ class _Encoder:
             columns[column : column + 1] = [array]
             return {"column": [array.dtype.str, array.shape, column]}
         items = array.ravel().tolist()
-        plain = numeric and np.isfinite(array).all()
-        return {"array": [array.dtype.str, array.shape, items if plain else self.encode(items)]}
+        if not numeric:
+            items = self.encode(items)
+        elif not np.isfinite(array).all():  # JSON has no NaN, and numpy reads "nan" and "inf"
+            items = [item if math.isfinite(item) else repr(item) for item in items]
+        return {"array": [array.dtype.str, array.shape, items]}
 
     def _column(self, name: str, column: Any) -> list[Any]:
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
@@ -111,10 +114,10 @@ class _Decoder:
         }
         if kind in simple:
             return simple[kind](self.decode(contents))
-        return getattr(self, f"_{kind}")(*self.decode(contents))
+        return getattr(self, f"_{kind}")(*(contents if kind == "array" else self.decode(contents)))
 
     def _array(self, dtype: str, shape: list[int], items: list[Any]) -> NDArray[Any]:
-        return np.array(items, dtype=dtype).reshape(shape)
+        return np.array(self.decode(items) if dtype == "|O" else items, dtype).reshape(shape)
 
     def _column(self, dtype: str, shape: list[int], column: int) -> NDArray[Any]:
         from regpipe.store.parquet import read_column
