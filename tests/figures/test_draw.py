@@ -83,7 +83,7 @@ def test_the_squares_are_square_and_their_areas_are_in_the_ratio_of_the_sums_of_
     areas = []
     for plot in sheet.plots:
         paths = plot.axes.collections[0].get_paths()
-        sides = np.array([np.ptp(plot.axes.transData.transform(p.vertices), axis=0) for p in paths])
+        sides = np.array([np.ptp(plot.axes.transAxes.transform(p.vertices), axis=0) for p in paths])
         assert sides[:, 0] == pytest.approx(sides[:, 1])
         areas.append(sides.prod(axis=1).sum())
     r = np.corrcoef(data.rows.x["x"][0], data.rows.y[0])[0, 1]

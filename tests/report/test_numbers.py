@@ -23,6 +23,7 @@ PLAIN = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹−", "-0123456789-")
         (2.5, math.nan, "2.5000"),
         (2.5, math.inf, "2.5000"),
         (0.0, 0.0, "0"),
+        (5.0, 3e-16, "5.0000"),
     ],
 )
 def test_value_and_error_are_rounded_together(value, error, text):
@@ -38,8 +39,11 @@ def test_rounding_never_moves_a_value_by_more_than_a_twentieth_of_its_error():
         assert abs(float(text) - value) <= error / 19
 
 
-def test_an_error_of_mere_rounding_adds_no_more_digits_than_a_float_has():
-    assert numbers.rounding(2.0, 1e-30)(2.0) == "2." + "0" * 14
+@pytest.mark.parametrize(
+    ("value", "text"), [(0.5, "0.5"), (1e-10, "1×10⁻¹⁰"), (1700000024, "1700000024"), (0, "0")]
+)
+def test_a_given_value_gains_no_zeros(value, text):
+    assert numbers.trimmed(value, 12)(value) == text
 
 
 @pytest.mark.parametrize(

@@ -160,6 +160,22 @@ def test_ten_thousand_groups_are_counted_and_all_listed_worst_first():
     assert len(page.encode()) < 10e6
 
 
+def test_a_group_is_not_fine_because_a_poor_fit_to_it_ran_well():
+    data = samples.noisy_line(groups=("good", "bent", "short"))
+    main = {"selected": [True, False, False], "status": ["ok", "ok", "failed"]}
+    found = samples.conclusion(data, {"poor": {"verdict": "underfit"}, "main": main})
+    text = first_screen(samples.page(samples.section(data, found)))
+    assert "1 fine, 1 with no adequate fit, 0 doubtful, 1 failed" in text
+    own = found.tables["coefficients"].query("group == 'good'")["estimate"].iloc[0]
+    assert f"good: a = {own:.3f} ± 0.046" in text
+
+
+def test_parameters_named_after_their_terms_take_the_symbols_of_the_equation():
+    page = samples.page(one_section({"f": {"selected": True, "model": "linear"}}))
+    assert "c0 = 1.235 ± 0.046 c1 = −2.00 ± 0.31" in first_screen(page)
+    assert '<td data-aside="c₁">b</td>' in page
+
+
 def test_a_hundred_thousand_groups_keep_the_worst_and_say_so():
     page = samples.page(samples.section(*samples.many_groups(100_000, fits=2)))
     assert len(page.encode()) < 7e6

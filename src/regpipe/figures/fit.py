@@ -8,8 +8,8 @@ from matplotlib.collections import PolyCollection
 from regpipe.figures import marks
 from regpipe.figures.scales import Scale, scale_of
 from regpipe.figures.sheet import Panel, Plot, Sheet
-from regpipe.figures.style import BLUE, COLOURS, GREEN, ORANGE, RED, SLATE, text_width
-from regpipe.figures.subject import Drawing, Subject, error_bars, scatter
+from regpipe.figures.style import BLUE, GREEN, ORANGE, RED, SLATE, text_width
+from regpipe.figures.subject import Drawing, Subject, error_bars, has_curves, scatter
 from regpipe.results import Picture
 from regpipe.types import Array
 
@@ -43,7 +43,7 @@ def fit(subject: Subject, picture: Picture) -> Drawing:
 
 def placing(subject: Subject, picture: Picture) -> tuple[Array, Scale, Scale]:
     """Where the points go: along the one numeric predictor, or else at their fitted values."""
-    if picture.bands:
+    if has_curves(picture):
         across, up = subject.curve_scales(picture)
         return picture.x[subject.along], across, _with_room_for_bands(up, picture)
     up = subject.y_scale(picture.y, picture.y_error)
@@ -61,11 +61,11 @@ def _with_room_for_bands(up: Scale, picture: Picture) -> Scale:
 
 def points_and_curves(subject: Subject, sheet: Sheet, plot: Plot, picture: Picture) -> None:
     series = subject.series(picture.x)
-    x = picture.x[subject.along] if picture.bands else picture.fitted
-    x_error = picture.x_error.get(subject.along) if picture.bands else None
+    x = picture.x[subject.along] if has_curves(picture) else picture.fitted
+    x_error = picture.x_error.get(subject.along) if has_curves(picture) else None
     error_bars(plot, x, picture.y, x_error, picture.y_error)
     scatter(sheet, plot, x, picture.y, series)
-    if not picture.bands:
+    if not has_curves(picture):
         ends = [plot.y.low, plot.y.high]
         marks.curve(plot, ends, ends, color=BLUE)
         sheet.key("observed = fitted", color=BLUE)
@@ -77,8 +77,6 @@ def points_and_curves(subject: Subject, sheet: Sheet, plot: Plot, picture: Pictu
     for band in picture.bands:
         colour = colours.get(band.level, BLUE)
         marks.curve(plot, band.x, band.estimate, color=colour)
-        if len(picture.bands) > len(COLOURS):
-            continue
         if marks.shade(plot, band.x, band.lower, band.upper, colour, 0.22):
             kind = "credible" if "prior_sd" in picture.details else "confidence"
             sheet.key(kind, **marks.swatch(key_colour, 0.3))
@@ -119,8 +117,8 @@ def _name_lines(plot: Plot, x: Array, y: Array, lines: Array) -> None:
     """Writes each point's line in its file beside it, on a side that is clear of the others."""
     inside = (plot.x.low <= x) & (x <= plot.x.high)
     x, y, lines = x[inside], y[inside], lines[inside]
-    lefts = plot.width * np.array([plot.x.fraction(value) for value in x])
-    ups = plot.height * np.array([plot.y.fraction(value) for value in y])
+    lefts = plot.width * plot.x.fraction(x)
+    ups = plot.height * plot.y.fraction(y)
     for point, left, up, line in zip(zip(x, y, strict=True), lefts, ups, lines, strict=True):
         reach = text_width(f"line {line:.0f}") + 0.1
         neighbours = lefts[np.abs(ups - up) < 0.16] - left
@@ -157,7 +155,9 @@ def _normal_plot(plot: Plot, picture: Picture) -> None:
 
 
 def _caption(subject: Subject, picture: Picture, lower_panels: int) -> str:
-    words = ["The points and the fit." if picture.bands else "Observed against fitted values."]
+    words = [
+        "The points and the fit." if has_curves(picture) else "Observed against fitted values."
+    ]
     if subject.measurements.grouped:
         words.insert(0, f"Group {picture.group}.")
     elif len(picture.y) < subject.measurements.rows.n:
@@ -173,9 +173,9 @@ def squares(subject: Subject, name: str) -> Drawing:
     picture, r2 = subject.drawn[name], subject.view.fits[name].r2
     if not np.isfinite(r2):
         return None
-    x, y = picture.x[subject.along] if picture.bands else picture.fitted, picture.y
-    label = subject.label(subject.along) if picture.bands else f"fitted {subject.response}"
-    across, up = scale_of(label, x), scale_of(subject.response, y)
+    x, across, _ = placing(subject, picture)
+    y, up = picture.y, scale_of(subject.response, picture.y)
+    across = across if has_curves(picture) else scale_of(across.label, x)
     panels = [
         Panel(across, up, "About the mean"),
         Panel(across, up, f"About {name}", y_ticks=False),
@@ -188,7 +188,7 @@ def squares(subject: Subject, name: str) -> Drawing:
     marks.level_line(left, y.mean(), color=RED, linewidth=1.6, zorder=4)
     # With correlated errors, R² is that of the mean model.
     lines = [(band.x, picture.details.get("trend", band.estimate)) for band in picture.bands]
-    for line in lines or [(x[kept], x[kept])]:
+    for line in lines if has_curves(picture) else [(x[kept], x[kept])]:
         marks.curve(right, *line, color=BLUE)
     share = f"{100 * (1 - r2):.3g}%" if r2 < 1 - 1e-6 else "next to none"
     caption = (
@@ -201,14 +201,17 @@ def squares(subject: Subject, name: str) -> Drawing:
 
 
 def _squares(plot: Plot, x: Array, y: Array, centre: Array, colour: str) -> None:
-    x_per_y = (plot.x.high - plot.x.low) / plot.width / ((plot.y.high - plot.y.low) / plot.height)
-    centre = plot.y.confine(centre)
-    inward = np.where(x < (plot.x.low + plot.x.high) / 2, 1, -1)
-    far = x + inward * np.abs(y - centre) * x_per_y
-    corners = list(np.stack([[x, y], [far, y], [far, centre], [x, centre]]).transpose(2, 0, 1))
-    alpha = float(np.clip(3 / len(x), 0.05, 0.2))
-    plot.axes.add_collection(
-        PolyCollection(corners, facecolor=(colour, alpha), edgecolor=(colour, 0.5), linewidth=0.4),
-        autolim=False,
+    # In fractions of the panel, where a square is square whatever the scale of x.
+    near, tip = plot.x.fraction(x), plot.y.fraction(y)
+    base = plot.y.fraction(plot.y.confine(centre))
+    far = near + np.where(near < 0.5, 1, -1) * np.abs(tip - base) * plot.height / plot.width
+    corners = np.stack([[near, tip], [far, tip], [far, base], [near, base]]).transpose(2, 0, 1)
+    shapes = PolyCollection(
+        list(corners),
+        transform=plot.axes.transAxes,
+        facecolor=(colour, float(np.clip(2 / len(x), 0.03, 0.2))),
+        edgecolor=(colour, 0.4),
+        linewidth=0.4,
     )
+    plot.axes.add_collection(shapes, autolim=False)
     marks.cloud(plot, x, y)

@@ -9,13 +9,14 @@ from regpipe.figures import marks
 from regpipe.figures.fit import placing, points_and_curves
 from regpipe.figures.scales import Scale, named_scale, scale_of
 from regpipe.figures.sheet import Panel, Plot, Sheet
-from regpipe.figures.style import BLUE, RED, SKY, SLATE
+from regpipe.figures.style import BLUE, GREY, RED, SLATE
 from regpipe.figures.subject import Drawing, Subject
 
 _NAMED_GROUPS = 24
 _MOST_PARAMETERS = 8
 _MOST_INTERVALS = 150
-_DOUBTFUL = marks.ring(RED, "s", 5)
+_DOUBTFUL = marks.ring(RED, "s", 5) | {"clip_on": False, "zorder": 5}
+_WHOLE_DOT = marks.dot(SLATE, size=5) | {"clip_on": False}
 
 
 def worst(subject: Subject, name: str, most: int) -> Drawing:
@@ -59,7 +60,7 @@ def across_groups(subject: Subject, name: str) -> Drawing:
     for plot, (_, part) in zip(sheet.plots, shown, strict=True):
         (_by_name if few else _by_number)(plot, part)
     sheet.key("estimate", **marks.dot())
-    sheet.key("interval", color=BLUE if few else SKY)
+    sheet.key("interval", color=BLUE)
     if table["doubtful"].any():
         sheet.key("doubtful fit", **_DOUBTFUL)
     caption = "Each parameter across the groups."
@@ -89,7 +90,7 @@ def _by_name(plot: Plot, part: pd.DataFrame) -> None:
     place, doubtful = part["place"].to_numpy(), part["doubtful"].to_numpy()
     value = np.clip(part["estimate"].to_numpy(), plot.x.low, plot.x.high)
     marks.segments(plot, (part["lower"], part["upper"]), (place, place), color=BLUE, linewidth=1.5)
-    marks.points(plot, value[~doubtful], place[~doubtful], marks.dot(SLATE, size=5))
+    marks.points(plot, value[~doubtful], place[~doubtful], _WHOLE_DOT)
     marks.points(plot, value[doubtful], place[doubtful], _DOUBTFUL)
 
 
@@ -98,6 +99,10 @@ def _by_number(plot: Plot, part: pd.DataFrame) -> None:
     value = np.clip(part["estimate"].to_numpy(), plot.y.low, plot.y.high)
     some = part.iloc[marks.even_sample(len(part), _MOST_INTERVALS)]
     x = some["place"] + 1
-    marks.segments(plot, (x, x), (some["lower"], some["upper"]), color=SKY)
-    marks.cloud(plot, place[~doubtful], value[~doubtful])
+    marks.segments(
+        plot, (x, x), (some["lower"], some["upper"]), color=BLUE, linewidth=0.6, zorder=3.5
+    )
+    marks.cloud(plot, place[~doubtful], value[~doubtful], GREY if len(part) > len(some) else SLATE)
+    far = (value != part["estimate"].to_numpy()) & ~doubtful
+    marks.points(plot, place[far], value[far], _WHOLE_DOT)
     marks.points(plot, place[doubtful], value[doubtful], _DOUBTFUL)

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from numpy.typing import ArrayLike
 
-from regpipe.figures.scales import Scale
 from regpipe.figures.sheet import Plot
 from regpipe.figures.style import GREY, INK, SLATE
 from regpipe.types import Array, Indices
@@ -54,7 +53,7 @@ def cloud(plot: Plot, x: Array, y: Array, colour: str = SLATE, marker: str = "o"
 
 def _density(plot: Plot, x: Array, y: Array) -> None:
     across, up = int(24 * plot.width), int(24 * plot.height)
-    column, row = _cells(plot.x, x, across), _cells(plot.y, y, up)
+    column, row = np.floor(plot.x.fraction(x) * across), np.floor(plot.y.fraction(y) * up)
     inside = (column >= 0) & (column < across) & (row >= 0) & (row < up)
     cells = (row * across + column)[inside].astype(np.intp)
     counts = np.bincount(cells, minlength=across * up).reshape(up, across)
@@ -68,13 +67,6 @@ def _density(plot: Plot, x: Array, y: Array) -> None:
         aspect="auto",
         interpolation="none",
     )
-
-
-def _cells(scale: Scale, values: Array, count: int) -> Array:
-    low, high = scale.low, scale.high
-    if scale.log:
-        values, low, high = np.log(values), np.log(low), np.log(high)
-    return np.floor((values - low) * (count / (high - low)))
 
 
 def segments(plot: Plot, x: tuple[Any, Any], y: tuple[Any, Any], **look: Any) -> None:

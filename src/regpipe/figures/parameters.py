@@ -14,13 +14,14 @@ from regpipe.types import Array
 _DIVERGING = LinearSegmentedColormap.from_list("signed", ["#f3bd92", "#f8f9fa", "#94c5e3"])
 _REGIONS = {0.99: 0.12, 0.95: 0.2, 0.68: 0.3}  # the opacity of each confidence level
 _MOST_PARAMETERS = 12
+_MOST_CORRELATED = 9
 
 
 def correlation(picture: Picture) -> Drawing:
     matrix = picture.details.get("correlation", np.empty((0, 0)))
     if len(matrix) < 2 or np.isfinite(matrix).sum() < 4:
         return None
-    names = picture.parameters[:_MOST_PARAMETERS]
+    names = picture.parameters[:_MOST_CORRELATED]
     panel = Panel(named_scale("", names), named_scale("", names, downward=True), framed=False)
     sheet = Sheet((max(1.1, 0.3 * len(names)), [panel]))
     _heat_map(sheet.plots[0], matrix[: len(names), : len(names)], 3)

@@ -7,7 +7,7 @@ from regpipe.figures.fit import truth
 from regpipe.figures.scales import scale_of
 from regpipe.figures.sheet import Panel, Sheet
 from regpipe.figures.style import BLUE, stroke
-from regpipe.figures.subject import Drawing, Subject
+from regpipe.figures.subject import Drawing, Subject, has_curves
 from regpipe.results import Picture
 from regpipe.types import Array
 
@@ -40,7 +40,7 @@ def curves(subject: Subject) -> Drawing:
 
 def bundles(subject: Subject) -> Drawing:
     """The leading fit refitted many times, beside the fit that moves most."""
-    pictures = {name: one for name, one in subject.drawn.items() if "bundle" in one.details}
+    pictures = {name: one for name, one in subject.drawn.items() if _moves(one)}
     if not pictures:
         return None
     shifts = {name: np.nan_to_num(subject.view.fits[name].curve_shift) for name in pictures}
@@ -49,14 +49,14 @@ def bundles(subject: Subject) -> Drawing:
     names = [first, restless] if shifts[restless] > 1.1 * shifts[first] else [first]
     across, up = subject.curve_scales(pictures[first])
     departures = [pictures[name].details["bundle"] - _mean_curve(pictures[name]) for name in names]
-    thin = np.mean(np.ptp(departures[-1], axis=0)) < _THIN * (up.high - up.low)
+    thin = 2 * np.abs(departures[-1]).max(axis=0).mean() < _THIN * (up.high - up.low)
     if thin:
         up = scale_of("refit − fit", *departures)
     sheet = Sheet((2.3, [Panel(across, up, name, y_ticks=name == names[0]) for name in names]))
     for name, plot in zip(names, sheet.plots, strict=True):
         picture = pictures[name]
         x, origin = picture.bands[0].x, _mean_curve(picture) if thin else 0.0
-        kept = marks.even_sample(len(x), 70)
+        kept = marks.even_sample(len(x), 151)
         if thin:
             marks.level_line(plot, 0)
         else:
@@ -70,6 +70,14 @@ def bundles(subject: Subject) -> Drawing:
     words += [f"Of all the fits, {restless} moves most."] * (len(names) > 1)
     level = pictures[restless].bands[0].level
     return sheet, " ".join(words + [f"The curves are those of {level}."] * bool(level))
+
+
+def _moves(picture: Picture) -> bool:
+    """Whether there are refits to draw, which differ from the fit by more than rounding."""
+    if "bundle" not in picture.details or not has_curves(picture):
+        return False
+    departure = np.abs(picture.details["bundle"] - _mean_curve(picture))
+    return bool((departure > 1e-12 * np.abs(picture.y).max()).any())
 
 
 def _mean_curve(picture: Picture) -> Array:

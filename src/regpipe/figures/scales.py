@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
@@ -28,9 +29,11 @@ class Scale:
     names: tuple[str, ...] = ()  # shown at 0, 1, ... in place of numbers
     whole: bool = False  # counts, which have no ticks between whole numbers
 
-    def fraction(self, value: float) -> float:
-        """How far along the axis a value lies, from 0 to 1."""
-        low, here, high = map(math.log if self.log else float, (self.low, value, self.high))
+    def fraction(self, value: Any) -> Any:
+        """How far along the axis a value lies, from 0 to 1; likewise for an array."""
+        low, here, high = self.low, value, self.high
+        if self.log:
+            low, here, high = math.log(low), np.log(here), math.log(high)
         return (here - low) / (high - low)
 
     def confine(self, values: ArrayLike) -> Array:
@@ -49,7 +52,7 @@ class Scale:
         for count in range(min(7, max(3, int(length / 0.32))), 0, -1):
             ticks = self._log_ticks(count) if self.log else self._even_ticks(count)
             widest = max(map(text_width, ticks.texts), default=0.0)
-            nearest = min(np.diff([self.fraction(place) for place in ticks.places]), default=1)
+            nearest = min(np.diff(self.fraction(np.array(ticks.places))), default=1)
             if nearest * length >= (0.17 if upright else widest + 0.16):
                 break
         return ticks
@@ -117,6 +120,6 @@ def _texts(places: list[float]) -> list[str]:
         decimals = max((len(f"{p:.9f}".rstrip("0").split(".")[1]) for p in places), default=0)
         texts = [f"{place + 0.0:.{decimals}f}" for place in places]
     else:
-        power = math.floor(math.log10(largest) + 1e-9)
-        texts = [f"{place / 10.0**power:.6g}e{power}" if place else "0" for place in places]
+        parts = [f"{place:.6e}".split("e") for place in places]
+        texts = [f"{float(lead):.7g}e{int(power)}" if float(lead) else "0" for lead, power in parts]
     return [text.replace("-", "−") for text in texts]

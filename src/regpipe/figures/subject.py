@@ -84,6 +84,11 @@ class Subject:
         marks.cloud(plot, picture.x[self.along], picture.y, GREY)
 
 
+def has_curves(picture: Picture) -> bool:
+    """False with several numeric predictors, or more levels than the eye can tell apart."""
+    return 0 < len(picture.bands) <= len(COLOURS)
+
+
 def split(codes: np.ndarray, names: Mapping[int, str]) -> Iterator[Series]:
     if len(names) > len(COLOURS):
         yield Series("", slice(None), SLATE, "o")

@@ -17,10 +17,9 @@ def symbol(name: str) -> Markup:
     return Markup(f"<math>{mathml(Name(name))}</math>")
 
 
-def symbols_of(parameters: Sequence[str], right_side: str) -> dict[str, str]:
+def symbols_of(model: str, parameters: Sequence[str]) -> dict[str, str]:
     """Parameters that are named after their terms are numbered c0, c1, ... in the equation."""
-    first = mathml(Name("c0")).removesuffix("</mrow>")
-    numbered = right_side.startswith(first) and "c0" not in parameters[:1]
+    numbered = model == "linear" or model.startswith("[")
     return {name: f"c{at}" for at, name in enumerate(parameters)} if numbered else {}
 
 

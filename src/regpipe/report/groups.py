@@ -19,16 +19,16 @@ _SINGLE_PRECISION = 1e-4  # the least relative error at which a float32 holds ev
 
 @dataclass(frozen=True)
 class Tally:
-    """Groups by the status of their selected fit, or else of the best status that any fit has."""
+    """Groups by the status of their selected fit, or with none selected, of the leading fit."""
 
     fine: int
+    unselected: int  # sound fits, but none adequate
     doubtful: int
     failed: int
-    unselected: int
 
     @property
     def total(self) -> int:
-        return self.fine + self.doubtful + self.failed
+        return self.fine + self.unselected + self.doubtful + self.failed
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,7 @@ class Browser:
 def overview(view: View) -> pd.DataFrame:
     """A row for each group: its selected fit, status, points and warnings."""
     fits = view.table("fits")
-    rank = fits["status"].map({status: at for at, status in enumerate(_STATUSES)})
-    order = np.lexsort([fits["fit"] != view.leading, rank, ~fits["selected"]])
+    order = np.lexsort([_gravity(fits["status"]), fits["fit"] != view.leading, ~fits["selected"]])
     best = fits.iloc[order].drop_duplicates("group").set_index("group")
     best = best.reindex(fits["group"].unique())
     findings = view.table("findings")
@@ -52,8 +51,13 @@ def overview(view: View) -> pd.DataFrame:
 
 def tally(groups: pd.DataFrame) -> Tally:
     counts = groups["status"].value_counts()
-    fine, doubtful, failed = (int(counts.get(status, 0)) for status in _STATUSES)
-    return Tally(fine, doubtful, failed, int((~groups["selected"]).sum()) - failed)
+    sound, doubtful, failed = (int(counts.get(status, 0)) for status in _STATUSES)
+    fine = int((groups["selected"] & (groups["status"] == "ok")).sum())
+    return Tally(fine, sound - fine, doubtful, failed)
+
+
+def _gravity(statuses: pd.Series) -> np.ndarray:
+    return pd.Index(_STATUSES).get_indexer(statuses)
 
 
 def comparison(view: View, links: dict[str, str]) -> Table | None:
@@ -67,7 +71,7 @@ def comparison(view: View, links: dict[str, str]) -> Table | None:
         ]
         marked = name == view.leading and bool(view.selections)
         rows.append(Row([Cell(name, link=links[name]), *cells, *errors], marked=marked))
-    headings = ["Fit", "Selected", "Adequate", "Overfit", "Underfit", "Fine", "Doubtful", "Failed"]
+    headings = ["Fit", "Selected", "Adequate", "Overfit", "Underfit", "OK", "Doubtful", "Failed"]
     headings += ["Training error", "Cross-validated", "Fresh error"]
     return table(
         headings, rows, "Counts of groups, and the median of their root-mean-square errors."
@@ -116,7 +120,8 @@ def correlations(view: View) -> Table | None:
 
 def browser(view: View, groups: pd.DataFrame, budget: int) -> Browser:
     """As much as fits in `budget` bytes: first fewer fits, then only the worst groups."""
-    gravity = groups["status"].map(_STATUSES.index)
+    leading = view.table("fits", view.leading or "").set_index("group")["status"]
+    gravity = np.maximum(_gravity(groups["status"]), _gravity(leading.reindex(groups.index)))
     worst_first = groups.iloc[np.lexsort([-groups["warnings"], groups["selected"], -gravity])]
     names = list(dict.fromkeys([*filter(None, [view.leading]), *view.selections, *view.fits]))
     kept = worst_first
@@ -162,7 +167,7 @@ def _overview_sheet(view: View, groups: pd.DataFrame) -> str:
 def _fit_sheet(view: View, name: str, groups: pd.Index) -> str:
     fits = view.table("fits", name).set_index("group").reindex(groups)
     verdict = fits["verdict"].mask(fits["selected"].eq(True), "selected")
-    columns = [_words("Status", fits["status"]), _words("Verdict", verdict)]
+    columns = [_words("Status", fits["status"].fillna("not tried")), _words("Verdict", verdict)]
     rows = view.table("coefficients", name)
     by_parameter = rows[~rows["kind"].isin(["shared", "fixed"])].groupby("parameter", sort=False)
     for parameter, part in list(by_parameter)[:_MOST_PARAMETERS]:

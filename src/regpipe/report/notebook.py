@@ -34,7 +34,7 @@ def fit_html(
             style=asset("parts.css"),
             equation=typeset(measurements.response, equation),
             manner=manner(fit),
-            coefficients=shown.coefficients(rows, symbols_of(view.parameters(fit.fit), equation)),
+            coefficients=shown.coefficients(rows, symbols_of(fit.model, view.parameters(fit.fit))),
             statistics=[] if grouped else shown.statistics(fit),
             notices=notices + attention.findings(view.table("findings"), grouped),
             svg=svg,

@@ -8,7 +8,7 @@ _PLAIN_POWERS = range(-3, 6)  # outside these, a power of ten is written
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _EXACT = Context(prec=800, rounding=ROUND_HALF_EVEN)  # room for any float at any decimal place
 _DIGITS_WITHOUT_ERROR = 5
-_MOST_DIGITS = 15
+_MERE_ROUNDING = 1e-14  # a relative error that only says that the fit is exact
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,9 @@ class Rounding:
 def rounding(value: float, error: float, digits: int = _DIGITS_WITHOUT_ERROR) -> Rounding:
     """Two digits of the error; with no error, `digits` of the value."""
     size = _power(value, digits) if math.isfinite(value) and value else None
-    if math.isfinite(error) and error > 0:
+    if _counts(error, value):
         size = _power(error, 2) if size is None else max(size, _power(error, 2))
-        place = max(_power(error, 2) - 1, size + 1 - _MOST_DIGITS)
+        place = _power(error, 2) - 1
     elif size is None:
         return Rounding(0, 0)
     else:
@@ -47,12 +47,17 @@ def rounding(value: float, error: float, digits: int = _DIGITS_WITHOUT_ERROR) ->
 
 
 def number(value: float, digits: int = 4) -> str:
-    rounded = rounding(value, math.nan, digits)
-    return Rounding(min(rounded.place, 0), 0)(value) if not rounded.power else rounded(value)
+    return rounding(value, math.nan, digits)(value)
+
+
+def trimmed(value: float, digits: int) -> Rounding:
+    """To at most `digits`, with no zeros at the end that were never given."""
+    mantissa = f"{abs(value):.{digits - 1}e}".partition("e")[0]
+    return rounding(value, math.nan, max(1, len(mantissa.rstrip("0")) - 1))
 
 
 def with_error(value: float, error: float, rounded: Rounding) -> str:
-    if not (math.isfinite(error) and error > 0):
+    if not _counts(error, value):
         return rounded(value)
     pair = f"{rounded.digits(value)} ± {rounded.digits(error)}"
     return f"({pair}){rounded.factor}" if rounded.power else pair
@@ -86,6 +91,10 @@ def counted(value: float, noun: str) -> str:
 
 def percent(fraction: float) -> str:
     return f"{100 * fraction:.6g}%"
+
+
+def _counts(error: float, value: float) -> bool:
+    return math.isfinite(error) and error > 0 and not error < _MERE_ROUNDING * abs(value)
 
 
 def _power(value: float, digits: int) -> int:

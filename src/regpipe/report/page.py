@@ -52,7 +52,7 @@ class Chapter:
     def title(self) -> str:
         conclusion = self.section.conclusion
         several = len(self.spec.responses) > 1
-        return f"{conclusion.dataset}: {conclusion.response}" if several else conclusion.dataset
+        return f"{conclusion.dataset} ({conclusion.response})" if several else conclusion.dataset
 
     @cached_property
     def links(self) -> dict[str, str]:
@@ -100,9 +100,7 @@ class Chapter:
 
     @property
     def selections(self) -> str:
-        counts = [f"{name} in {count:,}" for name, count in self.view.selections.items()]
-        none = self.tally.unselected
-        return listing([*counts, *([f"no candidate in {none:,}"] if none else [])])
+        return listing(f"{name} in {count:,}" for name, count in self.view.selections.items())
 
     @property
     def browser(self) -> groups.Browser:
@@ -192,8 +190,7 @@ class Card:
 
     @cached_property
     def symbols(self) -> dict[str, str]:
-        right_side = self.chapter.section.conclusion.equations.get(self.name, "")
-        return symbols_of(self.chapter.view.parameters(self.name), right_side)
+        return symbols_of(self.row.model, self.chapter.view.parameters(self.name))
 
     @cached_property
     def values(self) -> list[tuple[str, list[Value]]]:

@@ -1,5 +1,6 @@
 """The methods paragraph, and the limits of a conclusion."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping
 
@@ -199,7 +200,7 @@ def limits(section: ResponseSection, view: View) -> str:
 
 
 def _ends(low: float, high: float) -> str:
-    rounded = numbers.rounding(max(abs(low), abs(high)), (high - low) / 300)
-    return " to ".join(
-        re.sub(r"\.0+$|(\.\d*?[1-9])0+$", r"\1", rounded(end)) for end in (low, high)
-    )
+    """Four digits, and as many more as the two ends have in common."""
+    shared = math.log10(max(abs(low), abs(high)) / (high - low)) if high > low else 0
+    digits = min(16, 4 + max(0, int(shared)))
+    return " to ".join(numbers.trimmed(end, digits)(end) for end in (low, high))

@@ -152,9 +152,8 @@ def coefficients(frame: pd.DataFrame, symbols: Mapping[str, str]) -> Table | Non
 def rounding_of(row: Any) -> numbers.Rounding:
     """For a row of `coefficients`, which may have limits and no standard error."""
     error = row.std_error if math.isfinite(row.std_error) else (row.upper - row.lower) / 4
-    if row.kind in ("fixed", "tuning"):  # with no zeros that were never given
-        typed = f"{abs(row.estimate):.{2 if row.kind == 'tuning' else 11}e}".partition("e")[0]
-        return numbers.rounding(row.estimate, math.nan, max(1, len(typed.rstrip("0")) - 1))
+    if row.kind in ("fixed", "tuning"):
+        return numbers.trimmed(row.estimate, 3 if row.kind == "tuning" else 12)
     return numbers.rounding(row.estimate, error)
 
 

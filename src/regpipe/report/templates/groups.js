@@ -22,21 +22,25 @@ function significant(value, digits) {
   return text.replace("-", "−");
 }
 
-function digitsOf(columns, at, row) {
-  if (columns[at].error) return 2;
-  if (!columns[at].estimate) return 4;
+function numberText(columns, at, row) {
+  const { values, count, estimate, error } = columns[at];
+  if (count) return String(values[row]);
+  if (!estimate && !error) return significant(values[row], 4);
+  // An estimate and its error, which follows it, end at the error's second digit.
   const size = (value) => Math.floor(Math.log10(Math.abs(value)));
-  const digits = size(columns[at].values[row]) - size(columns[at + 1].values[row]) + 2;
-  return Number.isFinite(digits) ? Math.min(15, Math.max(1, digits)) : 4;
+  const place = size(columns[estimate ? at + 1 : at].values[row]) - 1;
+  if (!Number.isFinite(place)) return significant(values[row], 4);
+  if (place <= 0 && place >= -7) return values[row].toFixed(-place).replace("-", "−");
+  return significant(values[row], Math.min(15, Math.max(1, size(values[row]) - place + 1)));
 }
 
 function cellsOf(columns, row) {
-  return columns.map(({ values, words, count, type }, at) => {
+  return columns.map(({ values, words, type }, at) => {
     const value = values[row];
     if (words) return { text: value };
     if (Number.isNaN(value)) return { text: "" };
-    const text = count ? String(value) : significant(value, digitsOf(columns, at, row));
-    return { text, value: String(type === "f4" ? +value.toPrecision(7) : value) };
+    const unrounded = type === "f4" ? Number(value.toPrecision(7)) : value;
+    return { text: numberText(columns, at, row), value: String(unrounded) };
   });
 }
 
