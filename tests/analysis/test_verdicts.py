@@ -38,6 +38,13 @@ def test_each_fault_gets_its_own_warning(name):
     assert verdicts.warning_rate(*FAULTY[name]) >= 0.90
 
 
+def test_uneven_scatter_is_not_taken_for_a_wrong_model():
+    y = (1000 * np.exp(-X / 2) + 10) * np.random.default_rng(1).normal(1, 0.05, (400, 40))
+    fits = {"decay": {"model": "A*exp(-x/tau) + c"}}
+    table = regpipe.compare(verdicts.stacked(y, x=X), x="x", y="y", group_by="trial", fits=fits)
+    assert table["selected"].mean() >= 0.9
+
+
 def test_the_ladder_runs_from_underfit_to_overfit():
     table = compare(X**2 + NOISE, max_degree=4)
     assert table["verdict"].tolist() == ["underfit"] * 2 + ["adequate"] + ["overfit"] * 2

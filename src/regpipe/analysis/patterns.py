@@ -8,6 +8,8 @@ from scipy.special import ndtr
 from regpipe.analysis.finding import ALPHA, Finding, chance
 from regpipe.analysis.residuals import Residuals
 from regpipe.inference.distributions import chi2_tail, f_tail
+from regpipe.noise.base import Independent
+from regpipe.solvers.factor import invert, triangle
 from regpipe.types import Array, Dataset, Flags, Indices
 
 # A rejected model loses its verdict, so these tests ask for more than the others do.
@@ -17,22 +19,18 @@ SURE = 0.001
 
 def lack_of_fit(residuals: Residuals) -> Finding:
     """Would a few smooth terms more explain the residuals?"""
-    data, basis = residuals.data, residuals.basis
     shapes, sizes = _shapes(residuals)
     shapes = residuals.noise.whiten(shapes)
-    scores = residuals.scores[:, residuals.sample]
-    gains, total = _gains(basis, shapes, scores)
-    dof = data.n - np.maximum(residuals.fit.complexity, basis.shape[1])
-    # Each test adds the first so many shapes that the model does not hold already.
-    count = np.cumsum(gains >= 0, axis=1)
-    tests = []
-    for size in sizes:
-        used = (gains >= 0) & (count <= np.minimum(size, np.maximum(dof // 2, 1))[:, None])
-        gain, added = np.sum(gains, axis=1, where=used), used.sum(axis=1)
-        tests.append((f_tail(gain, added, np.maximum(total - gain, 0), dof - added), gain / total))
-    p_values, shares = np.array(tests).swapaxes(0, 1)
-    best = np.argmin(np.nan_to_num(p_values, nan=1), axis=0), np.arange(data.batch)
-    p_value, share = np.minimum(p_values[best] * len(sizes), 1), shares[best]
+    basis, scores = residuals.basis, residuals.scores[:, residuals.sample]
+    dof = residuals.data.n - np.maximum(residuals.fit.complexity, basis.shape[1])
+    p_value, share = _added_terms(basis, shapes, scores, sizes, dof)
+    if (p_value < REJECTION).any() and residuals.variance is not None:
+        # Where the scatter is uneven, the pattern must also show with the points weighted by it.
+        even = Independent(residuals.variance**-0.5)
+        basis = even.whiten(basis)
+        basis = invert(triangle(basis)).root.mT @ basis
+        weighted, _ = _added_terms(basis, even.whiten(shapes), even.whiten(scores), sizes, dof)
+        p_value = np.where(p_value < REJECTION, np.fmax(p_value, weighted), p_value)
     return Finding(
         "lack_of_fit",
         applies=residuals.informative & np.isfinite(p_value),
@@ -47,6 +45,23 @@ def lack_of_fit(residuals: Residuals) -> Finding:
         passed="The residuals show no pattern that the model misses.",
         rejects=True,
     )
+
+
+def _added_terms(
+    basis: Array, shapes: Array, scores: Array, sizes: tuple[int, ...], dof: Array
+) -> tuple[Array, Array]:
+    """The p-value of the most telling of the F tests, and the share that its shapes explain."""
+    gains, total = _gains(basis, shapes, scores)
+    # Each test adds the first so many shapes that the model does not hold already.
+    count = np.cumsum(gains >= 0, axis=1)
+    tests = []
+    for size in sizes:
+        used = (gains >= 0) & (count <= np.minimum(size, np.maximum(dof // 2, 1))[:, None])
+        gain, added = np.sum(gains, axis=1, where=used), used.sum(axis=1)
+        tests.append((f_tail(gain, added, np.maximum(total - gain, 0), dof - added), gain / total))
+    p_values, shares = np.array(tests).swapaxes(0, 1)
+    best = np.argmin(np.nan_to_num(p_values, nan=1), axis=0), np.arange(len(dof))
+    return np.minimum(p_values[best] * len(sizes), 1), shares[best]
 
 
 def _shapes(residuals: Residuals) -> tuple[Array, tuple[int, ...]]:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from regpipe.analysis.scatter import local_variance
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import FitSpec
 from regpipe.inference.fit import Fit
@@ -103,6 +104,23 @@ class Residuals:
         if fit.estimate is None or self.data is not fit.data:
             return np.broadcast_to(fit.complexity[:, None] / fit.data.n, fit.data.y.shape)
         return np.einsum("bpn,bpn->bn", self.basis, self.basis)
+
+    @cached_property
+    def variance(self) -> Array | None:
+        """Of the sample: see `local_variance`."""
+        if len(self.data.x) == 1:
+            order = self.data.order
+        else:
+            order = np.argsort(self.fit.fitted[:, self.sample], axis=1)
+        return local_variance(self.scores[:, self.sample], order)
+
+    @property
+    def noise_absorbed(self) -> Array:
+        """How much noise the parameters take up, in mean variances: NaN if it is even."""
+        if self.variance is None:
+            return np.full(self.data.batch, np.nan)
+        absorbed = np.einsum("bpn,bpn,bn->b", self.basis, self.basis, self.variance)
+        return np.where((self.variance == 1).all(axis=1), np.nan, absorbed)
 
     @cached_property
     def studentised(self) -> Array:

@@ -61,6 +61,7 @@ def standing(outcome: Outcome, scheme: Scheme) -> Standing:
         "complexity": fit.complexity + max(fit.noise_parameters - 1, 0),
         "squares": np.maximum(residuals.squares, residuals.floor),
         "exact": (residuals.squares <= residuals.floor).astype(float),
+        "absorbed": residuals.noise_absorbed,
         "believed": np.isinf(fit.dof).astype(float),
         "family": fit.family,
         "rejection": _rejection(outcome),

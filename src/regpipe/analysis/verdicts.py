@@ -40,6 +40,7 @@ class Contest:
         self.status, self.family = self._column("status"), self._column("family")
         self.complexity, self.squares = self._column("complexity"), self._column("squares")
         self.n, self.believed = self._column("n"), self._column("believed") == 1
+        self.absorbed = self._column("absorbed")
         self.exact = self._column("exact") == 1
         self.present = (self.status == "ok") | (self.status == "doubtful")
         self.competes = self.present & self.central
@@ -109,6 +110,8 @@ class Contest:
             self.squares[loser] - self.squares[rival],
             self.n[rival] - self.complexity[rival],
         )
+        # Where the scatter is uneven, a parameter can take up far more than its share of noise.
+        gain /= np.fmax((self.absorbed[rival] - self.absorbed[loser]) / added, 1)
         # With the scale estimated, the F test that matches the penalty stays right for few points.
         p_value = np.where(
             self.believed[rival],
