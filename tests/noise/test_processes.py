@@ -40,9 +40,11 @@ def test_a_path_agrees_with_dense_algebra(path, span, level):
     rows = rng.normal(size=(2, len(x))) @ np.linalg.cholesky(matrix).T
     process = make(x[None], white)
 
-    assert process.log_determinant == pytest.approx(np.linalg.slogdet(matrix)[1], abs=1e-6)
+    assert process.log_determinant() == pytest.approx(np.linalg.slogdet(matrix)[1], abs=1e-6)
     solved = np.linalg.solve(matrix, rows.T)
-    assert process.gram(rows) == pytest.approx(rows @ solved, abs=1e-6)
+    log_determinant, gram = process.measure(rows)
+    assert log_determinant == pytest.approx(process.log_determinant(), abs=1e-9)
+    assert gram == pytest.approx(rows @ solved, abs=1e-6)
     whitened = process.whiten(rows)
     assert whitened @ whitened.T == pytest.approx(rows @ solved, abs=1e-6)
     assert process.colour(whitened) == pytest.approx(rows, abs=1e-6)
@@ -62,10 +64,21 @@ def test_without_white_noise_kriging_passes_through_the_points(kernel):
     matrix = kernel_matrix(kernel, x, x)
     rows = rng.normal(size=(1, 60)) @ np.linalg.cholesky(matrix).T
     process = factorise(kernel, x[None], np.zeros(60))
-    assert process.log_determinant == pytest.approx(np.linalg.slogdet(matrix)[1], abs=1e-6)
+    assert process.log_determinant() == pytest.approx(np.linalg.slogdet(matrix)[1], abs=1e-6)
     mean, variance = process.krige(x[None], rows, True)
     assert mean == pytest.approx(rows, abs=1e-8)
     assert variance == pytest.approx(0, abs=1e-10)
+
+
+def test_a_long_series_has_the_likelihood_that_celerite_gives():
+    celerite2 = pytest.importorskip("celerite2")
+    rng = np.random.default_rng(4)
+    x, white = np.sort(rng.uniform(0, 400, 12_290)), rng.uniform(0.05, 0.2, 12_290)
+    y = np.sin(x) + 0.3 * rng.normal(size=len(x))
+    peer = celerite2.GaussianProcess(celerite2.terms.RealTerm(a=1.0, c=1.0), t=x, diag=white)
+    log_determinant, gram = Exponential(x[None], white).measure(y[None])
+    deviance = log_determinant + gram[0, 0] + len(x) * np.log(2 * np.pi)
+    assert -deviance / 2 == pytest.approx(peer.log_likelihood(y), abs=1e-7)
 
 
 def test_a_batch_acts_in_the_order_of_its_own_rows():

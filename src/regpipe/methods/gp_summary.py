@@ -19,6 +19,8 @@ from regpipe.noise.uncertainty import sizes, uncertainty
 from regpipe.solvers.factor import SINGULAR
 from regpipe.types import Array, Columns, Dataset
 
+FAR_BEYOND = 10.0  # a length, in ranges, at which the correlated part is just another trend
+
 Members = Sequence[Tuned | None]
 
 
@@ -47,7 +49,7 @@ def summarised(fit: Fit, task: Task, members: Members) -> Fit:
         extras=extras,
         details=_Details(fit, task, members),
     )
-    return _with_doubts(fit, members)
+    return _with_doubts(fit, members, log_errors[:, 2:])
 
 
 def _kernel_parameters(
@@ -105,19 +107,21 @@ def _white_scatter(fit: Fit, task: Task, fitted: Array) -> Callable[[Columns, Ar
     return Predictor(replace(fit, noise=Independent.from_errors(white)), task.confidence).scatter
 
 
-def _with_doubts(fit: Fit, members: Members) -> Fit:
+def _with_doubts(fit: Fit, members: Members, length_errors: Array) -> Fit:
     endless, unsettled, singular = np.zeros((3, len(members)), bool)
     for i, tuned in enumerate(members):
         if tuned is None:
             continue
-        family, theta = tuned.layout.family, tuned.best.theta
-        endless[i] = (theta >= family.limits[1])[: family.lengths].all()
+        family = tuned.layout.family
+        ranges = np.exp(tuned.best.theta[: family.lengths].min())
+        undetermined = not np.isfinite(length_errors[i]).any()
+        endless[i] = ranges > 1 if undetermined else ranges > FAR_BEYOND and fit.complexity[i] > 0
         unsettled[i] = not tuned.best.settled
         singular[i] = not (family.believed or family.nugget) and _held_by_rounding(tuned)
     return (
         fit.doubting(
             endless,
-            "The correlation reaches far beyond the range of the data, so its length is "
+            "The correlation reaches beyond the range of the data, so its length is "
             "undetermined, it cannot be told from the model, and the model's errors are not "
             "reliable. Give the `model` the trend that it lacks, or try another `kernel`.",
         )

@@ -55,7 +55,7 @@ def lay_out(data: Dataset, member: int, spec: FitSpec, scatter: float) -> Layout
 def white_noise(data: Dataset, spec: FitSpec) -> tuple[bool, bool]:
     """Whether error bars are believed, and whether a white variance is fitted.
 
-    Believed bars stand as they are, and a nugget adds to them. Relative ones are the nugget's shape.
+    Believed bars stand as they are, and a nugget adds to them. Relative ones shape the nugget.
     """
     given = data.y_error is not None or data.covariance is not None
     return given and data.absolute, spec.nugget or (given and not data.absolute)

@@ -96,7 +96,7 @@ class Correlated:
 
     def log_determinant(self) -> Array:
         return np.array(
-            [m.process.log_determinant + 2 * len(m.order) * np.log(m.unit) for m in self.members]
+            [m.process.log_determinant() + 2 * len(m.order) * np.log(m.unit) for m in self.members]
         )
 
     def take(self, members: Indices) -> "Correlated":

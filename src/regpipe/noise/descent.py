@@ -55,10 +55,12 @@ def descend(
         for other in known:
             if here >= other.deviance and np.abs(theta - other.theta).max() < 0.4:
                 return other
-        move, regular = _direction(deviance, theta, free, low, high, step)
+        move, promise, regular = _direction(deviance, theta, free, low, high, step)
         ahead = np.clip(theta + move, low, high)
         if np.abs(move).max() < tolerance and deviance(ahead) < here + NEGLIGIBLE:
             return Minimum(ahead, deviance(ahead), theta, regular, step)
+        if promise < NEGLIGIBLE:
+            return Minimum(theta, here, theta, False, step)
         ahead = _along(deviance, theta, move, low, high)
         gain = here - deviance(ahead)
         if not gain > 0 and step == STEP:
@@ -71,18 +73,20 @@ def descend(
 
 def _direction(
     deviance: Deviance, theta: Array, free: Flags, low: Array, high: Array, step: float
-) -> tuple[Array, bool]:
-    """Newton's step, turned downhill where the curvature is negative, and held by the limits."""
+) -> tuple[Array, float, bool]:
+    """Newton's step, turned downhill where the curvature is negative and held by the limits;
+    the gain that the slope promises along it; and whether the place is regular.
+    """
     gradient, hessian = differences(deviance, theta, free, step)
     move = np.zeros(len(theta))
     held = np.where(gradient > 0, (theta <= low)[free], (theta >= high)[free])
     if held.all() or not np.isfinite(hessian).all():
-        return move, False
+        return move, 0.0, False
     curvatures, axes = np.linalg.eigh(hessian[~held][:, ~held])
     slopes = gradient[~held] @ axes
     along = -slopes / np.maximum(np.abs(curvatures), np.abs(slopes) / LONGEST_STEP + 1e-9)
     move[np.flatnonzero(free)[~held]] = axes @ along
-    return move, bool(curvatures[0] > 1e-3 and not held.any())
+    return move, -slopes @ along, bool(curvatures[0] > 1e-3 and not held.any())
 
 
 def _along(deviance: Deviance, theta: Array, move: Array, low: Array, high: Array) -> Array:
@@ -90,7 +94,7 @@ def _along(deviance: Deviance, theta: Array, move: Array, low: Array, high: Arra
     best = np.clip(theta + move, low, high)
     if deviance(best) < deviance(theta):
         # Towards a variance of zero each Newton step is about 1, for ever: stride out.
-        for stride in (2, 4, 8, 16) if np.abs(move).max() > 0.4 else ():
+        for stride in (2.0, 4.0, 8.0, 16.0) if np.abs(move).max() > 0.4 else ():
             further = np.clip(theta + stride * move, low, high)
             if not deviance(further) < deviance(best):
                 break

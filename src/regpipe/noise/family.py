@@ -44,13 +44,13 @@ class Family:
 
     @cached_property
     def spacing(self) -> float:
-        """The usual distance between distinct neighbours."""
+        """The distance between distinct neighbours that lie close together."""
         if len(self.points) > 1:
-            return 0.5 * self.n ** (-1 / len(self.points))
+            return 0.25 * self.n ** (-1 / len(self.points))
         gaps = np.diff(self.points[0])
         gaps = gaps[gaps > 1e-12]
         gaps = gaps[:: 1 + len(gaps) // 2048]
-        return float(np.partition(gaps, len(gaps) // 2)[len(gaps) // 2])
+        return float(np.partition(gaps, len(gaps) // 10)[len(gaps) // 10])
 
     @cached_property
     def limits(self) -> tuple[Array, Array]:

@@ -19,7 +19,7 @@ from regpipe.noise.process import (
     solve_lower,
 )
 from regpipe.solvers.factor import blocks
-from regpipe.types import Array
+from regpipe.types import Array, Indices
 
 REACH = 8.3  # past this distance, or frequency, the kernel and its spectrum are under 1e-15
 Waves = NDArray[np.complex128]
@@ -43,7 +43,9 @@ class Banded(Process):
         band = correlation("gaussian", np.minimum(ahead - x[:, None], 2 * REACH))
         band[:, 0] += white
         self.root = checked(*dpbtrf(band.T, lower=True, overwrite_ab=True))
-        self.log_determinant = 2 * np.log(self.root[0]).sum()
+
+    def log_determinant(self) -> float:
+        return 2 * np.log(self.root[0]).sum()
 
     def whiten(self, rows: Array) -> Array:
         return solve_banded(self.root, rows)
@@ -64,7 +66,7 @@ class Banded(Process):
                 left[chosen] -= self._explained(cross, near.start)
         return mean, left
 
-    def _neighbourhoods(self, at: Array) -> Iterator[tuple[Array, slice]]:
+    def _neighbourhoods(self, at: Array) -> Iterator[tuple[Indices, slice]]:
         """New points that lie together, with the measured points in their reach."""
         order = np.argsort(at)
         first, last = np.searchsorted(self.points[0], [at[order] - REACH, at[order] + REACH])
@@ -99,12 +101,14 @@ class Fourier(Process):
         frequencies = self.step * np.arange(-top, top + 1)
         self.heights = np.sqrt(self.step / np.sqrt(2 * pi)) * np.exp(-(frequencies**2) / 4)
         self.root = cholesky(self._precision())
-        self.log_determinant = np.log(white).sum() + 2 * np.log(self.root.diagonal()).sum()
 
-    def gram(self, rows: Array) -> Array:
+    def log_determinant(self) -> float:
+        return np.log(self.white).sum() + 2 * np.log(self.root.diagonal()).sum()
+
+    def measure(self, rows: Array) -> tuple[float, Array]:
         weighted = rows / self.white
         explained = solve_lower(self.root, self._analyse(weighted))
-        return weighted @ rows.T - explained @ explained.T
+        return self.log_determinant(), weighted @ rows.T - explained @ explained.T
 
     def whiten(self, rows: Array) -> Array:
         """The symmetric root of the inverse, after dividing by the white noise."""

@@ -21,7 +21,8 @@ def correlogram(family: Family, theta: Array, residuals: Array) -> Array:
     lengths = np.exp(theta[: family.lengths])
     points = family.scaled(part.points, theta)
     span = np.linalg.norm(np.ptp(points, axis=1))
-    farthest = min(max(4, 10 * family.spacing / lengths.min()), span / 2)
+    gap = max(family.spacing, family.n ** (-1 / len(points)))
+    farthest = min(max(4, 10 * gap / lengths.min()), span / 2)
     first, second = np.triu_indices(len(rows), 1)
     apart = distances(points, points)[first, second]
     # The nudge keeps evenly spaced lags, which fall on the bins' edges, to one side.

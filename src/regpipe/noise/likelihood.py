@@ -56,9 +56,10 @@ class Likelihood:
 
     def _evaluate(self, theta: Array) -> Value:
         process, variance = self.family.process(theta)
-        root = cholesky(process.gram(self.columns) / variance)
+        log_determinant, gram = process.measure(self.columns)
+        root = cholesky(gram / variance)
         *design, length = root.diagonal().tolist()
-        deviance = process.log_determinant + self.family.n * log(variance)
+        deviance = log_determinant + self.family.n * log(variance)
         if self.restricted:
             deviance += 2 * sum(map(log, design))
         scale = 1.0 if self.family.believed else length**2 / self.count

@@ -4,12 +4,15 @@ Both are Markov: the value (with the slope, for Matern) holds all that the past 
 Nothing here divides by a gap, so tied points need no care.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from regpipe.noise.process import Process, checked, solve_banded
-from regpipe.types import Array
+from regpipe.types import Array, Indices
 
 FAR = 60.0  # a gap, in lengths, across which nothing is remembered
+PIECE = 4096
 TILT = 2.0**100
 UNSEEN = 1e30  # the white variance of a point that was not measured
 
@@ -18,41 +21,60 @@ class Exponential(Process):
     """B, which takes from each point what the one before predicts, makes B C B' tridiagonal."""
 
     def __init__(self, points: Array, white: Array) -> None:
-        from scipy.linalg.lapack import dpttrf
+        self.x, self.white = points[0], white
 
-        self.points, self.white = points, white
-        lost = points[0, :-1] - points[0, 1:]
-        np.expm1(lost, out=lost)
-        self.decay = lost + 1
-        beside = self.decay * white[:-1]
-        diagonal = np.empty(len(white))
-        diagonal[0] = 1
-        # 1 - decay^2, without cancellation, and the white noise of the point before
-        rest = np.subtract(beside, lost, out=diagonal[1:])
-        rest *= self.decay
-        rest -= lost
-        diagonal += white
-        np.negative(beside, out=beside)
-        pivots, self.below, info = dpttrf(diagonal, beside, overwrite_d=True, overwrite_e=True)
-        self.pivots = checked(pivots, info)
-        self.log_determinant = np.log(pivots[0]) + np.log(pivots[1:], out=lost).sum()
-
-    def gram(self, rows: Array) -> Array:
+    def measure(self, rows: Array) -> tuple[float, Array]:
+        """In pieces that stay in the cache. Each starts with the last point of the one before,
+        already eliminated, whose share is then taken off again.
+        """
         from scipy.linalg.lapack import dpttrs
 
-        changes = _less_previous(rows, self.decay)
-        return np.vecdot(changes[:, None], dpttrs(self.pivots, self.below, changes.T)[0].T)
+        pivot, carried = 1 + self.white[0], rows[:, 0]
+        log_determinant, gram = np.log(pivot), carried[:, None] * (carried / pivot)
+        for start in range(0, len(self.x) - 1, PIECE):
+            part = slice(start, start + PIECE + 1)
+            decay, pivots, below = _tridiagonal(self.x[part], self.white[part], pivot)
+            changes = _less_previous(rows[:, part], decay)
+            changes[:, 0] = carried
+            solved = dpttrs(pivots, below, changes.T)[0]
+            gram += changes @ solved - carried[:, None] * (carried / pivot)
+            log_determinant += np.log(pivots[1:]).sum()
+            pivot, carried = pivots[-1], solved[-1] * pivots[-1]
+        return log_determinant, gram
+
+    @cached_property
+    def _factors(self) -> tuple[Array, Array, Array]:
+        return _tridiagonal(self.x, self.white, 1 + self.white[0])
+
+    def log_determinant(self) -> float:
+        return np.log(self._factors[1]).sum()
 
     def whiten(self, rows: Array) -> Array:
-        changes = _less_previous(rows, self.decay)
-        return solve_banded(_bidiagonal(self.below), changes, "U") / np.sqrt(self.pivots)
+        decay, pivots, below = self._factors
+        return solve_banded(_bidiagonal(below), _less_previous(rows, decay), "U") / np.sqrt(pivots)
 
     def colour(self, rows: Array) -> Array:
-        changes = _less_previous(rows * np.sqrt(self.pivots), -self.below)
-        return solve_banded(_bidiagonal(-self.decay), changes, "U")
+        decay, pivots, below = self._factors
+        return solve_banded(
+            _bidiagonal(-decay), _less_previous(rows * np.sqrt(pivots), -below), "U"
+        )
 
     def krige(self, at: Array, rows: Array, variance: bool) -> tuple[Array, Array]:
-        return _smooth(1, self.points[0], self.white, at[0], rows)
+        return _smooth(1, self.x, self.white, at[0], rows)
+
+
+def _tridiagonal(x: Array, white: Array, first: float) -> tuple[Array, Array, Array]:
+    """B's decay across each gap, and the D and L of B C B' = L D L', given its first entry."""
+    from scipy.linalg.lapack import dpttrf
+
+    lost = np.expm1(x[:-1] - x[1:])
+    decay = lost + 1
+    beside = decay * white[:-1]
+    diagonal = white.copy()
+    diagonal[0] = first
+    diagonal[1:] += (beside - lost) * decay - lost  # holds 1 - decay^2, without cancellation
+    pivots, below, info = dpttrf(diagonal, -beside, overwrite_d=True, overwrite_e=True)
+    return decay, checked(pivots, info), below
 
 
 def _less_previous(rows: Array, share: Array) -> Array:
@@ -110,7 +132,9 @@ class Filter(Process):
         pivots = self.factor[:, size, 2 * width]
         self.spread = np.sqrt(checked(pivots, info or not pivots.min() > 0))
         self.lower = factor[2 * width :] * TILT ** np.arange(width + 1.0)[:, None]
-        self.log_determinant = 2 * np.log(self.spread).sum()
+
+    def log_determinant(self) -> float:
+        return 2 * np.log(self.spread).sum()
 
     def whiten(self, rows: Array) -> Array:
         return self._substitute(self.lower, rows)[:, :, self.size] / self.spread
@@ -124,7 +148,7 @@ class Filter(Process):
     def krige(self, at: Array, rows: Array, variance: bool) -> tuple[Array, Array]:
         return _smooth(self.size, self.points[0], self.white, at[0], rows)
 
-    def forecast(self, rows: Array, places: Array) -> tuple[Array, Array]:
+    def forecast(self, rows: Array, places: Indices) -> tuple[Array, Array]:
         """From the points before each of m places: the value and scaled slope, (m, size, q), and
         their covariance, (m, size, size). With no such points that is the identity.
         """

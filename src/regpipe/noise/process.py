@@ -15,9 +15,9 @@ CELLS = 1_000_000  # numbers in a temporary array, where the work can be done in
 
 
 class Process(Protocol):
-    """A factored covariance C. `rows` is (q, n). Making one may raise `LinAlgError`."""
+    """A factored covariance C. `rows` is (q, n). A singular one raises `LinAlgError`."""
 
-    log_determinant: float
+    def log_determinant(self) -> float: ...
 
     def whiten(self, rows: Array) -> Array: ...
 
@@ -28,10 +28,10 @@ class Process(Protocol):
         its remaining variance, (m,), which may be left at 1 unless `variance` is set.
         """
 
-    def gram(self, rows: Array) -> Array:
-        """rows C^-1 rows'."""
+    def measure(self, rows: Array) -> tuple[float, Array]:
+        """All that a likelihood needs: log det C, and rows C^-1 rows'."""
         white = self.whiten(rows)
-        return white @ white.T
+        return self.log_determinant(), white @ white.T
 
 
 class White(Process):
@@ -39,8 +39,9 @@ class White(Process):
 
     def __init__(self, white: Array) -> None:
         self.root = np.sqrt(white) if white.ndim == 1 else cholesky(white.copy())
-        diagonal = self.root if white.ndim == 1 else self.root.diagonal()
-        self.log_determinant = 2 * np.log(diagonal).sum()
+
+    def log_determinant(self) -> float:
+        return 2 * np.log(self.root if self.root.ndim == 1 else self.root.diagonal()).sum()
 
     def whiten(self, rows: Array) -> Array:
         return rows / self.root if self.root.ndim == 1 else solve_lower(self.root, rows)
@@ -67,7 +68,6 @@ class Full(White):
         if white.ndim == 1:
             matrix.reshape(-1)[:: n + 1] += white
         self.root = cholesky(matrix)
-        self.log_determinant = 2 * np.log(self.root.diagonal()).sum()
 
     def krige(self, at: Array, rows: Array, variance: bool) -> tuple[Array, Array]:
         weights = solve_lower(self.root, self.whiten(rows), transposed=True)

@@ -9,9 +9,8 @@ from regpipe.noise.family import Family
 from regpipe.noise.likelihood import Likelihood
 from regpipe.types import Array
 
-LENGTH_RATIO = 2.5  # between neighbours in the scan
 MOST_STARTS = 4
-PROMISING = 8.0  # how far above the best minimum a start may lie, in deviance, plus 1 per 20 points
+CLOSE = 10.0  # in deviance
 CLEAR = 25.0  # a gain over independent errors that leaves no doubt of correlation
 FINE, ROUGH = 3e-3, 5e-2  # the last step; what remains after it is about its square
 
@@ -31,7 +30,7 @@ def tune(likelihood: Likelihood, rough: bool, previous: Minimum | None = None) -
 def _minima(likelihood: Likelihood, starts: list[Array], tolerance: float) -> list[Minimum]:
     """The distinct minima that the promising starts lead to, the lowest first."""
     found: list[Minimum] = []
-    margin = PROMISING + likelihood.family.n / 20
+    margin = 4 * np.sqrt(likelihood.family.n)  # what a start may lose by lying between grid points
     for start in sorted(starts, key=likelihood)[:MOST_STARTS]:
         if found and not likelihood(start) < found[0].deviance + margin:
             break
@@ -53,17 +52,25 @@ def _from_pilot(likelihood: Likelihood) -> list[Array]:
     found = _minima(pilot, _scan(pilot), ROUGH)
     if not found[0].deviance < pilot(_independent(pilot, found[0].theta)) - CLEAR:
         return []
-    # A variance that a part of the points cannot see may be plain in all of them.
-    k = family.lengths
-    visible = [np.append(m.theta[:k], np.clip(m.theta[k:], -6, 12)) for m in found if not m.regular]
-    return [minimum.theta for minimum in found] + visible
+    return [m.theta if m.regular else _with_faint_nugget(likelihood, m.theta) for m in found]
+
+
+def _with_faint_nugget(likelihood: Likelihood, theta: Array) -> Array:
+    """White noise that a part of the points cannot show may be plain in all of them."""
+    family = likelihood.family
+    if not family.nugget:
+        return theta
+    levels = (-2, -5) if family.believed else (5, 9, 13)
+    return min([theta, *(np.append(theta[:-1], level) for level in levels)], key=likelihood)
 
 
 def _scan(likelihood: Likelihood) -> list[Array]:
     """The hollows of a grid of lengths, from the spacing to the range, by mixtures of noise."""
     family = likelihood.family
     shortest = np.log(family.spacing * (0.6 if family.nugget or family.believed else 0.1))
-    count = int(np.clip(np.ceil(-shortest / np.log(LENGTH_RATIO)), 4, 12))
+    # Between neighbouring lengths. Few points give the Gaussian kernel many narrow peaks.
+    ratio = 1.7 if family.kernel == "gaussian" and family.n <= 128 else 2.5
+    count = int(np.clip(np.ceil(-shortest / np.log(ratio)), 4, 16))
     lengths, mixtures = np.linspace(shortest, np.log(0.6), count), _mixtures(likelihood)
     grid = np.empty((count, len(mixtures), family.lengths + mixtures.shape[1]))
     grid[:, :, : family.lengths], grid[:, :, family.lengths :] = lengths[:, None, None], mixtures
@@ -71,7 +78,12 @@ def _scan(likelihood: Likelihood) -> list[Array]:
     inner = values[1:-1, 1:-1]
     inner[:] = [[likelihood(theta) for theta in row] for row in grid]
     around = [values[:-2, 1:-1], values[2:, 1:-1], values[1:-1, :-2], values[1:-1, 2:]]
-    starts = list(grid[inner <= np.minimum.reduce(around)])
+    hollow = inner <= np.minimum.reduce(around)
+    # A short length with hardly any white noise has a narrow basin, which the grid can straddle.
+    faint = int(inner[:, -1].argmin())
+    apart = not hollow[max(faint - 1, 0) : faint + 2].any()
+    hollow[faint, -1] |= apart or inner[faint, -1] < inner.min() + CLOSE
+    starts = list(grid[hollow])
     if family.lengths > 1:  # the errors may follow one predictor alone
         for j in range(family.lengths):
             alone = grid[:, len(mixtures) // 2].copy()
@@ -84,11 +96,13 @@ def _scan(likelihood: Likelihood) -> list[Array]:
 def _mixtures(likelihood: Likelihood) -> Array:
     family = likelihood.family
     if not family.believed:
-        return np.array([[-1.5], [1.0], [4.0]]) if family.nugget else np.empty((1, 0))
+        # The smoother the kernel, the more sharply a faint nugget shapes the likelihood.
+        ratios = [-1.5, 1.0, 4.0] if family.kernel == "exponential" else [-2.0, 1.0, 4.0, 8.0]
+        return np.array(ratios)[:, None] if family.nugget else np.empty((1, 0))
     excess = _excess(likelihood)
     if not family.nugget:
         return np.log(excess * np.array([[0.15], [1.0], [6.0]]))
-    return np.log(excess * np.array([[0.2, 0.8], [0.7, 0.2], [2.0, 0.01]]))
+    return np.log(excess * np.array([[0.2, 0.8], [0.7, 0.2], [1.0, 0.01], [2.0, 1e-4]]))
 
 
 def _excess(likelihood: Likelihood) -> float:

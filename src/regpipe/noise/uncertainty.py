@@ -7,7 +7,6 @@ from regpipe.noise.likelihood import Likelihood
 from regpipe.types import Array
 
 FLAT = 1e-4  # a curvature of the deviance that is no more than its rounding
-FEWEST_DOF = 2.0
 
 
 def sizes(likelihood: Likelihood, theta: Array) -> Array:
@@ -47,4 +46,7 @@ def uncertainty(likelihood: Likelihood, best: Minimum, transform: Array) -> tupl
     undetermined = along[curvatures <= FLAT, : 2 + k].sum(axis=0) > 1e-2
     undetermined |= np.append(np.equal(family.variances(theta), 0), ~free[:k])
     errors = np.where(undetermined, np.inf, np.sqrt(variances[: 2 + k]))
-    return errors, np.maximum(0.5 / variances[2 + k :], FEWEST_DOF)
+    # With only a few degrees of freedom Satterthwaite's intervals are too wide, as a large
+    # estimated error also lowers them. In simulation, one more centres the coverage on its aim.
+    most = np.inf if family.believed else family.n - likelihood.rank
+    return errors, np.minimum(np.maximum(0.5 / variances[2 + k :], 1) + 1, most)
