@@ -161,16 +161,16 @@ class _Run:
         step = form.step(state.packed, units, 0.0)
         distance = np.abs(form.gain(state.packed, step))
         rate = np.sqrt(distance / state.distance)
-        left = np.where(rate > 0, np.minimum(3 * rate, 1.0), 1.0)  # of this step, after taking it
+        # A long step that gains nothing, as along a flat valley, is not taken unseen.
+        size = np.abs(state.beta) + np.sqrt(variance) * units
+        short = (np.abs(step) <= 0.03 * size).all(axis=0)
+        left = np.where(short & (rate > 0), np.minimum(3 * rate, 1.0), 1.0)  # once it is taken
         if self.rough:
             arrived = left**2 * distance <= 1e-6 * variance
         else:
-            allowed = _RELATIVE_ERROR * (np.abs(state.beta) + np.sqrt(variance) * units)
-            arrived = (left * np.abs(step) <= allowed).all(axis=0)
+            arrived = (left * np.abs(step) <= _RELATIVE_ERROR * size).all(axis=0)
             arrived &= left**2 * distance <= 1e-12 * variance
         arrived = close & (arrived | (distance <= rounding**2))
-        # A long step that gains nothing, as along a flat valley, is not taken unseen.
-        short = (np.abs(step) <= 1e-2 * np.abs(state.beta)).all(axis=0)
         state.beta = np.where(arrived & short, self.clipped(state.beta + step), state.beta)
 
         if stuck.any():

@@ -71,7 +71,7 @@ class Orthogonal:
         batch, (p, n) = len(residuals), jacobian.shape[1:]
         stacked = np.zeros((batch, p + 1, max(n, p + 1)))
         stacked[:, :p, :n], stacked[:, p, :n] = jacobian, residuals
-        return np.linalg.qr(stacked.mT, mode="r").transpose(1, 2, 0)
+        return np.transpose(np.linalg.qr(stacked.mT, mode="r"), (1, 2, 0))
 
     def products(self, packed: Array) -> Array:
         factor = packed.transpose(2, 0, 1)

@@ -16,7 +16,7 @@ from regpipe.expressions.nodes import Call, Name, Node, names, substitute
 from regpipe.solvers.search.clues import plan
 from regpipe.solvers.search.projection import Projected
 from regpipe.solvers.search.signs import variance
-from regpipe.solvers.search.structure import WAVES, Structure
+from regpipe.solvers.search.structure import Structure
 from regpipe.types import Array, Flags
 
 _MOST_PASSES = 8
@@ -30,7 +30,7 @@ def natural_branch(problem: Projected, beta: Array, start: Mapping[str, float]) 
     branch = _Branch(problem, beta, start)
     for _ in range(_MOST_PASSES):
         before = branch.beta.copy()
-        for wave in _waves(problem.structure):
+        for wave in problem.structure.waves:
             if start.keys().isdisjoint(names(wave)):
                 branch.turn(wave)
         branch.flip()
@@ -47,7 +47,7 @@ class _Branch:
         parameters = self.structure.formula.parameters
         self.nonlinear = self.structure.places(self.structure.nonlinear)
         self.signs = np.array([-1 if start.get(name, 1) < 0 else 1 for name in parameters])
-        waves = _waves(self.structure)
+        waves = self.structure.waves
         self.phases = [place for wave in waves for place in _roles(self.structure, wave)[1]]
         # One negative width or rate is worse than any number of negative amplitudes.
         self.penalties = np.ones(len(parameters))
@@ -124,11 +124,6 @@ class _Branch:
         return self.structure.formula.parts((node,), self.problem.x, beta)[:, 0]
 
 
-def _waves(structure: Structure) -> list[Node]:
-    calls = [node for node in structure.contents if isinstance(node, Call)]
-    return list(dict.fromkeys(call.arguments[0] for call in calls if call.function in WAVES))
-
-
 @lru_cache(maxsize=256)
 def _roles(structure: Structure, wave: Node) -> tuple[list[int], list[int]]:
     """The places of the parameters that stretch a wave, and of those that only shift it."""
@@ -148,21 +143,16 @@ def _fractions(structure: Structure) -> list[int]:
 @lru_cache(maxsize=64)
 def _exchanges(structure: Structure) -> list[tuple[frozenset[str], list[int], list[int]]]:
     """Pairs of parts that differ only in their parameters: all those, and the nonlinear ones."""
+    # Positions and frequencies are drawn first, and are what terms should be ordered by.
     order = [clues[0].parameter for clues in plan(structure, structure.nonlinear)]
-    found: dict[tuple[tuple[str, str], ...], frozenset[str]] = defaultdict(frozenset)
+    found: dict[tuple[tuple[str, ...], ...], frozenset[str]] = defaultdict(frozenset)
     for first, second in _like_parts(structure):
-        pairs = [(a, b) for a, b in zip(first, second, strict=True) if a != b]
-        swaps = sorted(
-            (pair for pair in pairs if {*pair} <= {*order}), key=lambda pair: order.index(pair[0])
-        )
-        if swaps and len({name for pair in swaps for name in pair}) == 2 * len(swaps):
-            if structure.places(swaps[0]) != sorted(structure.places(swaps[0])):
-                swaps = [(b, a) for a, b in swaps]
-            found[tuple(swaps)] |= {name for pair in pairs for name in pair}
-    return [
-        (involved, *(structure.places(side) for side in zip(*swaps, strict=True)))
-        for swaps, involved in found.items()
-    ]
+        partners = {a: b for a, b in zip(first, second, strict=True) if a != b}
+        own = tuple(name for name in order if partners.get(name) in order)
+        sides = own, tuple(partners[name] for name in own)
+        if own and set(own).isdisjoint(sides[1]):
+            found[tuple(sorted(sides, key=structure.places))] |= {*partners, *partners.values()}
+    return [(every, structure.places(a), structure.places(b)) for (a, b), every in found.items()]
 
 
 def _like_parts(structure: Structure) -> Iterator[tuple[list[str], list[str]]]:

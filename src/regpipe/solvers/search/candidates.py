@@ -76,19 +76,24 @@ class Candidates:
             return reference * self.jitter(count)
         if clue.kind is Kind.WAVE:
             extent = np.fmax.reduce(reference, axis=2) - np.fmin.reduce(reference, axis=2)
-            return reference / extent[..., None] * self.turns(clue.reference, values, count)
+            spectrum = self.spectrum(clue.reference, values, np.isfinite(extent).argmax(axis=1))
+            return reference / extent[..., None] * self.turns(spectrum, count)
         # Far from x = 0 an argument can be large, while its change across the data is modest.
         size = np.abs(reference)
         change = size / (size - np.fmin.reduce(size, axis=2, keepdims=True))
         return self.jitter(count) * np.where(self.chance(0.7, count), change, 1.0)
 
-    def turns(self, shape: Node, values: _Values, count: int) -> Array:
-        """How far a wave turns across the data: mostly as a peak of the periodogram says."""
+    def spectrum(self, shape: Node, values: _Values, candidate: Indices) -> Array:
+        """The periodogram along a wave's argument, as one usable candidate of each member has it."""
         if shape not in self.spectra:
-            first = {name: values[name][:, 0] for name in self.problem.structure.nonlinear}
-            position = evaluate(shape, {**self.problem.x, **first})
+            names, members = self.problem.structure.nonlinear, np.arange(self.members)
+            known = {name: values[name][members, candidate] for name in names}
+            position = evaluate(shape, {**self.problem.x, **known})
             self.spectra[shape] = strongest_turns(position, self.signal, _PEAKS)
-        peaks = self.spectra[shape]
+        return self.spectra[shape]
+
+    def turns(self, peaks: Array, count: int) -> Array:
+        """How far a wave turns across the data: mostly as a peak of the periodogram says."""
         rank = (peaks.shape[1] * self.random.random(count) ** 3).astype(np.intp)
         # A squared wave, or an overtone, shows at a multiple of the frequency in the formula.
         harmonic = self.random.choice([1, 2, 3], (count, 1), p=[0.72, 0.23, 0.05])

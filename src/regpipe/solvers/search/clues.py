@@ -1,8 +1,8 @@
 """Where a parameter matters, read from the tree.
 
 A formula changes shape where a sum changes sign, where its terms are of a size, and where the
-argument of a function moves by about one; and as a whole it must be about y. Each such place, solved
-for a parameter, is a clue to its value. One parameter's value opens clues to the next.
+argument of a function moves by about one; and as a whole it must be about y. Each such place,
+solved for a parameter, is a clue to its value. One parameter's value opens clues to the next.
 """
 
 from collections.abc import Iterator

@@ -17,8 +17,8 @@ from regpipe.types import Array, Indices
 P = TypeVar("P", bound=Problem)
 
 KEPT = 4  # minima for each member
-_SCREENED_ROWS = (256, 1024, 4096)  # at first, and after each round that leaves a doubt
-_MOST_ROUNDS = 12
+_SCREENED_ROWS = (256, 256, 512, 1024)  # by round: later ones are reached only in doubt
+_MOST_ROUNDS = 16
 _MOST_BLOCKS = 16
 _LEADERS = 4
 _MANY = 32  # members
@@ -127,6 +127,8 @@ def _thorough(problem: Projected, seed: int) -> Minima:
     members, q = len(problem.y), len(problem.lower)
     found = Minima.none(members, q)
     active, idle = np.arange(members), np.zeros(members, dtype=np.intp)
+    # Fruitless rounds before a doubtful minimum is accepted. Waves have many more to go through.
+    patience = min(q + 1, 4) * (2 if problem.structure.waves else 1)
     for number in range(_MOST_ROUNDS):
         part, before = problem.take(active), found.take(active)
         after = _round(part, before, number, stream(seed, "search", str(number)))
@@ -136,7 +138,7 @@ def _thorough(problem: Projected, seed: int) -> Minima:
         idle[active] = np.where(gained, 0, idle[active] + 1)
         # With one parameter the draws cover the ground. With more, a round must confirm the last.
         calm = settled(part, after.theta[:, 0]) & (idle[active] >= min(q - 1, 1))
-        active = active[~calm & (idle[active] < min(q + 1, 4))]
+        active = active[~calm & (idle[active] < patience)]
         if not active.size:
             break
     return found
@@ -145,9 +147,7 @@ def _thorough(problem: Projected, seed: int) -> Minima:
 def _round(problem: Projected, known: Minima, number: int, random: np.random.Generator) -> Minima:
     names, blocks = problem.structure.nonlinear, problem.structure.blocks
     members, n, best = np.arange(len(problem.y)), problem.y.shape[1], known.theta[:, 0]
-    rows = spread_rows(
-        n, _SCREENED_ROWS[min(number // 2 + (number > 0) * (len(names) < 2), 2)], random
-    )
+    rows = spread_rows(n, _SCREENED_ROWS[min(number, len(_SCREENED_ROWS) - 1)], random)
     sample = problem if rows.size == n else some_points(problem, rows)
 
     def screen(drawn: Array, count: int) -> Minima:

@@ -48,10 +48,11 @@ def find_minimum(
         # A start that led to no minimum has no claim to be kept.
         beaten = gain > np.where(home.solution.stop == Stop.CONVERGED, _CLEARLY_LOWER, 0.0)
         best = home.unless(beaten, found[0])
+        worth_telling = (gain > _CLEARLY_LOWER) & np.isfinite(home.squares)
         return replace(
             best.solution,
             rival=finder.rival(best, [*found, home]),
-            from_start=_where(beaten & (gain > _CLEARLY_LOWER), home.solution.beta, np.nan),
+            from_start=_where(worth_telling, home.solution.beta, np.nan),
         )
 
 
@@ -148,7 +149,7 @@ class _Finder:
     def completed(self, start: Mapping[str, float]) -> Array:
         """The start, with the best values of the parameters that it leaves out."""
         parameters = self.formula.parameters
-        given = [start.get(name, np.nan) for name in parameters]
+        given = np.array([start.get(name, np.nan) for name in parameters])
         given = np.clip(given, self.problem.lower, self.problem.upper)
         beta = np.tile(given, (self.batch, 1))
         missing = tuple(name for name in parameters if name not in start)
@@ -181,8 +182,18 @@ class _Finder:
             floor = 1e-3 * unit + 1e4 * variance(self.problem, 0 * unit)
             differs = np.vecdot(change, change) > floor[members]
             far = np.vecdot(foreseen, foreseen) > 2 * _RIVAL * unit[members]
-            rival[members[differs & far]] = other.solution.beta[members[differs & far]]
+            # A curve that runs to infinity between the points is no alternative to one that does not.
+            tame = self.poles(part, other, members) <= self.poles(part, best, members)
+            members = members[differs & far & tame]
+            rival[members] = other.solution.beta[members]
         return rival
+
+    def poles(self, part: Problem, result: _Result, members: Indices) -> Indices:
+        """How many denominators change sign within the data."""
+        below = self.formula.parts(
+            self.structure.denominators, part.x, result.solution.beta[members]
+        )
+        return np.sum((below.min(axis=2) < 0) & (below.max(axis=2) > 0), axis=1)
 
 
 def _where(members: Flags, chosen: Array, otherwise: Array | float) -> Array:

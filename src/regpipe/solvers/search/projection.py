@@ -25,11 +25,9 @@ class Projected(Problem):
     @classmethod
     def of(cls, problem: Problem, structure: Structure) -> "Projected":
         linear, rest = structure.places(structure.linear), structure.places(structure.nonlinear)
-        return cls(
-            *(problem.model, problem.x, problem.y, problem.noise),
-            *(problem.lower[rest], problem.upper[rest]),
-            *(structure, problem.lower[linear], problem.upper[linear]),
-        )
+        data = problem.model, problem.x, problem.y, problem.noise
+        lower, upper = problem.lower, problem.upper
+        return cls(*data, lower[rest], upper[rest], structure, lower[linear], upper[linear])
 
     def residuals(self, beta: Array) -> Array:
         return self._project(beta)[1]

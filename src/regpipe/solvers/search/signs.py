@@ -54,4 +54,4 @@ def _bowl(problem: Projected, theta: Array, residuals: Array, jacobian: Array) -
         steps[:, j] = (_REACH * covariance * np.sqrt(unit / covariance[j])).T
     trials = theta[:, None] + np.concatenate([steps, -steps], axis=1)
     rise = (problem.squares(np.arange(len(theta)), trials) - squares[:, None]) / unit[:, None]
-    return ((rise > _REACH**2 / 2) & (rise < 3 * _REACH**2)).all(axis=1)
+    return (rise.min(axis=1) > _REACH**2 / 2) & (rise.max(axis=1) < 3 * _REACH**2)

@@ -9,15 +9,15 @@ _PADDING = 4
 
 
 def strongest_turns(position: Array, signal: Array, count: int) -> Array:
-    """The highest peaks of a periodogram, as radians over the range of `position`: (members, count).
+    """A periodogram's highest peaks, as radians over the range of `position`: (members, count).
 
     The scan ends at half a turn per typical spacing, so on an even grid it finds the lowest alias.
     """
     members, n = signal.shape
     position = np.broadcast_to(position, signal.shape)
     place = np.nan_to_num((position - position.min(1)[:, None]) / np.ptp(position, axis=1)[:, None])
-    gaps = np.sort(np.diff(np.sort(place, axis=1), axis=1), axis=1)
-    typical = gaps[np.arange(members), (n - 2 + (gaps == 0).sum(axis=1)) // 2]
+    gaps = np.sort(np.diff(np.sort(place, axis=1), axis=1, prepend=0), axis=1)
+    typical = gaps[np.arange(members), (n - 1 + (gaps == 0).sum(axis=1)) // 2]
 
     cells = 1 << int(_CELLS_PER_POINT * n).bit_length()
     cell = np.rint(place * (cells - 1)).astype(np.intp) + cells * np.arange(members)[:, None]

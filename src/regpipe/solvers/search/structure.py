@@ -53,6 +53,17 @@ class Structure:
         return [node for node in dict.fromkeys([*inner, tree]) if is_sum(node)]
 
     @cached_property
+    def waves(self) -> list[Node]:
+        """The arguments of the periodic functions."""
+        calls = [node for node in self.contents if isinstance(node, Call)]
+        return list(dict.fromkeys(call.arguments[0] for call in calls if call.function in WAVES))
+
+    @cached_property
+    def denominators(self) -> tuple[Node, ...]:
+        calls = [node for node in self.contents if isinstance(node, Call)]
+        return tuple(call.arguments[1] for call in calls if call.function == "/")
+
+    @cached_property
     def blocks(self) -> list[tuple[str, ...]]:
         """Sets of nonlinear parameters worth drawing afresh while the others stay put."""
         parts = [term for node in self.sums for _, term in terms(node)]
