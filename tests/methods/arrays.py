@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import stdtrit
 
 from regpipe.config.schema import FitSpec
 from regpipe.methods.task import Task, run
@@ -58,9 +59,8 @@ def is_ok(result):
 
 def coverage(result, truth):
     """How often each parameter's 95% Wald interval holds the truth."""
-    from scipy.special import stdtrit
-
-    reach = stdtrit(result.dof, 0.975)[:, None] * result.estimate.errors
+    dof = result.dof[:, None] if result.estimate.dof is None else result.estimate.dof
+    reach = stdtrit(dof, 0.975) * result.estimate.errors
     return (np.abs(result.estimate.reported - truth) <= reach).mean(axis=0)
 
 

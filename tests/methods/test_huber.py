@@ -71,6 +71,7 @@ def test_a_scale_of_zero_is_doubtful():
     result = fit(dataset(x, 1 + 2 * x + 9 * (x == 4)), "line", "huber")
     assert_allclose(values(result), [1, 2])
     assert "scale is zero" in result.doubts[0]
+    assert "scale is zero" in fit(dataset(x, x % 5 == 2), "line", "huber").doubts[0]
 
 
 def test_the_size_of_the_outliers_does_not_matter():

@@ -163,3 +163,16 @@ def test_members_do_not_depend_on_their_neighbours(solver):
     alone = fit(data.take(np.array([3])), "A*exp(-x/tau) + c", solver=solver)
     assert is_ok(together)
     assert_allclose(together.estimate.reported[3], values(alone), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        *({"solver": solver} for solver in SOLVERS),
+        *({"method": m} for m in ("odr", "lad", "huber")),
+    ],
+)
+def test_every_parameter_may_be_fixed(keys):
+    result = fit(decay(y_error=0.1, x_error=0.1), "line", fixed={"b0": 4, "b1": -1}, **keys)
+    assert is_ok(result)
+    assert_allclose(result.fitted, 4 - result.data.x["x"])

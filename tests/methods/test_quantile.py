@@ -80,7 +80,7 @@ def test_reaches_the_minimum_of_the_linear_programme(kind, n, p, level):
 
 
 @pytest.mark.parametrize("method", ["lad", "huber"])
-@pytest.mark.parametrize("model", ["constant", "line", "poly(2)"])
+@pytest.mark.parametrize("model", ["constant", "line", "poly(2)", ("x^2", "x^3", "1")])
 def test_units_and_row_order_do_not_matter_even_among_equal_minima(method, model):
     random = np.random.default_rng(1)
     x = np.repeat(np.arange(6.0), 4)
@@ -89,7 +89,8 @@ def test_units_and_row_order_do_not_matter_even_among_equal_minima(method, model
     for unit in (1e-9, 1e9):
         other = fit(dataset(x[order] * unit, y[:, order] / unit), model, method)
         assert_allclose(other.fitted * unit, first.fitted[:, order], atol=1e-7)
-        assert_allclose(other.estimate.errors[:, 0] * unit, first.estimate.errors[:, 0], rtol=1e-6)
+        bands = other.curve.std(other.data.x) * unit, first.curve.std(first.data.x)[:, order]
+        assert_allclose(*bands, rtol=1e-6)
 
 
 @pytest.mark.parametrize("n", [40, 6000])
@@ -128,6 +129,19 @@ def test_coverage(level, n, uneven):
     x = random.uniform(0, 1, (1500, n))
     y = 1 + 2 * x + (1 + uneven * x) * (random.normal(size=x.shape) - norm.ppf(level))
     covered = coverage(fit(dataset(x, y), "line", "quantile", quantile=level), [1, 2])
+    assert ((covered >= 0.9) & (covered <= 0.98)).all(), covered
+
+
+@pytest.mark.parametrize("level", [0.5, 0.8])
+def test_coverage_of_a_parameter_that_rests_on_few_points(level):
+    x = np.linspace(0, 10, 40)
+    y = (
+        5 * np.exp(-x / 2)
+        + 1
+        + np.random.default_rng(10).normal(-norm.ppf(level), 1, (600, 40)) / 5
+    )
+    keys = {"quantile": level, "start": {"A": 5, "tau": 2, "c": 1}, "search": False}
+    covered = coverage(fit(dataset(x, y), "A*exp(-x/tau) + c", "quantile", **keys), [5, 2, 1])
     assert ((covered >= 0.9) & (covered <= 0.98)).all(), covered
 
 

@@ -16,14 +16,13 @@ from regpipe.types import Array
 _NORMAL = NormalDist()
 _LEAST_NEAR = 20  # rows about the curve, in every direction, for their count to give the density
 _WIDEST = 0.65  # of the tail beyond the curve; further out the density falls away
+_LEAST_DOF = 1.6
+_AMPLE = 100  # points beyond the curve on which every parameter rests; more make no difference
 _DENSEST = 5.0  # times the typical density; neighbouring quantiles may cross, as no true ones do
 
 
-def quantile_covariance(
-    basis: Basis, residuals: Array, quantile: float, scale: Array
-) -> tuple[Inverse, float]:
-    """The covariance, and the degrees of freedom of that estimate."""
-    p, n = basis.columns.shape[1:]
+def quantile_covariance(basis: Basis, residuals: Array, quantile: float, scale: Array) -> Inverse:
+    n = basis.columns.shape[2]
     half = _half_width(quantile, n)
     factor = _by_counting(basis, residuals, half) if is_long(basis.columns) else None
     if factor is None:
@@ -32,7 +31,7 @@ def quantile_covariance(
     bread = invert(factor).root
     root = basis.inverse.root @ bread @ bread.mT * np.sqrt(quantile * (1 - quantile))
     root[scale == 0] = 0
-    return replace(basis.inverse, root=root), _dof(quantile, half, n, p)
+    return replace(basis.inverse, root=root)
 
 
 def _half_width(quantile: float, n: int) -> float:
@@ -42,13 +41,24 @@ def _half_width(quantile: float, n: int) -> float:
     return min(half, _WIDEST * min(quantile, 1 - quantile))
 
 
-def _dof(quantile: float, half: float, n: int, p: int) -> float:
-    """The density is a rough estimate where few points per parameter lie beyond the curve.
+def quantile_dof(basis: Basis, quantile: float, transform: Array) -> tuple[float, Array]:
+    """The degrees of freedom of that covariance: overall, and for each parameter of the user's.
 
-    This rule for how rough was fitted to the coverage of simulated intervals.
+    The density is a rough estimate where few points per parameter lie beyond the curve, and for a
+    parameter that rests on few points. These rules for how rough were fitted to the coverage of
+    simulated intervals.
     """
-    beyond = n * min(quantile, 1 - quantile) / p
-    return max(0.5 * half * n * beyond**2, 1.6)
+    batch, p, n = basis.columns.shape
+    tail = min(quantile, 1 - quantile)
+    overall = max(0.5 * _half_width(quantile, n) * n * (n * tail / max(p, 1)) ** 2, _LEAST_DOF)
+    if is_long(basis.columns) and basis.leverage.max() < tail / _AMPLE:
+        return overall, np.full((batch, p), overall)
+    directions = transform @ basis.inverse.root
+    shares = (
+        (directions / np.abs(directions).max(axis=2, keepdims=True, initial=0)) @ basis.columns
+    ) ** 2
+    points = shares.sum(axis=2) ** 2 / np.vecdot(shares, shares)
+    return overall, np.fmin(np.maximum(4 * tail * points, _LEAST_DOF), overall)
 
 
 def _by_neighbouring_quantiles(
@@ -67,12 +77,13 @@ def _by_neighbouring_quantiles(
 def _by_counting(basis: Basis, residuals: Array, half: float) -> Array | None:
     """Powell's curvature from the rows nearest the curve, as R; None if too few are near."""
     factors = []
+    if basis.leverage.max() > 2 * half / _LEAST_NEAR:
+        return None
     for columns, distance in zip(basis.columns, np.abs(residuals), strict=True):
         count = int(2 * half * len(distance))
         inner = np.partition(distance, count)[: count + 1]
         width = inner[-1]
-        tied = np.median(inner) < 0.25 * width or (distance == width).sum() > count / 10
-        if tied or np.einsum("pn,pn->n", columns, columns).max() > 2 * half / _LEAST_NEAR:
+        if np.median(inner) < 0.25 * width or (distance == width).sum() > count / 10:  # ties
             return None
         near = columns[None, :, np.flatnonzero(distance < width)]
         factors.append(triangle(near)[0] / np.sqrt(2 * width))

@@ -28,7 +28,8 @@ def fit_by_solver(
 ) -> Fit:
     """The fit by `solver`. `exact` is the minimum; `sum_up` makes a fit of any solution."""
     spec = task.spec
-    if spec.solver in ("auto", "direct") or (task.refit and not _stops_early(spec)):
+    named = spec.solver not in ("auto", "direct") and problem.model.parameters
+    if not named or (task.refit and not _stops_early(spec)):
         return sum_up(exact)
     best = state_at(problem, exact.beta)
     solution = _solve(problem, _start(problem, best, spec), task)

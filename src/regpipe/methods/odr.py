@@ -52,7 +52,7 @@ def _lowest_minimum(data: Dataset, problem: ErrorsInX, y_only: Solution, task: T
     elif task.start is not None:
         start = task.start
     solution = levenberg_marquardt(problem, start, limit, rough=task.refit)
-    if task.refit or not task.spec.search:
+    if task.refit or not task.spec.search or not start.size:
         return solution
     weights = problem.project(solution.beta)[1]
     members = np.flatnonzero(_x_matters(problem, weights) | (solution.stop != Stop.CONVERGED))

@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 
 from regpipe.inference.fit import Fit
-from regpipe.inference.sparsity import quantile_covariance
+from regpipe.inference.sparsity import quantile_covariance, quantile_dof
 from regpipe.methods.parametric import minimum, pose
 from regpipe.methods.robust import robust_fit, robust_minimum
 from regpipe.methods.task import Task
-from regpipe.models.linear import Linear
+from regpipe.models.linear import ONE, Linear
 from regpipe.noise.base import Independent
 from regpipe.solvers.basis import Basis
 from regpipe.solvers.huber import huber_weights
-from regpipe.solvers.quantile import check_loss, solve_linear, solve_nonlinear
+from regpipe.solvers.quantile import check_loss, look_nearby, solve_linear, solve_nonlinear
 from regpipe.solvers.robust_scale import least_scale, median, robust_scale
 from regpipe.types import Array, Dataset
 
@@ -32,12 +32,13 @@ def quantile(data: Dataset, task: Task) -> Fit:
         y, design = problem.linearise(np.zeros((data.batch, len(problem.model.terms))))
         if not np.isfinite(y).all():
             minimum(data, problem, task)  # which refuses the term that has no value
-        basis = Basis.of(design)
-        solution = solve_linear(problem, basis, y, level)
-        residuals = problem.residuals(solution.beta)
+        basis = _basis(problem.model, design)
+        solution, residuals = solve_linear(problem, basis, y, level)
     else:
         descend = partial(solve_nonlinear, quantile=level, max_iterations=spec.max_iterations)
         solution = robust_minimum(data, problem, task, descend, level)
+        if spec.search and not task.refit and not spec.max_iterations:
+            look_nearby(problem, solution, level)
         residuals, jacobian = (
             np.nan_to_num(part, posinf=0, neginf=0) for part in problem.linearise(solution.beta)
         )
@@ -46,12 +47,17 @@ def quantile(data: Dataset, task: Task) -> Fit:
         return robust_fit(data, task, problem, solution, basis.inverse, np.ones(data.batch))
     centred = residuals if level == 0.5 else residuals - median(residuals)[:, None]
     scale = _scale(centred, solution.beta.shape[1] if level == 0.5 else 1)
-    covariance, dof = quantile_covariance(basis, residuals, level, scale)
+    covariance = quantile_covariance(basis, residuals, level, scale)
     fit = robust_fit(data, task, problem, solution, covariance, scale)
+    assert fit.estimate is not None
+    dof, by_parameter = quantile_dof(basis, level, fit.estimate.transform)
+    estimate = replace(fit.estimate, dof=np.minimum(by_parameter, fit.dof[:, None]))
     mean_loss = check_loss(residuals, level).mean(axis=1)
     laplace = data.n * (np.log(level * (1 - level) / mean_loss) - 1)
     fit = replace(
         fit,
+        curve=estimate,
+        estimate=estimate,
         dof=np.minimum(fit.dof, dof),
         loglik=np.where(fit.dof > 0, laplace - problem.noise.log_determinant() / 2, np.nan),
         scatter=None if level == 0.5 else lambda _, values: np.full_like(values, np.nan),
@@ -68,6 +74,17 @@ def quantile(data: Dataset, task: Task) -> Fit:
         f"Of {data.n} points, too few lie beyond the quantile {level:g} to place it, so its "
         "errors are not reliable. Choose a `quantile` nearer 0.5, or add data.",
     )
+
+
+def _basis(model: Linear, design: Array) -> Basis:
+    """With the constant first, it is the same wherever the terms are centred, and so is the
+    choice among equal minima."""
+    if ONE not in model.terms[1:]:
+        return Basis.of(design)
+    order = np.argsort([term != ONE for term in model.terms], kind="stable")
+    basis, back = Basis.of(design[:, order]), np.argsort(order)
+    moved = {name: getattr(basis.inverse, name)[:, back] for name in ("root", "null", "lengths")}
+    return replace(basis, inverse=replace(basis.inverse, **moved))
 
 
 def _scale(residuals: Array, fitted: int) -> Array:

@@ -1,6 +1,7 @@
 """Orthonormal coordinates, in which the robust solvers need not mind units or collinearity."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,6 +28,10 @@ class Basis:
         for rows in blocks(jacobian.shape[2]):
             jacobian[:, :, rows] = inverse.root.mT @ jacobian[:, :, rows]
         return cls(jacobian, inverse)
+
+    @cached_property
+    def leverage(self) -> Array:
+        return np.einsum("bpn,bpn->bn", self.columns, self.columns)
 
     def unused(self) -> Array:
         """The projection on the coordinates that move no point, (batch, p, p)."""

@@ -18,7 +18,7 @@ from regpipe.solvers.direct import solve_directly
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.solvers.robust_scale import MEDIAN_DEVIATION, least_scale, robust_scale
-from regpipe.solvers.walk import RUNNING, State, accept, walk
+from regpipe.solvers.walk import EPSILON, RUNNING, State, accept, walk
 from regpipe.types import Array, Indices
 
 CORNER = 1.345  # scales; this keeps 95% of the efficiency of least squares on Gaussian data
@@ -49,6 +49,7 @@ def _state_at(problem: Problem, beta: Array, last: State) -> State:
         residuals, jacobian = problem.linearise(beta)
         basis = Basis.of(jacobian)
         state = {"residuals": residuals, "columns": basis.columns, "root": basis.inverse.root}
+        state["lengths"] = basis.inverse.lengths
     scale = np.maximum(robust_scale(state["residuals"]), last["least"])
     corner = CORNER * scale[:, None]
     force = np.matvec((last | state)["columns"], np.clip(state["residuals"], -corner, corner))
@@ -61,7 +62,8 @@ def _advance(precision: float, problem: Problem, state: State) -> Indices:
     jumped = inside & (trial["cost"] < _PROGRESS * state["cost"])
     accept(state, trial, jumped)
     state["steps"] += 1
-    allowed = precision * state["scale"] + 10 * state["least"]
+    rounding = EPSILON * np.vecdot(np.abs(state["beta"]), state["lengths"])
+    allowed = precision * state["scale"] + state["least"] + rounding
     stop = np.where(state["cost"] <= allowed, Stop.CONVERGED, RUNNING)
     rest = ~jumped & (stop == RUNNING)
     if rest.any():

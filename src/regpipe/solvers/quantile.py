@@ -6,6 +6,7 @@ import numpy as np
 
 from regpipe.solvers.basis import Basis
 from regpipe.solvers.batches import is_unbounded
+from regpipe.solvers.factor import invert, triangle
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.solvers.quantile_linear import linear_quantile
 from regpipe.solvers.walk import EPSILON, RUNNING, State, accept, walk
@@ -13,6 +14,9 @@ from regpipe.types import Array, Indices
 
 _ITERATIONS = 500
 _PRECISION = 1e-10  # of a typical residual: a loss that can fall by no more is at its minimum
+_NEARBY = np.array([-2.0, -0.7, 0.7, 2.0])  # standard errors
+_NEARBY_ITERATIONS = 30
+_RIDGED_ROWS = 2_000  # with more, the errors are too small for a valley to curve within them
 
 
 def check_loss(residuals: Array, quantile: float) -> Array:
@@ -20,12 +24,15 @@ def check_loss(residuals: Array, quantile: float) -> Array:
     return residuals * (quantile - (residuals < 0))
 
 
-def solve_linear(problem: Problem, basis: Basis, y: Array, quantile: float) -> Solution:
-    """`basis` and `y` are the Jacobian and the residuals where all parameters are zero."""
+def solve_linear(
+    problem: Problem, basis: Basis, y: Array, quantile: float
+) -> tuple[Solution, Array]:
+    """The minimum and its residuals. `basis` and `y` are those where all parameters are zero."""
     zero = np.zeros(basis.columns.shape[:2])
     box = None if is_unbounded(problem) else (problem.lower + zero, problem.upper + zero)
     z, stop, pivots = linear_quantile(basis, y, quantile, box)
-    return Solution("simplex", _moved(problem, zero, basis, z), stop, pivots)
+    solution = Solution("simplex", _moved(problem, zero, basis, z), stop, pivots)
+    return solution, y - np.vecmat(z, basis.columns)
 
 
 def _moved(problem: Problem, beta: Array, basis: Basis, z: Array) -> Array:
@@ -47,9 +54,35 @@ def solve_nonlinear(
 
     state = _state_at(problem, np.clip(start, problem.lower, problem.upper), quantile)
     state["scale"] = np.zeros_like(start)
-    state["radius"] = 10 * _typical(state["residuals"]) * np.sqrt(problem.y.shape[1])
+    state["radius"] = 10 * _spread(state["residuals"]) * np.sqrt(problem.y.shape[1])
     solution = walk("simplex", problem, state, max_iterations or _ITERATIONS, advance)
     return replace(solution, trace=None)  # its cost is no sum of squares
+
+
+def look_nearby(problem: Problem, solution: Solution, quantile: float) -> None:
+    """Moves each solution to a lower minimum close by, if there is one.
+
+    The loss is ridged, so along a valley that curves it can dip more than once within the errors.
+    """
+    members = np.flatnonzero(solution.stop == Stop.CONVERGED)
+    if not members.size or problem.y.shape[1] > _RIDGED_ROWS:
+        return
+    some, beta = problem.take(members), solution.beta[members]
+    residuals, jacobian = some.linearise(beta)
+    inverse = invert(triangle(jacobian))
+    weakest = np.linalg.svd(inverse.root * inverse.lengths[:, :, None]).Vh[:, 0]
+    error = np.matvec(inverse.root, weakest) * _spread(residuals)[:, None]
+    starts = beta + np.multiply.outer(_NEARBY, error)
+    each = np.tile(np.arange(len(members)), len(_NEARBY))
+    tried = solve_nonlinear(some.take(each), np.concatenate(starts), quantile, _NEARBY_ITERATIONS)
+    moved = some.take(each).residuals(tried.beta)
+    gains = (check_loss(residuals[each], quantile) - check_loss(moved, quantile)).sum(axis=1)
+    # A large gain is another curve altogether, such as one that chases an outlier.
+    small = gains / _spread(residuals)[each]
+    gains = np.where((tried.stop == Stop.CONVERGED) & (small > 1e-7) & (small < 2), gains, 0)
+    best = gains.reshape(len(_NEARBY), -1).argmax(axis=0) * len(members) + np.arange(len(members))
+    lower = gains[best] > 0
+    solution.beta[members[lower]] = tried.beta[best[lower]]
 
 
 def _state_at(problem: Problem, beta: Array, quantile: float) -> State:
@@ -59,7 +92,7 @@ def _state_at(problem: Problem, beta: Array, quantile: float) -> State:
     return {"beta": beta, "residuals": residuals, "jacobian": jacobian, "cost": cost}
 
 
-def _typical(residuals: Array) -> Array:
+def _spread(residuals: Array) -> Array:
     return np.quantile(np.abs(residuals), 0.8, axis=1)
 
 
@@ -92,7 +125,7 @@ def _advance(problem: Problem, state: State, quantile: float) -> Indices:
         accept(trial, second, better)
         gain = gain_of(trial["residuals"])
     blur = rounding + 8 * EPSILON * state["cost"]
-    flat = promise <= _PRECISION * _typical(residuals) + blur
+    flat = promise <= _PRECISION * _spread(residuals) + blur
     kept = np.isfinite(trial["cost"]) & np.where(flat, gain >= -blur, gain > 1e-3 * promise)
     size = np.abs((trial["beta"] - beta) * state["scale"]).max(axis=1)
     size = np.fmin(size, radius)

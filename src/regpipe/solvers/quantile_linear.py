@@ -47,12 +47,13 @@ def linear_quantile(
     """The minimum, in the basis's coordinates. `box` bounds the parameters, (batch, p) each."""
     columns = basis.columns
     batch, p, n = columns.shape
+    if not p:
+        return np.empty((batch, 0)), np.full(batch, Stop.CONVERGED), np.zeros(batch, np.intp)
     walls = _walls(basis, box)
-    solve, size = (_solve_long, 1) if is_long(columns) else (_solve, max(1, _CHUNK // (n * p)))
-    parts = [
-        solve(columns[c], y[c], quantile, walls.take(c), None if start is None else start[c])
-        for c in blocks(batch, size)
-    ]
+    long, parts = is_long(columns), []
+    for c in blocks(batch, 1 if long else max(1, _CHUNK // (n * p))):
+        some = columns[c], y[c], quantile, walls.take(c), None if start is None else start[c]
+        parts.append(_solve_long(basis.leverage[c], *some) if long else _solve(*some))
     z, stop, pivots = (np.concatenate(part) for part in zip(*parts, strict=True))
     return z, stop, pivots
 
@@ -88,7 +89,7 @@ def _within(columns: Array, y: Array, pull: Array, walls: _Walls, start: Array) 
 
 
 def _solve_long(
-    columns: Array, y: Array, quantile: float, walls: _Walls, start: Array | None
+    leverage: Array, columns: Array, y: Array, quantile: float, walls: _Walls, start: Array | None
 ) -> Vertex:
     """Portnoy and Koenker's preprocessing, for one member.
 
@@ -97,7 +98,6 @@ def _solve_long(
     """
     p, n = columns.shape[1:]
     total = columns.sum(axis=2)
-    leverage = np.einsum("bpn,bpn->bn", columns, columns)
     nearness = 1 / np.sqrt(np.maximum(leverage, 1e-12 / n))  # the guess is unsure at high leverage
     z = _guess(columns, y, quantile, total) if start is None else start
     residuals = y - np.vecmat(z, columns)

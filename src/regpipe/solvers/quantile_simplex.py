@@ -7,7 +7,7 @@ Each pivot frees one of them and follows that edge to its lowest point, a weight
 import numpy as np
 
 from regpipe.solvers.problem import Stop
-from regpipe.solvers.robust_scale import median
+from regpipe.solvers.robust_scale import typical
 from regpipe.types import Array, Indices
 
 _JITTER = 1e-10  # of the residuals; it parts ties, on which pivots could go round in circles
@@ -29,26 +29,20 @@ def best_vertex(
     stop, pivots = np.zeros_like(members), np.zeros_like(members)
     pull = pull + _TILT * np.sin(1 + np.arange(z.shape[1]))
     residuals = y - np.vecmat(z, columns)
-    size = _typical(residuals)
+    size = typical(residuals)
     for _ in range(_ROUNDS):
         step, stop[members], count = _descend(columns, residuals, pull, size)
         z[members] += step
         pivots[members] += count
         # The jitter was set by the start. If that was far off, it has blurred the minimum.
         residuals = y - np.vecmat(z[members], columns)
-        before, size = size, _typical(residuals)
-        again = (size < _SHRUNK * before) & (size > 1e-14 * _typical(y))
+        before, size = size, typical(residuals)
+        again = (size < _SHRUNK * before) & (size > 1e-14 * typical(y))
         if not again.any():
             break
         members, columns, y, pull = members[again], columns[again], y[again], pull[again]
         residuals, size = residuals[again], size[again]
     return z, stop, pivots
-
-
-def _typical(residuals: Array) -> Array:
-    sizes = np.abs(residuals)
-    middle = median(sizes)
-    return np.where(middle > 0, middle, sizes.mean(axis=1))
 
 
 def _descend(columns: Array, y: Array, pull: Array, size: Array) -> tuple[Array, Indices, Indices]:

@@ -23,7 +23,14 @@ def robust_scale(residuals: Array) -> Array:
     return median(np.abs(residuals)) / MEDIAN_DEVIATION
 
 
+def typical(values: Array) -> Array:
+    """The median size, or the mean size where most are zero."""
+    sizes = np.abs(values)
+    middle = median(sizes)
+    return np.where(middle > 0, middle, sizes.mean(axis=1))
+
+
 def least_scale(problem: Problem) -> Array:
     """The scale of the residuals that rounding alone would leave."""
     sample = problem.noise.whiten(problem.y)[:, :: 1 + problem.y.shape[1] // 1000]
-    return _ROUNDING * robust_scale(sample)
+    return _ROUNDING * typical(sample)

@@ -108,5 +108,5 @@ def solve_shared(
     for problem, start in zip(batches, common.starts, strict=True):
         inner = fit_own(problem, shared, outer.beta[0], start)
         stop = inner.stop if outer.stop[0] == Stop.CONVERGED else outer.stop.repeat(len(start))
-        solutions.append(Solution("lm", inner.beta, stop, outer.iterations.repeat(len(start))))
+        solutions.append(Solution("lm", inner.beta, stop, outer.iterations + inner.iterations))
     return solutions
