@@ -46,7 +46,8 @@ def uncertainty(likelihood: Likelihood, best: Minimum, transform: Array) -> tupl
     undetermined = along[curvatures <= FLAT, : 2 + k].sum(axis=0) > 1e-2
     undetermined |= np.append(np.equal(family.variances(theta), 0), ~free[:k])
     errors = np.where(undetermined, np.inf, np.sqrt(variances[: 2 + k]))
-    # With only a few degrees of freedom Satterthwaite's intervals are too wide, as a large
-    # estimated error also lowers them. In simulation, one more centres the coverage on its aim.
+    # Satterthwaite's intervals are too wide here, since a sample that overstates the correlation
+    # both raises the error and lowers its degrees of freedom. The correction is from simulation.
+    dof = np.maximum(0.5 / variances[2 + k :], 1)
     most = np.inf if family.believed else family.n - likelihood.rank
-    return errors, np.minimum(np.maximum(0.5 / variances[2 + k :], 1) + 1, most)
+    return errors, np.minimum(1 + dof + dof**2 / 10, most)
