@@ -124,7 +124,8 @@ def test_the_test_of_sharing(method):
     added = (result.residuals**2).sum() - apart
     expected = chi2.sf(added, 5) if method == "wls" else f.sf(added / 5 / (apart / 72), 5, 72)
     assert_allclose(result.details["sharing_p"], expected, rtol=1e-6)
-    assert share(batches, DECAY[0], [1, 0, 0], method)[0].details["sharing_p"][0] < 1e-6
+    (wrong,) = share(batches, DECAY[0], [0, 1, 1], method)
+    assert wrong.details["sharing_p"][0] < 1e-6
     alone = share([batches[0].take(slice(1))], DECAY[0], [0, 1, 0], method)[0]
     assert np.isnan(alone.details["sharing_p"]).all()
 
@@ -154,6 +155,14 @@ def test_a_shared_parameter_that_the_others_absorb_is_undetermined():
     (result,) = share(batches, "a + b*x + c", [0, 0, 1])
     assert "a and c undetermined" in result.doubts[0]
     assert_allclose(values(result)[1], np.polyfit(batches[0].x["x"][0], batches[0].y[0], 1)[0])
+
+
+def test_data_without_noise():
+    x, slopes = np.linspace(0, 10, 20), np.array([[2.1], [3.7], [5.3]])
+    (result,) = share([dataset(x, slopes * x)], "line", [1, 0])
+    assert is_ok(result)
+    assert_allclose(result.estimate.reported, slopes * [0, 1], atol=1e-12)
+    assert np.isnan(result.details["sharing_p"]).all()
 
 
 def test_many_groups_cover_their_truth():

@@ -19,7 +19,7 @@ from regpipe.methods.task import Task
 from regpipe.solvers.batches import overwrite, squares
 from regpipe.solvers.factor import invert, joined_triangle, triangle
 from regpipe.solvers.problem import Solution, Stop
-from regpipe.solvers.shared import eliminate
+from regpipe.solvers.shared import eliminate, rounding_floor
 from regpipe.types import Array, Dataset, Flags, Indices
 
 
@@ -101,6 +101,8 @@ def _pool(batches: list[Groups], solutions: list[Solution], shared: Flags, belie
     test = _sharing_test(
         cost, cost_apart, rank_apart - rank, np.inf if believed else n - rank_apart
     )
+    if not believed and cost <= 100 * rounding_floor([groups.problem for groups in batches]):
+        test = np.nan, np.nan  # a ratio of rounding errors
     if believed:
         return _Pool(factor, 1.0, np.inf, 1.0, shared_rank / count, *test)
     dof = n - rank if n > rank else np.nan

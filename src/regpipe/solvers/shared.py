@@ -17,6 +17,7 @@ from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.types import Array, Flags, Indices
 
+_ROUNDING = 2e-15
 _ABSORBED = 1e-12  # what is left of a shared column below this share is rounding
 
 
@@ -56,6 +57,11 @@ def fit_own(problem: Problem, shared: Flags, common: Array, start: Array) -> Sol
     return Solution("lm", own.whole(beta), np.full(count, Stop.CONVERGED), np.ones(count, np.intp))
 
 
+def rounding_floor(batches: list[Problem]) -> float:
+    """The sum of squares that rounding alone may leave."""
+    return sum(float(((_ROUNDING * one.noise.whiten(one.y)) ** 2).sum()) for one in batches)
+
+
 def eliminate(jacobian: Array, shared: Flags, free: Flags | bool = True) -> tuple[Array, Array]:
     """The orthonormal basis of each group's `free` own columns, and the shared ones less that."""
     own, common = (jacobian * np.expand_dims(free, -1))[:, ~shared], jacobian[:, shared]
@@ -74,6 +80,7 @@ class _Common(Problem):
 
     batches: list[Problem]
     shared: Flags
+    floor: float
     starts: list[Array]  # the groups' parameters at the lowest cost so far
     lowest: list[float] = field(default_factory=lambda: [np.inf])
 
@@ -88,6 +95,8 @@ class _Common(Problem):
             residuals.append((left - np.vecmat(np.matvec(basis, left), basis)).ravel())
             columns.append(common.swapaxes(0, 1).reshape(beta.size, -1))
         stacked = np.concatenate(residuals)
+        if stacked @ stacked <= self.floor:  # the solver cannot tell, seeing only some parameters
+            stacked.fill(0)
         if stacked @ stacked <= self.lowest[0]:
             self.lowest[0], self.starts[:] = stacked @ stacked, ends
         return stacked[None], np.concatenate(columns, axis=1)[None]
@@ -102,7 +111,13 @@ def solve_shared(
     """The minimum downhill of the starts, which agree in the shared parameters."""
     y = np.concatenate([problem.y.ravel() for problem in batches])[None]
     stacked = replace(within(batches[0], shared), y=y)
-    common = _Common(**vars(stacked), batches=batches, shared=shared, starts=list(starts))
+    common = _Common(
+        **vars(stacked),
+        batches=batches,
+        shared=shared,
+        floor=rounding_floor(batches),
+        starts=list(starts),
+    )
     outer = levenberg_marquardt(common, starts[0][:1, shared], max_iterations or 200)
     solutions = []
     for problem, start in zip(batches, common.starts, strict=True):
