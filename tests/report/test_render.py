@@ -96,7 +96,7 @@ def test_extrapolation_and_a_missing_solution_are_flagged():
         inverse=[{"fit": "f", "y": -5.0, "message": "The curve never gets there."}],
     )
     text = words(samples.page(section))
-    assert "2041.039.043.0extrapolated" in text
+    assert "20extrapolated41.039.043.0" in text
     assert "−5 The curve never gets there." in text
 
 

@@ -27,7 +27,7 @@ def fit(subject: Subject, picture: Picture) -> Drawing:
         if "normal_quantiles" in picture.details:
             expected = scale_of("if Gaussian", picture.details["normal_quantiles"])
             lower.append(Panel(expected, spread, y_ticks=False))
-        rows.append((1.05, lower))
+        rows.append((1.15, lower))
     sheet = Sheet(*rows)
     main, *others = sheet.plots
     points_and_curves(subject, sheet, main, picture)
@@ -121,7 +121,7 @@ def _name_lines(plot: Plot, x: Array, y: Array, lines: Array) -> None:
     ups = plot.height * plot.y.fraction(y)
     for point, left, up, line in zip(zip(x, y, strict=True), lefts, ups, lines, strict=True):
         reach = text_width(f"line {line:.0f}") + 0.1
-        neighbours = lefts[np.abs(ups - up) < 0.16] - left
+        neighbours = lefts[np.abs(ups - up) < 0.17] - left
         clear = [
             side
             for side in (1, -1)
@@ -138,7 +138,7 @@ def _name_lines(plot: Plot, x: Array, y: Array, lines: Array) -> None:
             ha="left" if clear[0] > 0 else "right",
             va="center",
             color=RED,
-            fontsize=9,
+            fontsize=10,
             zorder=6,
         )
 

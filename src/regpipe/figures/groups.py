@@ -27,7 +27,7 @@ def worst(subject: Subject, name: str, most: int) -> Drawing:
         _, across, up = placing(subject, picture)
         up = replace(up, label="") if index % columns else up
         panels.append(Panel(across, up, "group " * picture.group.isdecimal() + picture.group))
-    sheet = Sheet.grid(panels, columns, 1.15 if columns == 3 else 1.5)
+    sheet = Sheet.grid(panels, columns, 1.25 if columns == 3 else 1.5)
     for plot, picture in zip(sheet.plots, pictures, strict=True):
         points_and_curves(subject, sheet, plot, picture)
     if len(pictures) == len(subject.measurements.groups):
@@ -52,7 +52,7 @@ def across_groups(subject: Subject, name: str) -> Drawing:
     if few:
         up, columns = named_scale("group", list(labels), downward=True), 2 if len(shown) == 4 else 3
         panels = [Panel(one, up, y_ticks=at % columns == 0) for at, one in enumerate(scales)]
-        sheet = Sheet.grid(panels, columns, max(1.2, 0.19 * len(labels)))
+        sheet = Sheet.grid(panels, columns, max(1.2, 0.2 * len(labels)))
     else:
         across = scale_of("group, in the order of the data", [1, len(labels)], whole=True)
         panels = [Panel(replace(across, label=""), one) for one in scales[:-1]]

@@ -14,7 +14,7 @@ from regpipe.types import Array
 _DIVERGING = LinearSegmentedColormap.from_list("signed", ["#f3bd92", "#f8f9fa", "#94c5e3"])
 _REGIONS = {0.99: 0.12, 0.95: 0.2, 0.68: 0.3}  # the opacity of each confidence level
 _MOST_PARAMETERS = 12
-_MOST_CORRELATED = 9
+_MOST_CORRELATED = 8
 
 
 def correlation(picture: Picture) -> Drawing:
@@ -38,8 +38,10 @@ def contour(picture: Picture) -> Drawing:
     sheet = Sheet((1.9, [Panel(Scale(first, x[0], x[-1]), Scale(second, y[0], y[-1]))]))
     # Levels crowd towards 1, so their contours are traced on a scale that is nearly a distance.
     distance = np.sqrt(-np.log1p(-np.clip(np.nan_to_num(level, nan=1), 0, 1 - 1e-15)))
-    opacity = 0.0
+    opacity, at_border = 0.0, min(level[[0, -1]].min(), level[:, [0, -1]].min())
     for confidence, alpha in _REGIONS.items():
+        if 0.95 < at_border < confidence:  # the grid would cut this one off, but not the next
+            continue
         edge = np.sqrt(-np.log1p(-confidence))
         sheet.plots[0].axes.contourf(x, y, distance, [-1, edge], colors=[BLUE], alpha=alpha)
         opacity += alpha * (1 - opacity)
@@ -121,11 +123,11 @@ def _heat_map(plot: Plot, values: Array, most_decimals: int) -> None:
     rows, columns = values.shape
     edges = np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5
     plot.axes.pcolormesh(*edges, values, cmap=_DIVERGING, vmin=-1, vmax=1, edgecolors="white")
-    decimals = int(np.clip((plot.width / columns - 0.3) // 0.09, 1, most_decimals))
+    decimals = int(np.clip((plot.width / columns - 0.32) // 0.1, 1, most_decimals))
     for (row, column), value in np.ndenumerate(values):
         if np.isfinite(value):
             text = f"{value:z.{decimals}f}".replace("-", "−")
-            plot.axes.text(column, row, text, ha="center", va="center_baseline", fontsize=9)
+            plot.axes.text(column, row, text, ha="center", va="center_baseline", fontsize=10)
 
 
 def _first_of(shown: int, count: int, things: str) -> str:

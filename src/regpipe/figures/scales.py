@@ -46,14 +46,14 @@ class Scale:
     def ticks(self, length: float, upright: bool) -> Ticks:
         """As many ticks as read easily along `length` inches."""
         if self.names:
-            step = math.ceil(len(self.names) * (0.15 if upright else 0.24) / length)
+            step = math.ceil(len(self.names) * (0.18 if upright else 0.24) / length)
             places = list(range(0, len(self.names), step))
             return Ticks([*places], [self.names[place] for place in places], self.label)
         for count in range(min(7, max(3, int(length / 0.32))), 0, -1):
             ticks = self._log_ticks(count) if self.log else self._even_ticks(count)
             widest = max(map(text_width, ticks.texts), default=0.0)
             nearest = min(np.diff(self.fraction(np.array(ticks.places))), default=1)
-            if nearest * length >= (0.17 if upright else widest + 0.16):
+            if nearest * length >= (0.19 if upright else widest + 0.16):
                 break
         return ticks
 

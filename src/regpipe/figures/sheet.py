@@ -16,11 +16,11 @@ from matplotlib.lines import Line2D
 from regpipe.figures.scales import Scale, Ticks
 from regpipe.figures.style import GREY, LINE, SLATE, fitted_text, text_width
 
-WIDTH = 5.8  # narrow enough for 10-point type to be read on a phone
+WIDTH = 5.8  # narrow enough for its type to be read on a phone
 _EDGE = 0.06
 _GAP = 0.16  # right of a panel
 _TICK = 0.04
-_NAME_WIDTH = 2.0  # of a level, group or parameter at a tick
+_NAME_WIDTH = 2.1  # of a level, group or parameter at a tick
 _KEY_WIDTH = 0.34  # of a legend's sample of a line or marker
 _UPWARD: dict[str, Any] = {"rotation": 90, "multialignment": "center"}
 

@@ -16,12 +16,12 @@ BLUE, RED, GREEN, PURPLE, ORANGE, SKY = (
     "#e69f00",
     "#56b4e9",
 )
-INK, SLATE, GREY, FAINT = "#1f2933", "#4a5663", "#8793a0", "#d5dae0"
+INK, SLATE, GREY = "#1f2933", "#4a5663", "#8793a0"
 COLOURS = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY, SLATE)
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
-DASHES = ("-", (0, (5, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (2.5, 1.5)))
+DASHES = ((), (5, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (2.5, 1.5), (9, 1.5), (1, 1.2, 1, 3))
 
-FONT_SIZE = 10.0
+FONT_SIZE = 11.0
 LINE = 1.25 * FONT_SIZE / 72  # the height of a line of text, in inches
 
 # PDF and PNG files hold their glyphs, so they need an installed font for each script.
@@ -50,7 +50,7 @@ def colour(index: int) -> str:
 
 
 def stroke(index: int) -> dict[str, Any]:
-    return {"color": colour(index), "linestyle": DASHES[index % len(DASHES)]}
+    return {"color": colour(index), "linestyle": (0, DASHES[index % len(DASHES)])}
 
 
 def text_width(text: str) -> float:

@@ -6,6 +6,7 @@ from regpipe.errors import listing
 from regpipe.figures.view import View
 from regpipe.report.attention import attention
 from regpipe.report.inputs import ResponseSection, Section
+from regpipe.report.prose import method_title
 
 
 def summary_lines(sections: Sequence[Section]) -> list[str]:
@@ -45,4 +46,4 @@ def _outcome(view: View, groups: int) -> str:
         counts = listing(f"{name} in {count:,}" for name, count in view.selections.items())
         return f"selected {counts} of {groups:,} groups"
     fit = view.fits[view.leading]
-    return f"selected {view.leading} ({fit.model or fit.method})"
+    return f"selected {view.leading} ({fit.model or method_title(fit.method)})"

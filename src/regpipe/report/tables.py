@@ -162,7 +162,7 @@ def role(row: Any) -> str:
     if row.kind != "fixed" and math.isinf(row.std_error):
         return "undetermined"
     if row.kind == "fitted" and math.isnan(row.std_error) and math.isnan(row.lower):
-        return "no error"
+        return "error unknown"
     return "" if row.kind in ("fitted", "noise") else row.kind
 
 
@@ -194,12 +194,12 @@ def predictions(frame: pd.DataFrame) -> Table | None:
     for place, row in zip(places, shown[list(TABLES["predictions"])].itertuples(), strict=True):
         rounded = numbers.rounding(row.estimate, (row.upper - row.lower) / 4)
         values = (row.estimate, row.lower, row.upper, row.prediction_lower, row.prediction_upper)
-        cells = [*map(_as_given, place), *(figure(value, rounded) for value in values)]
-        rows.append(Row([*cells, badge("extrapolated" if row.extrapolated else "")]))
-    headings = ["Group", *predictors, "Estimate", "Lower", "Upper"]
+        cells = [*map(_as_given, place), badge("extrapolated" if row.extrapolated else "")]
+        rows.append(Row([*cells, *(figure(value, rounded) for value in values)]))
+    headings = ["Group", *predictors, "Note", "Estimate", "Lower", "Upper"]
     headings += ["New point, lower", "New point, upper"]
     note = "Lower and upper bound the curve; a new point also scatters about it."
-    return table([*headings, "Note"], rows, note + _rest(frame, "predictions"))
+    return table(headings, rows, note + _rest(frame, "predictions"))
 
 
 def inversions(frame: pd.DataFrame, response: str, predictor: str) -> Table | None:
@@ -208,8 +208,8 @@ def inversions(frame: pd.DataFrame, response: str, predictor: str) -> Table | No
         rounded = numbers.rounding(row.estimate, (row.upper - row.lower) / 4)
         cells = [figure(value, rounded) for value in (row.estimate, row.lower, row.upper)]
         flag = badge("extrapolated" if row.extrapolated else "")
-        rows.append(Row([Cell(row.group), _as_given(row.y), *cells, flag], row.message))
-    headings = ["Group", f"Measured {response}", predictor, "Lower", "Upper", "Note"]
+        rows.append(Row([Cell(row.group), _as_given(row.y), flag, *cells], row.message))
+    headings = ["Group", f"Measured {response}", "Note", predictor, "Lower", "Upper"]
     return table(headings, rows, _rest(frame, "inverse"))
 
 
