@@ -163,7 +163,7 @@ class _Run:
         rate = np.sqrt(distance / state.distance)
         # A long step that gains nothing, as along a flat valley, is not taken unseen.
         size = np.abs(state.beta) + np.sqrt(variance) * units
-        short = (np.abs(step) <= 0.03 * size).all(axis=0)
+        short = (np.abs(step) <= 0.03 * size).all(axis=0) & (state.iterations < self.limit)
         left = np.where(short & (rate > 0), np.minimum(3 * rate, 1.0), 1.0)  # once it is taken
         if self.rough:
             arrived = left**2 * distance <= 1e-6 * variance
@@ -172,6 +172,7 @@ class _Run:
             arrived &= left**2 * distance <= 1e-12 * variance
         arrived = close & (arrived | (distance <= rounding**2))
         state.beta = np.where(arrived & short, self.clipped(state.beta + step), state.beta)
+        state.iterations += arrived & short
 
         if stuck.any():
             at_noise = distance <= 1e-4 * variance + 1e6 * rounding**2
@@ -225,6 +226,7 @@ class _Run:
     def trace(self) -> Trace | None:
         if not self.path:
             return None
+        # The last step is taken unseen, and is too small to change the cost.
+        self.path[self.iterations[0]] = self.path[max(self.path)][0], self.beta[0]
         costs, betas = zip(*self.path.values(), strict=True)
-        path = np.array([*betas[:-1], self.beta[0]])
-        return Trace(np.array(list(self.path), dtype=float), np.array(costs), path)
+        return Trace(np.array(list(self.path), dtype=float), np.array(costs), np.array(betas))

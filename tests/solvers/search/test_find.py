@@ -132,6 +132,21 @@ def test_many_unsorted_rows_hide_neither_a_narrow_peak_nor_a_fast_wave():
         assert_as_from(truth, problem, found(problem))
 
 
+def test_uneven_points_show_a_wave_shorter_than_their_spacing():
+    x = np.random.default_rng(3).uniform(0, 100, 40)
+    problem = simulated(WAVE, [2, 4.1, 1], x, size=0.2)
+    assert_as_from([2, 4.1, 1], problem, found(problem))
+
+
+@pytest.mark.parametrize("decimals", [2, 4])
+def test_an_even_grid_written_with_few_digits_gives_the_lowest_alias(decimals):
+    problem = simulated(WAVE, [2, 7, 1], np.linspace(0, 10, 60).round(decimals), size=0.3)
+    for seed in range(5):
+        solution = find_minimum(problem, {}, True, seed)
+        assert_as_from([2, 7, 1], problem, solution)
+        assert np.isnan(solution.rival).all()
+
+
 def test_unlike_members_of_a_batch_each_reach_their_own_minimum():
     random = np.random.default_rng(2)
     x_unit, y_unit = 10 ** random.uniform(-6, 6, (2, 150, 1))

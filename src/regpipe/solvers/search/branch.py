@@ -15,11 +15,13 @@ from regpipe.expressions.differentiate import ONE, differentiate
 from regpipe.expressions.nodes import Call, Name, Node, names, substitute
 from regpipe.solvers.search.clues import plan
 from regpipe.solvers.search.projection import Projected
-from regpipe.solvers.search.signs import variance
+from regpipe.solvers.search.signs import rounding, variance
 from regpipe.solvers.search.structure import Structure
 from regpipe.types import Array, Flags
 
 _MOST_PASSES = 8
+# In chi-squared. The rounding of an even grid lets an alias fit a little better by chance.
+_ALIAS_ALLOWANCE = 12.0
 
 
 def natural_branch(problem: Projected, beta: Array, start: Mapping[str, float]) -> Array:
@@ -32,6 +34,7 @@ def natural_branch(problem: Projected, beta: Array, start: Mapping[str, float]) 
         before = branch.beta.copy()
         for wave in problem.structure.waves:
             if start.keys().isdisjoint(names(wave)):
+                branch.lower_alias(wave)
                 branch.turn(wave)
         branch.flip()
         branch.exchange()
@@ -57,7 +60,7 @@ class _Branch:
         phases = np.arctan(np.abs(beta[:, self.phases])).sum(axis=1) / (2 * len(self.phases) + 1)
         return (beta * self.signs < 0) @ self.penalties + phases
 
-    def propose(self, moved: Array, who: Flags, better: bool = False) -> None:
+    def propose(self, moved: Array, who: Flags, better: bool = False, alias: bool = False) -> None:
         """Move these members if the curve stays, and if it is less odd or known to be `better`."""
         theta = moved[:, self.nonlinear]
         allowed = ((theta >= self.problem.lower) & (theta <= self.problem.upper)).all(axis=1)
@@ -68,7 +71,9 @@ class _Branch:
         residuals = part.residuals(old[:, self.nonlinear])
         change = part.residuals(theta[members]) - residuals
         unit = variance(part, np.vecdot(residuals, residuals))
-        same = np.vecdot(change, change) <= 1e-8 * unit + 1e4 * variance(part, 0 * unit)
+        same = np.vecdot(change, change) <= 1e-8 * unit + rounding(part)
+        if alias:
+            same |= np.vecdot(change, change + 2 * residuals) < _ALIAS_ALLOWANCE * unit
         if same.any():
             new = part.complete(theta[members])
             same &= better | (self.oddness(new) < self.oddness(old) - 1e-9)
@@ -91,20 +96,21 @@ class _Branch:
                 moved[:, fraction] = 1 - moved[:, fraction]
                 self.propose(moved, self.beta[:, first[0]] > self.beta[:, second[0]], better=True)
 
+    def lower_alias(self, wave: Node) -> None:
+        frequencies, phases = _roles(self.structure, wave)
+        for place, power, half in product(frequencies, (1, -1), (0, np.pi)):
+            angles = self.value(wave, self.beta)
+            step = _even_step(angles)
+            moved = self.beta.copy()
+            moved[:, place] *= (1 - 2 * np.pi * np.round(step / (2 * np.pi)) / step) ** power
+            lower = np.ptp(self.value(wave, moved), axis=1) < np.ptp(angles, axis=1)
+            moved = self.phased(wave, moved, phases, angles[:, 0] + half)
+            self.propose(moved, (step > np.pi) & lower, better=True, alias=True)
+
     def turn(self, wave: Node) -> None:
-        """Try the lowest alias of a wave, its mirror image and its half turn."""
+        """Try the mirror image of a wave, and its half turn."""
         frequencies, phases = _roles(self.structure, wave)
         everyone = np.ones(len(self.beta), dtype=bool)
-        for place, power, half in product(frequencies, (1, -1), (0, np.pi)):
-            steps = np.diff(self.value(wave, self.beta), axis=1)
-            sizes = np.where(np.abs(steps) > 0, np.abs(steps), np.inf)
-            step = sizes.min(axis=1, initial=np.inf)
-            ratio = (step - 2 * np.pi * np.round(step / (2 * np.pi))) / step
-            moved = self.beta.copy()
-            moved[:, place] *= ratio**power
-            lower = np.ptp(self.value(wave, moved), axis=1) < np.abs(steps).sum(axis=1)
-            moved = self.phased(wave, moved, phases, self.value(wave, self.beta)[:, 0] + half)
-            self.propose(moved, (step > np.pi) & lower, better=True)
         for places, half in product([(), *combinations(frequencies, 1)], (0, np.pi)):
             moved = self.beta.copy()
             moved[:, places] *= -1
@@ -122,6 +128,14 @@ class _Branch:
 
     def value(self, node: Node, beta: Array) -> Array:
         return self.structure.formula.parts((node,), self.problem.x, beta)[:, 0]
+
+
+def _even_step(angles: Array) -> Array:
+    """The step of the nearly even grid, gaps allowed, that the angles lie on; NaN if none."""
+    steps = np.abs(np.diff(angles, axis=1))
+    multiples = steps / np.where(steps > 0, steps, np.inf).min(axis=1, initial=np.inf)[:, None]
+    even = (np.abs(multiples - multiples.round()) < 0.2).all(axis=1)
+    return np.where(even, steps.sum(axis=1) / multiples.round().sum(axis=1), np.nan)
 
 
 @lru_cache(maxsize=256)

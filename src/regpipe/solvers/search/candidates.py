@@ -84,7 +84,7 @@ class Candidates:
         return self.jitter(count) * np.where(self.chance(0.7, count), change, 1.0)
 
     def spectrum(self, shape: Node, values: _Values, candidate: Indices) -> Array:
-        """The periodogram along a wave's argument, as one usable candidate of each member has it."""
+        """The periodogram along a wave's argument, as a usable candidate of each member has it."""
         if shape not in self.spectra:
             names, members = self.problem.structure.nonlinear, np.arange(self.members)
             known = {name: values[name][members, candidate] for name in names}

@@ -14,7 +14,7 @@ from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.solvers.search.branch import natural_branch
 from regpipe.solvers.search.explore import explore, some_points, spread_rows
 from regpipe.solvers.search.projection import Projected
-from regpipe.solvers.search.signs import variance
+from regpipe.solvers.search.signs import rounding, variance
 from regpipe.solvers.search.structure import analyse
 from regpipe.types import Array, Flags, Indices
 
@@ -179,10 +179,10 @@ class _Finder:
             change = part.residuals(other.solution.beta[members]) - residuals
             foreseen = np.einsum("bp,bpn->bn", moved[members], jacobian)
             # The same curve is a symmetry or an alias. Within the standard errors is no news.
-            floor = 1e-3 * unit + 1e4 * variance(self.problem, 0 * unit)
+            floor = 1e-3 * unit + rounding(self.problem)
             differs = np.vecdot(change, change) > floor[members]
             far = np.vecdot(foreseen, foreseen) > 2 * _RIVAL * unit[members]
-            # A curve that runs to infinity between the points is no alternative to one that does not.
+            # A curve with a pole between the points is no alternative to one without.
             tame = self.poles(part, other, members) <= self.poles(part, best, members)
             members = members[differs & far & tame]
             rival[members] = other.solution.beta[members]

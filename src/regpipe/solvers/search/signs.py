@@ -12,15 +12,15 @@ _REACH = 3.0  # standard errors
 
 
 def rounding(problem: Problem) -> Array:
-    """The sum of squares that the last digits of y can account for."""
+    """A sum of squares so small beside y that an ill-conditioned fit's rounding can leave it."""
     y = problem.noise.whiten(problem.y)
-    return 1e-28 * np.vecdot(y, y)
+    return 1e-22 * np.vecdot(y, y)
 
 
 def variance(problem: Problem, squares: Array) -> Array:
     """The rise in the sum of squares that counts as one in chi-squared."""
     freedom = max(problem.y.shape[1] - len(problem.model.parameters), 1)
-    return squares / freedom + 100 * rounding(problem)
+    return squares / freedom + 1e-4 * rounding(problem)
 
 
 def settled(problem: Projected, theta: Array) -> Flags:
@@ -28,7 +28,7 @@ def settled(problem: Projected, theta: Array) -> Flags:
     residuals, jacobian = problem.linearise(theta)
     squares = np.vecdot(residuals, residuals)
     plausible = _patternless(problem, residuals) & _bowl(problem, theta, residuals, jacobian)
-    return plausible | (squares <= 1e4 * rounding(problem))
+    return plausible | (squares <= 1e-2 * rounding(problem))
 
 
 def _patternless(problem: Projected, residuals: Array) -> Flags:
