@@ -43,6 +43,7 @@ def simulated(text, truth, x=X, size=0.02):
         ("A*(f*exp(-x/t1) + (1 - f)*exp(-x/t2))", [5, 0.7, 0.4, 3]),
         ("a*exp(-((x - m1)/w1)^2) + b*exp(-((x - m2)/w2)^2)", [1, 4, 1.2, 3, 5.5, 0.6]),
         ("c + A/(1 + exp(a - b*x))", [1, 3, 6, 1.5]),
+        ("F*(P + x + K - sqrt((P + x + K)^2 - 4*P*x))/(2*P) + c", [3, 4, 0.5, 1]),
     ],
 )
 def test_the_natural_branch_is_returned_with_no_rival(text, truth):

@@ -51,14 +51,13 @@ class Minima:
         rows = np.arange(len(places))[:, None]
         return Minima(self.theta[rows, places], self.squares[rows, places])
 
-    def ranked(self) -> "Minima":
-        return self.at(np.argsort(self.squares, axis=1, kind="stable"))
-
     def lowest(self, count: int, problem: Problem) -> "Minima":
         """Leaving out repeats: those that differ by next to nothing in chi-squared."""
-        ranked = self.ranked()
-        unit = variance(problem, ranked.squares[:, 0])
-        ranked.squares[:, 1:][np.diff(ranked.squares, axis=1) < 1e-4 * unit[:, None]] = np.inf
+        unit = variance(problem, self.squares.min(axis=1))[:, None]
+        # Of two that tie, by whatever symmetry, the one with fewer negative values stays.
+        merit = self.squares + 1e-5 * unit * (self.theta < 0).sum(axis=2)
+        ranked = self.at(np.argsort(merit, axis=1, kind="stable"))
+        ranked.squares[:, 1:][np.diff(ranked.squares, axis=1) < 1e-4 * unit] = np.inf
         return ranked.at(np.argsort(ranked.squares, axis=1, kind="stable")[:, :count])
 
 
@@ -112,6 +111,8 @@ def _follow(problem: Projected, hints: Array, seed: int, found: Minima, places: 
     members, random = np.arange(len(places)), stream(seed, "search", "follow")
     names, signal = problem.structure.nonlinear, _about_median(problem)
     drawn = Candidates(problem, signal, random).draw(4 * len(names) ** 2, names)
+    positive = (hints > 0).all(axis=0)
+    drawn = np.where(positive, np.abs(drawn), drawn)
     drawn = np.hstack([np.broadcast_to(hints, (len(members), *hints.shape)), drawn])
     sample = some_points(problem, spread_rows(signal.shape[1], 24 * len(names) ** 2, random))
     start = drawn[members, sample.squares(members, drawn).argmin(axis=1)]
@@ -119,7 +120,9 @@ def _follow(problem: Projected, hints: Array, seed: int, found: Minima, places: 
     squares = problem.squares(members, solution.beta[:, None])[:, 0]
     found.theta[places, 0], found.squares[places, 0] = solution.beta, squares
     clear = squares < 0.3 * np.vecdot(signal, signal)
-    sound = clear & (solution.stop == Stop.CONVERGED) & settled(problem, solution.beta)
+    # A sign that no hint has may mark another branch, where the member alone would not end.
+    usual = ~(solution.beta[:, positive] < 0).any(axis=1)
+    sound = clear & usual & (solution.stop == Stop.CONVERGED) & settled(problem, solution.beta)
     return np.flatnonzero(~sound)
 
 
@@ -153,8 +156,8 @@ def _round(problem: Projected, known: Minima, number: int, random: np.random.Gen
     def screen(drawn: Array, count: int) -> Minima:
         # The very best candidates crowd into one basin, so the ranks thin out down the list.
         ranks = np.arange(count) + (drawn.shape[1] / 3 * np.linspace(0, 1, count) ** 4).astype(int)
-        ranked = Minima(drawn, sample.squares(members, drawn)).ranked()
-        return ranked.at(np.tile(ranks, (len(members), 1)))
+        squares = sample.squares(members, drawn)
+        return Minima(drawn, squares).at(np.argsort(squares, axis=1, kind="stable")[:, ranks])
 
     size = min(len(names), 5)
     drawn = Candidates(problem, _about_median(problem), random).draw(64 * size**2, names)
