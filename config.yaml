@@ -37,7 +37,7 @@ datasets:
     fits:
       direct: {model: &terms [1, x, x^2, exp(x), exp(2*x)]}   # a list of basis terms
       newton: {model: *terms, solver: newton}
-      sgd: {model: *terms, solver: sgd}
+      lm: {model: *terms, solver: lm}
       textbook_gd:             # stops early on purpose, and is reported as doubtful
         model: *terms
         solver: gd
@@ -50,7 +50,8 @@ datasets:
     generate: {truth: x^2.5 + exp(0.7*x), ranges: {x: [0, 3]}, n: 60, noise: 0.3}
     fits:
       formula: {model: x^b0 + exp(b1*x)}
-      by_descent: {model: x^b0 + exp(b1*x), solver: gd, start: {b0: 1, b1: 1}}
+      gd: {model: x^b0 + exp(b1*x), solver: gd, start: {b0: 1, b1: 1}}
+      sgd: {model: x^b0 + exp(b1*x), solver: sgd, start: {b0: 1, b1: 1}}
 
   # With errors in x too, the default method is `odr`.
   both_errors:

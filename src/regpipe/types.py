@@ -12,11 +12,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from regpipe.errors import listing
+
 Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Flags = NDArray[np.bool_] | Any  # numpy's stubs call a reduction along an axis a scalar too
 Texts = NDArray[np.object_]
 Columns = Mapping[str, Array]
+
+
+def take_rows(array: NDArray[Any], rows: Indices) -> NDArray[Any]:
+    """Some points of each member of a batch."""
+    if len(array) == 1:  # several times as fast
+        return array[0].take(rows)
+    return np.take_along_axis(array, rows, axis=1)
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,7 @@ class Dataset:
     covariance: Array | None = None  # (n, n), the same for every member
     absolute: bool = True  # the error bars or covariance are believed, not just weights
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the baseline first
+    numbered: str = "line"  # what `lines` count: "row" where there is no file
 
     @property
     def batch(self) -> int:
@@ -54,7 +64,7 @@ class Dataset:
         """
         x = self.x[next(iter(self.numeric or self.x))]
         order = np.argsort(x, axis=1)
-        if self.n > 100_000 or np.diff(np.take_along_axis(x, order, axis=1)).all():
+        if self.n > 100_000 or np.diff(take_rows(x, order)).all():
             return order
         order = np.lexsort((self.y, x))
         shuffle = np.broadcast_to(np.random.default_rng(0).random(self.n), order.shape)
@@ -71,12 +81,16 @@ class Dataset:
             x_error={name: change(column) for name, column in self.x_error.items()},
         )
 
+    def naming(self, lines: Indices) -> str:
+        """Such as 'lines 4 and 9'."""
+        return f"{self.numbered}{'s' * (len(lines) > 1)} {listing(np.sort(lines), most=10)}"
+
     def take(self, members: Indices | slice) -> "Dataset":
         return self.map(lambda array: array[members])
 
     def points(self, rows: Indices) -> "Dataset":
         """Some points of each member; `rows` has shape (batch, m)."""
-        chosen = self.map(lambda array: np.take_along_axis(array, rows, axis=1))
+        chosen = self.map(lambda array: take_rows(array, rows))
         if self.covariance is None:
             return chosen
         return replace(chosen, covariance=self.covariance[np.ix_(rows[0], rows[0])])

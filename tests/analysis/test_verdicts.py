@@ -109,3 +109,32 @@ def test_cross_validation_refits_on_every_tenth_point():
 
 def test_default_fits_leave_out_what_few_points_cannot_carry():
     assert compare(NOISE[:5], X[:5]).index.tolist() == ["poly0", "poly1", "poly2"]
+
+
+def test_many_points_are_checked_as_truly_as_few():
+    rng = np.random.default_rng(8)
+    x = rng.lognormal(size=(40, 10_000))
+    bars = 0.5 + x / 10
+    clean = 1 + x + bars * rng.normal(size=x.shape)
+    keys = {"y_error": "s", "errors": "relative"}
+    assert verdicts.warning_rate(verdicts.stacked(clean, x=x, s=bars), keys, "lack_of_fit") <= 0.05
+    faint = verdicts.stacked(clean + 0.08 * np.cos(3 * np.log(x)), x=x, s=bars)
+    assert verdicts.warning_rate(faint, keys, "lack_of_fit") >= 0.9
+
+
+def test_leave_one_out_is_exact_on_many_points():
+    rng = np.random.default_rng(9)
+    x = rng.lognormal(size=30_000)
+    y = x + rng.normal(size=len(x))
+    basis = np.linalg.qr(np.vander(x, 4)).Q
+    left_out = (y - basis @ (basis.T @ y)) / (1 - np.sum(basis**2, axis=1))
+    found = compare(y, x, max_degree=3)["cv_rmse"]["poly3"]
+    assert found == pytest.approx(np.sqrt(np.mean(left_out**2)), rel=1e-9)
+
+
+def test_data_over_decades_neither_hide_a_misfit_nor_invent_one():
+    x = np.geomspace(1e-4, 1, 40)
+    y = x / (x + 1e-2) + 0.02 * np.random.default_rng(10).normal(size=(200, 40))
+    frame = verdicts.stacked(y, x=x)
+    assert verdicts.warning_rate(frame, {"model": "a*x/(x + K)"}, "lack_of_fit") <= 0.03
+    assert verdicts.warning_rate(frame, {"model": "a*(1 - exp(-x/K))"}, "lack_of_fit") >= 0.9

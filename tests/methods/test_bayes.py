@@ -56,5 +56,5 @@ def test_a_proper_prior_settles_more_parameters_than_points():
     fit = bayes(one, prior=PRIOR, y_error=1)
     gain = SD**2 * DESIGN[0] / (DESIGN[0] ** 2 @ SD**2 + 1)
     assert_allclose(fit.coefficients["estimate"], MEAN + gain * (one["y"] - DESIGN[0] @ MEAN))
-    with pytest.raises(regpipe.InputError, match="only 1 point"):
+    with pytest.raises(regpipe.InputError, match="more parameters"):
         bayes(one, y_error=1)

@@ -60,7 +60,7 @@ def test_a_bound_that_holds_makes_the_fit_doubtful():
         ({"model": [1, "a*t"]}, "not under `x`"),
         ({"model": [1, "t", "x"]}, "twice"),
         ({"model": [1, "ln(t - 1)"]}, r"ln\(t - 1\).* 1\b"),
-        ({"model": "poly(12)"}, "13 parameters but there are only 12 points"),
+        ({"model": "poly(12)"}, r"more parameters \(13\) than there are points \(12\)"),
         ({"model": "poly(31)"}, "30"),
         ({"model": "exp(a*t)", "solver": "direct"}, "linear in its parameters"),
         ({"model": "exp(a*t)", "method": "bayes"}, "linear in its parameters"),

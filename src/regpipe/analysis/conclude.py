@@ -8,7 +8,7 @@ from regpipe.analysis.assess import worst_first
 from regpipe.analysis.correlation import correlations
 from regpipe.analysis.rows import NUMBER, Rows, from_frame, join, table
 from regpipe.analysis.standing import no_losses, scheme_of
-from regpipe.analysis.validation import MANY, Scheme
+from regpipe.analysis.validation import FOLDS, MANY, Scheme
 from regpipe.analysis.verdicts import Candidate, Contest
 from regpipe.config.fits import fits_of
 from regpipe.config.schema import DatasetSpec, FitSpec
@@ -63,6 +63,8 @@ def _validation(measurements: Measurements, spec: DatasetSpec) -> str:
     how = scheme.value
     if scheme is not Scheme.LEAVE_ONE_OUT and max(measurements.sizes) > MANY:
         how = "holding out a tenth of the points"
+    elif max(measurements.sizes) <= FOLDS:
+        how = Scheme.LEAVE_ONE_OUT.value
     if spec.generate is not None:
         return f"Each fit was tested on fresh draws of the truth, and by {how}."
     if measurements.fresh is not None:

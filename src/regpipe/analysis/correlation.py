@@ -109,6 +109,10 @@ def _summary(r: Array, r_p: Array, rho: Array, rho_p: Array) -> Texts:
             "The two correlations have opposite signs: a few extreme points oppose the rest.",
         ),
         (
+            ~ordered & (np.abs(r) - np.abs(rho) > 0.15),
+            "Only Pearson's correlation is clear, so a few extreme points may carry it.",
+        ),
+        (
             np.abs(rho) - np.abs(r) > 0.08,
             opening + ". Spearman's correlation is the stronger, which points to a curve or to "
             "outliers.",
@@ -119,6 +123,7 @@ def _summary(r: Array, r_p: Array, rho: Array, rho_p: Array) -> Texts:
             "carry it.",
         ),
         (~(linear & ordered), opening + ", but only one of the two tests tells that from chance."),
+        (np.abs(r) < 0.2, opening + ", but so little that it may not matter."),
         (np.abs(r) > 0.7, opening + ", strongly, and the two correlations agree."),
     ]
     conditions, sentences = zip(*cases, strict=True)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe.analysis.rows import Rows, pick, spread
-from regpipe.errors import listing
 from regpipe.types import Array, Flags, Indices
 
 # Each check's chance of a false warning. They are low, so that all the checks together leave over
@@ -49,7 +48,3 @@ class Finding:
 
 def chance(p_value: float) -> str:
     return "p < 0.0001" if p_value < 1e-4 else f"p = {p_value:.2g}"
-
-
-def lines_in_words(lines: Indices) -> str:
-    return f"{'line' if len(lines) == 1 else 'lines'} {listing(np.sort(lines), most=10)}"

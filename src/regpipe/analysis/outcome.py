@@ -11,6 +11,7 @@ from regpipe.analysis.fitting import Fitted, Job, Refused
 from regpipe.analysis.resampling import bootstrap
 from regpipe.analysis.residuals import Residuals
 from regpipe.analysis.rows import NUMBER, Rows, join, pick, predictor_key, spread
+from regpipe.analysis.survey import Survey, survey
 from regpipe.errors import listing
 from regpipe.inference.distributions import chi2_tail
 from regpipe.inference.fit import noted
@@ -19,8 +20,7 @@ from regpipe.inference.inversion import Inverter
 from regpipe.inference.prediction import Predictor, extrapolated
 from regpipe.types import Array, Columns, Flags, Texts
 
-OF_THE_MODEL = (patterns.lack_of_fit, patterns.error_bars, patterns.autocorrelation)
-OF_THE_DATA = (
+FURTHER_CHECKS = (
     patterns.uneven_scatter,
     points.outlier,
     points.influence,
@@ -67,13 +67,21 @@ class Outcome:
         return Predictor(self.fit, self.task.confidence)
 
     @cached_property
+    def survey(self) -> Survey:
+        return survey(self.residuals)
+
+    @cached_property
     def model_findings(self) -> list[Finding]:
         """The checks on which a verdict rests."""
-        return [check(self.residuals) for check in OF_THE_MODEL]
+        return [
+            patterns.lack_of_fit(self.residuals, self.survey),
+            patterns.error_bars(self.residuals),
+            patterns.autocorrelation(self.residuals),
+        ]
 
     @cached_property
     def findings(self) -> list[Finding]:
-        others = [check(self.residuals) for check in OF_THE_DATA]
+        others = [check(self.residuals) for check in FURTHER_CHECKS]
         return self.model_findings + [finding for finding in others if finding]
 
     @property

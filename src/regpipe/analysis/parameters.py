@@ -7,9 +7,9 @@ from regpipe.analysis.residuals import Residuals
 from regpipe.errors import listing
 from regpipe.expressions.nodes import Name
 from regpipe.methods.status import assignments
-from regpipe.models.linear import Linear, Polynomial
+from regpipe.models.linear import ONE, Linear, Polynomial
 from regpipe.solvers.factor import invert, triangle
-from regpipe.types import Array, Texts
+from regpipe.types import Array
 
 # Variance inflation that calls for a warning. Functions of one predictor always overlap a good
 # deal, and that harms only when it leaves a parameter indistinguishable from zero.
@@ -18,30 +18,30 @@ OF_TERMS = 1e4
 
 
 def collinearity(residuals: Residuals) -> Finding | None:
-    fit, estimate = residuals.fit, residuals.fit.estimate
+    estimate = residuals.fit.estimate
     if estimate is None or estimate.reported.shape[1] < 2:
         return None
     model = estimate.problem.model
     names = np.array(model.parameters, dtype=object)
-    covariance = estimate.covariance
-    own = np.linalg.norm(covariance.root, axis=2) * covariance.lengths / fit.scale[:, None]
-    inflation = np.where(np.isinf(estimate.errors), np.inf, own**2)
+    terms = model.terms if isinstance(model, Linear) else ()
+    factor = residuals.factor
+    inflation = _inflation(factor, terms.index(ONE) if ONE in terms else None)
     weak = estimate.errors > np.abs(estimate.reported) / 2
     # The curve that a polynomial draws is the result, not its coefficients one by one.
     tangled = (inflation > OF_TERMS) & weak & (not isinstance(model, Polynomial))
+    plain = [j for j, term in enumerate(terms) if isinstance(term, Name)]
+    if len(plain) > 1:
+        among = [terms.index(ONE), *plain] if ONE in terms else plain
+        own = _inflation(triangle(factor[:, :, among].mT), 0 if ONE in terms else None)
+        tangled[:, plain] |= own[:, -len(plain) :] > (OF_PREDICTORS if ONE in terms else OF_TERMS)
     statistic = inflation.max(axis=1)
-    if isinstance(model, Linear):
-        plain = [j for j, term in enumerate(model.terms) if isinstance(term, Name)]
-        if len(plain) > 1:
-            inflation = _inflation(residuals, np.array(model.terms, dtype=object)[plain])
-            tangled[:, plain] |= inflation > OF_PREDICTORS
-            statistic = np.where(len(names) <= len(plain) + 1, inflation.max(axis=1), statistic)
 
     def message(i: int) -> str:
-        wider = f"up to {np.sqrt(statistic[i]):,.0f} times" if statistic[i] < 1e18 else "endlessly"
+        wider = f"up to {np.sqrt(statistic[i]):,.0f} times as large"
         return (
-            f"The effects of {listing(names[tangled[i]])} can hardly be told apart from the "
-            f"others', which makes their errors {wider} larger. The curve itself may still be good."
+            f"The effects of {listing(names[tangled[i]])} can hardly be told apart from those of "
+            f"the other terms, which makes their errors {wider if statistic[i] < 1e24 else 'infinite'}. "
+            "The curve itself may still be good."
         )
 
     return Finding(
@@ -56,10 +56,14 @@ def collinearity(residuals: Residuals) -> Finding | None:
     )
 
 
-def _inflation(residuals: Residuals, terms: Texts) -> Array:
-    columns = np.stack([residuals.data.x[term.name] for term in terms], axis=1)
-    inverse = invert(triangle(columns - columns.mean(axis=2, keepdims=True)))
-    return (inverse.std(np.eye(len(terms))[None]) * inverse.lengths) ** 2
+def _inflation(factor: Array, constant: int | None) -> Array:
+    """Each column's variance inflation, from R; about the mean if there is a constant."""
+    columns = factor
+    if constant is not None:
+        ones = factor[:, :, constant, None]
+        columns = factor - ones * (ones.mT @ factor) / (ones.mT @ ones)
+    errors = invert(factor).std(np.eye(factor.shape[1])[None])
+    return np.where(np.isinf(errors), np.inf, errors * np.linalg.norm(columns, axis=1)) ** 2
 
 
 def better_than_start(residuals: Residuals) -> Finding | None:

@@ -1,36 +1,34 @@
 """Checks for structure that is left in the residuals."""
 
-import itertools
-
 import numpy as np
 from scipy.special import ndtr
 
 from regpipe.analysis.finding import ALPHA, Finding, chance
 from regpipe.analysis.residuals import Residuals
+from regpipe.analysis.shapes import gains, indicators, smooth_shapes, unit_range
+from regpipe.analysis.survey import Survey, orthonormal
+from regpipe.config.methods import METHODS
 from regpipe.inference.distributions import chi2_tail, f_tail
 from regpipe.noise.base import Independent
-from regpipe.solvers.factor import invert, triangle
-from regpipe.types import Array, Dataset, Flags, Indices
+from regpipe.types import Array, Flags, Indices
 
 # A rejected model loses its verdict, so these tests ask for more than the others do.
 REJECTION = 0.005
 SURE = 0.001
 
 
-def lack_of_fit(residuals: Residuals) -> Finding:
+def lack_of_fit(residuals: Residuals, survey: Survey) -> Finding:
     """Would a few smooth terms more explain the residuals?"""
-    shapes, sizes = _shapes(residuals)
-    shapes = residuals.noise.whiten(shapes)
-    basis, scores = residuals.basis, residuals.scores[:, residuals.sample]
-    dof = residuals.data.n - np.maximum(residuals.fit.complexity, basis.shape[1])
-    p_value, share = _added_terms(basis, shapes, scores, sizes, dof)
-    if (p_value < REJECTION).any() and residuals.variance is not None:
+    shapes, sizes = smooth_shapes(survey.data, survey.fitted, survey.basis.shape[1])
+    shapes = survey.noise.whiten(shapes)
+    p_value, share = _added_terms(survey, *gains(survey.basis, shapes, survey.scores), sizes)
+    if (p_value < REJECTION).any() and survey.variance is not None:
         # Where the scatter is uneven, the pattern must also show with the points weighted by it.
-        even = Independent(residuals.variance**-0.5)
-        basis = even.whiten(basis)
-        basis = invert(triangle(basis)).root.mT @ basis
-        weighted, _ = _added_terms(basis, even.whiten(shapes), even.whiten(scores), sizes, dof)
+        even = Independent(survey.variance**-0.5).whiten
+        found = gains(orthonormal(even(survey.basis)), even(shapes), even(survey.scores))
+        weighted, _ = _added_terms(survey, *found, sizes)
         p_value = np.where(p_value < REJECTION, np.fmax(p_value, weighted), p_value)
+    smoother = METHODS[residuals.spec.method].smoother
     return Finding(
         "lack_of_fit",
         applies=residuals.informative & np.isfinite(p_value),
@@ -41,86 +39,26 @@ def lack_of_fit(residuals: Residuals) -> Finding:
             f"The residuals follow a pattern that the model misses; it makes up "
             f"{100 * share[i]:.3g}% of their variance ({chance(p_value[i])})."
         ),
-        remedy="Try a richer `model`, a higher `max_degree`, or `method: local`.",
+        remedy="Try another `method`, or a formula under `model`."
+        if smoother
+        else "Try a richer `model`, a higher `max_degree`, or a smoother such as `method: local`.",
         passed="The residuals show no pattern that the model misses.",
         rejects=True,
     )
 
 
 def _added_terms(
-    basis: Array, shapes: Array, scores: Array, sizes: tuple[int, ...], dof: Array
+    survey: Survey, taken: Array, total: Array, sizes: tuple[int, ...]
 ) -> tuple[Array, Array]:
     """The p-value of the most telling of the F tests, and the share that its shapes explain."""
-    gains, total = _gains(basis, shapes, scores)
+    dof, total = survey.dof, total + survey.within
     # Each test adds the first so many shapes that the model does not hold already.
-    count = np.cumsum(gains >= 0, axis=1)
-    tests = []
-    for size in sizes:
-        used = (gains >= 0) & (count <= np.minimum(size, np.maximum(dof // 2, 1))[:, None])
-        gain, added = np.sum(gains, axis=1, where=used), used.sum(axis=1)
-        tests.append((f_tail(gain, added, np.maximum(total - gain, 0), dof - added), gain / total))
-    p_values, shares = np.array(tests).swapaxes(0, 1)
+    most = np.minimum(np.array(sizes)[:, None], np.maximum(dof // 2, 1))
+    used = (taken >= 0) & (np.cumsum(taken >= 0, axis=1) <= most[:, :, None])
+    gain, added = np.minimum(np.sum(taken * used, axis=2), total), used.sum(axis=2)
+    p_values = f_tail(gain, added, total - gain, dof - added)
     best = np.argmin(np.nan_to_num(p_values, nan=1), axis=0), np.arange(len(dof))
-    return np.minimum(p_values[best] * len(sizes), 1), shares[best]
-
-
-def _shapes(residuals: Residuals) -> tuple[Array, tuple[int, ...]]:
-    """Smooth functions of the predictors, the plainest first, and how many to try together."""
-    data = residuals.data
-    if len(data.x) == 1 and data.numeric:
-        degree = min(residuals.basis.shape[1] + 8, 40)
-        return _chebyshev(unit_range(data.x[data.numeric[0]]), degree), (1, 3, 8)
-    fitted = _chebyshev(unit_range(residuals.fit.fitted[:, residuals.sample]), 3)
-    plain = [unit_range(data.x[name]) for name in data.numeric[:20]] + _indicators(data)[:20]
-    products = itertools.combinations_with_replacement(plain[:6], 2)
-    shapes = [*fitted.swapaxes(0, 1), *plain, *(a * b for a, b in products)]
-    shapes += [column**2 for column in plain[6:]] + [column**3 for column in plain[:3]]
-    return np.stack(shapes, axis=1), (2, len(shapes))
-
-
-def _indicators(data: Dataset) -> list[Array]:
-    return [
-        (data.x[name] == code).astype(float)
-        for name, levels in data.levels.items()
-        for code in range(1, min(len(levels), 21))
-    ]
-
-
-def unit_range(values: Array) -> Array:
-    low, high = values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True)
-    # Values that differ only by rounding are constant.
-    varies = high - low > 1e-14 * np.abs(high)
-    return (values - (low + high) / 2) * np.where(varies, 2 / (high - low), 0)
-
-
-def _chebyshev(t: Array, degree: int) -> Array:
-    shapes = np.empty((len(t), degree + 1, t.shape[1]))
-    shapes[:, 0], shapes[:, 1], twice = 1, t, 2 * t
-    for k in range(2, degree + 1):
-        np.multiply(twice, shapes[:, k - 1], out=shapes[:, k])
-        shapes[:, k] -= shapes[:, k - 2]
-    return shapes
-
-
-def _gains(basis: Array, shapes: Array, target: Array) -> tuple[Array, Array]:
-    """What each shape in turn takes off the target's sum of squares, after the basis has.
-
-    Also gives that sum. A shape that adds nothing new gets a gain of -1.
-    """
-    gram, cross = shapes @ shapes.mT, np.matvec(shapes, target)
-    size = np.einsum("bkk->bk", gram).copy()
-    overlap, inside = shapes @ basis.mT, np.matvec(basis, target)
-    gram -= overlap @ overlap.mT
-    cross -= np.matvec(overlap, inside)
-    gains = np.empty_like(cross)
-    for k in range(cross.shape[1]):
-        new = gram[:, k, k] > 1e-9 * size[:, k]
-        pivot = np.where(new, gram[:, k, k], np.inf)
-        gains[:, k] = np.where(new, cross[:, k] ** 2 / pivot, -1)
-        ratio = gram[:, k + 1 :, k] / pivot[:, None]
-        cross[:, k + 1 :] -= ratio * cross[:, k, None]
-        gram[:, k + 1 :, k + 1 :] -= ratio[:, :, None] * gram[:, None, k, k + 1 :]
-    return gains, np.vecdot(target, target) - np.vecdot(inside, inside)
+    return np.minimum(p_values[best] * len(sizes), 1), gain[best] / total
 
 
 def error_bars(residuals: Residuals) -> Finding:
@@ -128,7 +66,7 @@ def error_bars(residuals: Residuals) -> Finding:
     fit = residuals.fit
     tail = chi2_tail(residuals.squares, residuals.dof)
     ratio, p_value = np.sqrt(residuals.squares / residuals.dof), 2 * np.minimum(tail, 1 - tail)
-    believed = fit.noise_parameters == 0 and bool(fit.family) and not residuals.robust
+    believed = np.isinf(fit.dof) & (fit.estimate is not None)
 
     def message(i: int) -> str:
         cause = "too small, or the model is wrong" if ratio[i] > 1 else "too large"
@@ -152,22 +90,26 @@ def error_bars(residuals: Residuals) -> Finding:
 
 def uneven_scatter(residuals: Residuals) -> Finding:
     """Glejser's test: does the size of the residuals follow the curve or a predictor?"""
-    data = residuals.data
+    data, spec = residuals.sampled, residuals.spec
     size = np.minimum(np.abs(residuals.studentised[:, residuals.sample]), 3)
-    if len(data.x) == 1:
+    if len(data.x) == 1 and data.numeric:
         position = np.empty(data.y.shape)
         np.put_along_axis(position, data.order, np.linspace(-1, 1, data.n)[None], axis=1)
-        shapes = [position, position**2] if data.numeric else _indicators(data)
+        shapes = [position, position**2]
     else:
-        shapes = [unit_range(data.x[name]) for name in data.numeric[:8]] + _indicators(data)[:8]
+        shapes = [unit_range(data.x[name]) for name in data.numeric[:8]] + indicators(data)[:8]
     shapes.append(unit_range(residuals.fit.fitted[:, residuals.sample]))
     mean = np.full((data.batch, 1, data.n), data.n**-0.5)
-    gains, total = _gains(mean, np.stack(shapes, axis=1), size)
-    first = np.maximum(gains[:, 0], 0)
-    gain, added = np.maximum(gains, 0).sum(axis=1), (gains >= 0).sum(axis=1)
+    taken, total = gains(mean, np.stack(shapes, axis=1), size)
+    first = np.maximum(taken[:, 0], 0)
+    gain, added = np.maximum(taken, 0).sum(axis=1), (taken >= 0).sum(axis=1)
     steady = f_tail(first, np.ones(data.batch), total - first, np.full(data.batch, data.n - 2))
     any_way = f_tail(gain, added, total - gain, data.n - 1 - added)
     p_value = np.minimum(2 * np.fmin(steady, any_way), 1)
+    allowed = spec.standard_errors == "hc3" or spec.method in ("lad", "quantile")
+    remedy = "Give a `y_error` that follows the scatter"
+    if spec.method == "ols" and not allowed:
+        remedy += ", use `method: percentage`, or set `standard_errors: hc3`"
     return Finding(
         "uneven_scatter",
         applies=residuals.informative & (residuals.dof >= 8) & np.isfinite(p_value),
@@ -175,42 +117,46 @@ def uneven_scatter(residuals: Residuals) -> Finding:
         statistic=gain / total,
         p_value=p_value,
         message=lambda i: (
-            f"The scatter is larger in some parts of the data than the fit assumes, and smaller "
-            f"in others ({chance(p_value[i])})."
+            f"The scatter is larger in some parts of the data than in others "
+            f"({chance(p_value[i])}), which the fit's errors "
+            f"{'allow for' if allowed else 'do not allow for'}."
         ),
-        remedy="Give a `y_error`, use `method: percentage`, or set `standard_errors: hc3`.",
+        remedy=remedy + ".",
         passed="The scatter is even.",
-        level="note" if _allows_uneven(residuals) else "warning",
+        level="note" if allowed else "warning",
     )
-
-
-def _allows_uneven(residuals: Residuals) -> bool:
-    return residuals.spec.standard_errors == "hc3" or residuals.spec.method in ("lad", "quantile")
 
 
 def autocorrelation(residuals: Residuals) -> Finding:
     """Durbin and Watson's test, along the first predictor and down the file."""
     data = residuals.fit.data
-    along, along_p = _neighbours(residuals, data.order)
-    down, down_p = _neighbours(residuals, None)
+    along, along_p = _neighbours(residuals, residuals.along, data.order)
+    down, down_p = _neighbours(residuals, residuals.scores, None)
     # In a file sorted by x the two are one test, and in one sorted by y neighbours must agree.
-    first = data.x[next(iter(data.numeric or data.x))]
-    separate = ~(_sorted(first) | _sorted(data.y))
+    first = next(iter(data.numeric or data.x))
+    separate = ~(_sorted(data.x[first]) | _sorted(data.y))
     by_file = separate & (down_p < along_p)
     p_value = np.minimum(np.where(by_file, down_p, along_p) * (1 + separate), 1)
     correlation = np.where(by_file, down, along)
+
+    def message(i: int) -> str:
+        neighbours = "in the order of the rows" if by_file[i] else f"along {first}"
+        return (
+            f"Residuals that are neighbours {neighbours} are correlated (r = "
+            f"{correlation[i]:.2f}, {chance(p_value[i])}), so the errors of the fit are too "
+            "small, or the model misses a feature."
+        )
+
     return Finding(
         "autocorrelation",
         applies=residuals.informative & (residuals.dof >= 8),
         found=p_value < ALPHA,
         statistic=correlation,
         p_value=p_value,
-        message=lambda i: (
-            f"Residuals that are neighbours {'in the file' if by_file[i] else 'along x'} are "
-            f"correlated (r = {correlation[i]:.2f}, {chance(p_value[i])}), so the errors of the "
-            "fit are too small, or the model misses a feature."
-        ),
-        remedy="Use `method: gp`, give a `covariance`, or try a richer `model`.",
+        message=message,
+        remedy="Try another `kernel`, or a richer `model`."
+        if residuals.spec.method == "gp"
+        else "Use `method: gp`, give a `covariance`, or try a richer `model`.",
         passed="Neighbouring residuals are independent.",
         rejects=along_p < SURE,
     )
@@ -220,13 +166,11 @@ def _sorted(values: Array) -> Flags:
     return (values[:, 1:] >= values[:, :-1]).all(1) | (values[:, 1:] <= values[:, :-1]).all(1)
 
 
-def _neighbours(residuals: Residuals, order: Indices | None) -> tuple[Array, Array]:
+def _neighbours(residuals: Residuals, scores: Array, order: Indices | None) -> tuple[Array, Array]:
     """The correlation of neighbours, and its p-value given what the fit took out."""
-    scores, n = residuals.scores, residuals.fit.data.n
-    if order is not None:
-        scores = np.take_along_axis(scores, order, axis=1)
+    n = residuals.fit.data.n
     correlation = np.vecdot(scores[:, 1:], scores[:, :-1]) / np.vecdot(scores, scores)
-    if n > 200 * residuals.basis.shape[1]:  # the fit then shifts it by under a tenth of its error
+    if n > 200 * residuals.factor.shape[1]:  # the fit then hardly shifts it
         return correlation, ndtr(-correlation * np.sqrt(n))
     basis = residuals.basis
     if order is not None:

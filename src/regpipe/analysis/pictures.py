@@ -10,6 +10,7 @@ from regpipe.analysis.fresh import refitted_curves
 from regpipe.analysis.outcome import Outcome
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.generate import truth_at
+from regpipe.inference.distributions import critical
 from regpipe.inference.fit import Estimate, Fit
 from regpipe.models.linear import Linear
 from regpipe.results import Band, Picture
@@ -127,7 +128,8 @@ def _joint(fit: Fit, estimate: Estimate) -> dict[str, Array]:
     # The most correlated pair whose region is still wide enough to be drawn.
     pairs = np.array(np.triu_indices(len(errors), 1))
     pair = pairs[:, np.argmin(np.abs(np.abs(correlation[*pairs]) - 0.95))]
-    r, steps = correlation[*pair], np.linspace(-4.5, 4.5, 61)
+    reach = np.clip(1.8 * critical(fit.dof, 0.95)[0], 4.5, 12)
+    r, steps = correlation[*pair], np.linspace(-reach, reach, 61)
     if abs(r) > 0.998:
         return {"correlation": correlation}
     u, v = np.meshgrid(steps, steps)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr
 
-from regpipe.analysis.finding import ALPHA, Finding, chance, lines_in_words
+from regpipe.analysis.finding import ALPHA, Finding, chance
 from regpipe.analysis.residuals import Residuals
 from regpipe.inference.distributions import two_sided
 from regpipe.types import Array
@@ -24,7 +24,8 @@ def outlier(residuals: Residuals) -> Finding:
         # A median's scale is as noisy as a standard deviation from a third of the points.
         t, dof = largest, dof / 3
     else:
-        removed = np.cumsum(np.take_along_axis(residuals.standard, worst, axis=1) ** 2, axis=1)
+        standard = np.take_along_axis(residuals.fit.residuals, worst, axis=1) / residuals.scale
+        removed = np.cumsum(standard**2, axis=1)
         removed[:, 0] = largest[:, 0] ** 2  # exact for one point; an underestimate for more
         t = largest / np.sqrt(np.maximum(residuals.dof[:, None] - removed, 0) / dof)
     p_values = two_sided(t, np.where(dof > 0, dof, np.nan)) * data.n
@@ -37,7 +38,7 @@ def outlier(residuals: Residuals) -> Finding:
         several = points[i].sum() > 1
         far = f"{t[i, 0]:.3g} standard deviations" if t[i, 0] < 1e6 else "far"
         return (
-            f"The {'points' if several else 'point'} on {lines_in_words(data.lines[i, points[i]])} "
+            f"The {'points' if several else 'point'} on {data.naming(data.lines[i, points[i]])} "
             f"{'lie' if several else 'lies'} {'up to ' if several and t[i, 0] < 1e6 else ''}{far} "
             f"from the curve{', and the fit allows for that' if residuals.robust else ''}."
         )
@@ -76,7 +77,7 @@ def influence(residuals: Residuals) -> Finding:
         statistic=cook.max(axis=1),
         p_value=np.nan,
         message=lambda i: (
-            f"The fit hinges on {lines_in_words(fit.data.lines[i, points[i]])}: no other "
+            f"The fit hinges on {fit.data.naming(fit.data.lines[i, points[i]])}: no other "
             "point confirms the curve there."
         ),
         remedy="Measure more points nearby, or see what changes when `where` leaves it out.",

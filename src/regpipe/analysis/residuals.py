@@ -1,26 +1,27 @@
 """A fit's residuals in the forms that the checks need, each worked out once."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from regpipe.analysis.scatter import local_variance
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import FitSpec
+from regpipe.inference.covariance import leverage
 from regpipe.inference.fit import Fit
-from regpipe.noise.base import Independent, Noise
-from regpipe.solvers.factor import invert, triangle
+from regpipe.noise.base import Independent
+from regpipe.solvers.factor import BLOCK, Inverse, blocks, invert, triangle
 from regpipe.solvers.problem import Problem
-from regpipe.types import Array, Dataset, Flags
+from regpipe.types import Array, Dataset, Flags, take_rows
 
-SAMPLE = 200_000  # points; checks that need the Jacobian look at an even sample of more
+SAMPLE = 100_000  # points; of more, checks of the whole pattern look at an even sample
 ROUNDING = 1e-14  # residuals under this share of y say nothing about the model
 
 
 @dataclass(frozen=True)
 class Residuals:
-    """Arrays are (batch, points): all of them, or those of the sample where that is said."""
+    """Arrays are (batch, n)."""
 
     fit: Fit
     spec: FitSpec
@@ -48,84 +49,95 @@ class Residuals:
         return (self.squares > self.floor) & (self.dof > 0.5)
 
     @cached_property
-    def standard(self) -> Array:
-        """In units of their own scatter, whatever the error bars claim."""
-        scale = self.fit.scale if self.robust else np.sqrt(self.squares / self.dof)
-        return self.fit.residuals / scale[:, None]
+    def scale(self) -> Array:
+        """Their own scatter, whatever the error bars claim, (batch, 1)."""
+        return (self.fit.scale if self.robust else np.sqrt(self.squares / self.dof))[:, None]
 
     @cached_property
     def scores(self) -> Array:
         """What the loss makes of the residuals: a robust fit must not be judged by its outliers."""
         if not self.robust:
             return self.fit.residuals
+        standard = self.fit.residuals / self.scale
         if self.spec.quantile != 0.5:
-            return self.spec.quantile - (1 - np.sign(self.standard.round(9))) / 2
-        return np.clip(self.standard, -1.5, 1.5)
+            return self.spec.quantile - (1 - np.sign(standard.round(9))) / 2
+        return np.clip(standard, -1.5, 1.5)
 
     @cached_property
+    def studentised(self) -> Array:
+        """Of variance 1 about their middle. Zero for a point that the curve must pass through."""
+        residuals = self.fit.residuals
+        if self.spec.quantile != 0.5:
+            residuals = residuals - np.median(residuals, axis=1, keepdims=True)
+        if self.robust:
+            return residuals / self.scale
+        spread = 1 - self.leverage
+        spread[spread < 1e-9] = np.inf
+        np.sqrt(spread, out=spread)
+        spread *= self.scale
+        return np.divide(residuals, spread, out=spread)
+
+    @property
     def sample(self) -> slice:
         return slice(None, None, -(-self.fit.data.n // SAMPLE))
 
     @cached_property
-    def data(self) -> Dataset:
-        """Of the sample."""
+    def sampled(self) -> Dataset:
         data = self.fit.data
         return data if data.n <= SAMPLE else data.map(lambda array: array[:, self.sample])
 
     @cached_property
-    def noise(self) -> Noise:
-        """Of the sample, whose points are too far apart for a correlation to matter."""
-        noise = self.fit.noise
-        if self.data is self.fit.data:
-            return noise
-        return Independent(None if noise.weights is None else noise.weights[:, self.sample])
+    def _whole_jacobian(self) -> Array:
+        estimate = self.fit.estimate
+        if estimate is None:
+            return np.zeros((self.fit.data.batch, 0, self.fit.data.n))
+        return estimate.problem.linearise(estimate.solution.beta)[1]
+
+    def jacobian(self, rows: slice = slice(None)) -> Array:
+        """Whitened, (batch, p, rows). Of many independent points it is never held whole."""
+        estimate, data, noise = self.fit.estimate, self.fit.data, self.fit.noise
+        separable = estimate and type(estimate.problem) is Problem and type(noise) is Independent
+        if estimate is None or not separable or data.n <= 2 * BLOCK:
+            return self._whole_jacobian[:, :, rows]
+        part = replace(
+            estimate.problem,
+            x={name: column[:, rows] for name, column in data.x.items()},
+            y=data.y[:, rows],
+            noise=Independent(None if noise.weights is None else noise.weights[:, rows]),
+        )
+        return part.linearise(estimate.solution.beta)[1]
+
+    def _jacobian_blocks(self) -> Iterator[Array]:
+        return (self.jacobian(rows) for rows in blocks(self.fit.data.n, 2 * BLOCK))
+
+    @cached_property
+    def factor(self) -> Array:
+        """R of the Jacobian."""
+        estimate = self.fit.estimate
+        if estimate and self.fit.family == self.spec.method and not self.spec.shared:
+            assert estimate.solution.triangle is not None
+            return estimate.solution.triangle[:, :-1, :-1]
+        factors = [triangle(part) for part in self._jacobian_blocks()]
+        return factors[0] if len(factors) == 1 else triangle(np.concatenate(factors, axis=1).mT)
+
+    @cached_property
+    def inverse(self) -> Inverse:
+        return invert(self.factor)
 
     @cached_property
     def basis(self) -> Array:
-        """Of the sample: orthonormal directions that the fit took out, (batch, p, points)."""
-        estimate = self.fit.estimate
-        if estimate is None:
-            return np.zeros((self.data.batch, 0, self.data.n))
-        problem, factor = estimate.problem, estimate.solution.triangle
-        if self.data is self.fit.data or type(problem) is not Problem:
-            jacobian = problem.linearise(estimate.solution.beta)[1][:, :, self.sample]
-        else:
-            problem = replace(problem, x=self.data.x, y=self.data.y, noise=self.noise)
-            jacobian = problem.linearise(estimate.solution.beta)[1]
-        plain = self.fit.family == self.spec.method and not self.spec.shared
-        if factor is None or not plain or self.data is not self.fit.data:
-            return invert(triangle(jacobian)).root.mT @ jacobian
-        return invert(factor[:, :-1, :-1]).root.mT @ jacobian
+        """Orthonormal directions that the fit took out, (batch, p, n)."""
+        return self.inverse.root.mT @ self.jacobian()
 
     @cached_property
     def leverage(self) -> Array:
-        """Where there are too many points to work it out, or no parameters, its average."""
+        """For a smoother, its average."""
         fit = self.fit
-        if fit.estimate is None or self.data is not fit.data:
+        if fit.estimate is None:
             return np.broadcast_to(fit.complexity[:, None] / fit.data.n, fit.data.y.shape)
-        return np.einsum("bpn,bpn->bn", self.basis, self.basis)
+        return np.hstack([leverage(self.inverse, part) for part in self._jacobian_blocks()])
 
     @cached_property
-    def variance(self) -> Array | None:
-        """Of the sample: see `local_variance`."""
-        if len(self.data.x) == 1:
-            order = self.data.order
-        else:
-            order = np.argsort(self.fit.fitted[:, self.sample], axis=1)
-        return local_variance(self.scores[:, self.sample], order)
-
-    @property
-    def noise_absorbed(self) -> Array:
-        """How much noise the parameters take up, in mean variances: NaN if it is even."""
-        if self.variance is None:
-            return np.full(self.data.batch, np.nan)
-        absorbed = np.einsum("bpn,bpn,bn->b", self.basis, self.basis, self.variance)
-        return np.where((self.variance == 1).all(axis=1), np.nan, absorbed)
-
-    @cached_property
-    def studentised(self) -> Array:
-        """Of equal variance. Zero for a point that the curve must pass through."""
-        if self.robust:
-            return self.standard
-        slack = 1 - self.leverage
-        return self.standard / np.sqrt(np.where(slack > 1e-9, slack, np.inf))
+    def along(self) -> Array:
+        """The scores in the order of `Dataset.order`."""
+        return take_rows(self.scores, self.fit.data.order)

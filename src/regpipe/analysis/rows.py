@@ -16,7 +16,7 @@ NUMBER = "group_number"
 TEXT = {
     *("fit", "model", "method", "solver", "status", "message", "verdict", "reason", "predictor"),
     *("summary", "parameter", "kind", "interval", "check", "level", "remedy"),
-    *("family", "rejection", "excess"),
+    *("family", "form", "rejection", "excess"),
 }
 FLAGS = {"selected", "extrapolated"}
 

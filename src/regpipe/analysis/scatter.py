@@ -6,7 +6,7 @@ for that.
 
 import numpy as np
 
-from regpipe.types import Array, Flags, Indices
+from regpipe.types import Array, Flags, Indices, take_rows
 
 FEWEST = 15
 GLANCE = 3000  # points that are enough to tell whether the scatter is even
@@ -33,7 +33,7 @@ def local_variance(residuals: Array, order: Indices) -> Array | None:
 
 
 def _bumps(residuals: Array, order: Indices) -> Array:
-    return np.diff(np.take_along_axis(residuals, order, axis=1), n=2, axis=1)
+    return np.diff(take_rows(residuals, order), n=2, axis=1)
 
 
 def _is_uneven(bumps: Array) -> Flags:

@@ -12,6 +12,7 @@ from regpipe.config.fits import fits_of
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec, FitSpec
 from regpipe.errors import InputError
+from regpipe.expressions.typeset import plain
 from regpipe.inference.distributions import f_tail
 from regpipe.models.build import build_model
 from regpipe.models.linear import ONE, Linear, Polynomial
@@ -39,8 +40,8 @@ def scheme_of(measurements: Measurements, spec: DatasetSpec) -> Scheme:
 
 
 def _has_exact_leave_one_out(fit: FitSpec, measurements: Measurements) -> bool:
-    plain = fit.method in ("ols", "wls", "percentage") and fit.solver in ("auto", "direct")
-    if not plain or fit.bounds or fit.shared:
+    simple = fit.method in ("ols", "wls", "percentage") and fit.solver in ("auto", "direct")
+    if not simple or fit.bounds or fit.shared:
         return False
     rows = measurements.rows
     try:
@@ -61,13 +62,22 @@ def standing(outcome: Outcome, scheme: Scheme) -> Standing:
         "complexity": fit.complexity + max(fit.noise_parameters - 1, 0),
         "squares": np.maximum(residuals.squares, residuals.floor),
         "exact": (residuals.squares <= residuals.floor).astype(float),
-        "absorbed": residuals.noise_absorbed,
+        "absorbed": outcome.survey.noise_absorbed,
         "believed": np.isinf(fit.dof).astype(float),
+        "form": _form(outcome),
         "family": fit.family,
         "rejection": _rejection(outcome),
         "excess": _excess(outcome, by_part, scheme),
     }
     return Standing(spread(outcome.groups, columns), by_part)
+
+
+def _form(outcome: Outcome) -> str:
+    """The same for fits of one model, however it was written."""
+    model = outcome.job.definition.model if outcome.job.definition else None
+    if isinstance(model, Linear):
+        return " + ".join([*sorted(map(plain, model.terms)), plain(model.offset)])
+    return str(outcome.job.spec.model or outcome.job.spec.method).replace(" ", "")
 
 
 def no_losses(count: int) -> Array:

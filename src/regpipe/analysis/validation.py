@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regpipe.analysis.resampling import CELLS, refit
-from regpipe.analysis.residuals import SAMPLE, Residuals
+from regpipe.analysis.residuals import Residuals
 from regpipe.errors import InputError
 from regpipe.inference.fit import Fit
 from regpipe.methods.task import Task
 from regpipe.solvers.factor import blocks
-from regpipe.types import Array, Dataset, Flags, Indices
+from regpipe.types import Array, Dataset, Flags, Indices, take_rows
 
 FOLDS = 10
 MANY = 20_000  # points, from which one fold is as telling as ten
@@ -30,9 +30,10 @@ class Scheme(Enum):
 def held_out(residuals: Residuals, task: Task, scheme: Scheme) -> tuple[Indices | slice, Array]:
     """Which points were held out, and y less its prediction there (NaN if there is none)."""
     fit = residuals.fit
-    if scheme is Scheme.LEAVE_ONE_OUT and fit.data.n <= SAMPLE:
+    if scheme is Scheme.LEAVE_ONE_OUT:
         slack = 1 - residuals.leverage
-        return slice(None), (fit.data.y - fit.fitted) / np.where(slack > 1e-12, slack, np.nan)
+        slack[slack < 1e-12] = np.nan
+        return slice(None), np.divide(fit.noise.colour(fit.residuals), slack, out=slack)
     data = fit.data
     folds = _folds(data, scheme)
     if data.n > MANY:
@@ -96,7 +97,7 @@ def losses(data: Dataset, rows: Indices | slice, errors: Array, scheme: Scheme) 
 
 
 def at(values: Array, rows: Indices | slice) -> Array:
-    return values[:, rows] if isinstance(rows, slice) else np.take_along_axis(values, rows, axis=1)
+    return values[:, rows] if isinstance(rows, slice) else take_rows(values, rows)
 
 
 def _order_within(data: Dataset, rows: Indices | slice) -> Indices:

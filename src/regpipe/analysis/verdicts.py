@@ -41,6 +41,7 @@ class Contest:
         self.complexity, self.squares = self._column("complexity"), self._column("squares")
         self.n, self.believed = self._column("n"), self._column("believed") == 1
         self.absorbed = self._column("absorbed")
+        self.form = self._column("form")
         self.exact = self._column("exact") == 1
         self.present = (self.status == "ok") | (self.status == "doubtful")
         self.competes = self.present & self.central
@@ -94,10 +95,9 @@ class Contest:
             wins = open_ & alike & self._fits_better(rival, loser)
             reason[wins] = f"'{self.names[rival]}' fits clearly better."
             # Another method may estimate the same model better; that is no fault of the model.
-            model = self.candidates[loser].spec.model
-            other_model = model is None or model != self.candidates[rival].spec.model
-            if other_model and (open_ & ~alike).any():
-                predicts = open_ & ~alike & self._predicts_better(rival, loser)
+            unlike = open_ & ~alike & (self.form[loser] != self.form[rival])
+            if unlike.any():
+                predicts = unlike & self._predicts_better(rival, loser)
                 reason[predicts] = f"'{self.names[rival]}' predicts held-out points clearly better."
                 wins |= predicts
             simplest[wins] = self.size[rival, wins]
@@ -140,14 +140,14 @@ class Contest:
         plain = np.isin(self.family, ("wls", "gls", "odr")) * 2 + (self.family == "ols")
         closeness = np.where(plain > 0, self.squares, self._column("cv_rmse"))
         left = adequate.copy()
-        for key in (self.status != "ok", self._column("warnings") > 0, -plain, closeness):
+        for key in (self.status != "ok", self._column("warnings"), -plain, closeness):
             key = np.where(left, np.nan_to_num(key.astype(float), nan=np.finfo(float).max), np.inf)
             best = key.min(axis=0)
             left &= key <= best + 1e-4 * np.abs(best)
         return left & (np.cumsum(left, axis=0) == 1)
 
     def _ambiguity(self, adequate: Flags, selected: Flags) -> Rows:
-        models, winner = self._column("model"), selected.argmax(axis=0)
+        models, winner = self.form, selected.argmax(axis=0)
         groups = np.arange(self.groups)
         same_curve = np.abs(self.squares / self.squares[winner, groups] - 1) < 1e-9
         others = adequate & (models != models[winner, groups]) & ~same_curve

@@ -79,6 +79,7 @@ class _Selection(Screen):
             else cut_covariance(covariance, len(y), rows, sizes, self.spec.covariance),
             absolute=self.spec.errors == "absolute",
             levels=levels,
+            numbered="line" if self.spec.file else "row",
         )
         return Measurements(
             name,

@@ -147,9 +147,9 @@ def _checked_layout(data: Dataset, member: int, task: Task, residuals: Array) ->
     if not family.believed and not family.nugget:
         tied = np.flatnonzero(~np.diff(family.points).any(axis=0))
         if len(tied):
-            first, second = sorted(data.lines[member, layout.order[tied[0] : tied[0] + 2]])
+            pair = data.naming(data.lines[member, layout.order[tied[0] : tied[0] + 2]])
             raise InputError(
-                f"The points on lines {first} and {second} lie at the same place, so their errors "
+                f"The points on {pair} lie at the same place, so their errors "
                 "can differ only by independent noise. Set `nugget: true`."
             )
     return layout

@@ -34,7 +34,7 @@ def noise_of(data: Dataset, method: str) -> tuple[Noise, bool]:
     if method == "percentage":
         if not data.y.all():
             raise InputError(
-                f"The response is 0 on line {data.lines[data.y == 0][0]}, so it has no "
+                f"The response is 0 on {data.naming(data.lines[data.y == 0])}, so it has no "
                 "percentage error. Leave that row out with `where`, or use `method: ols`."
             )
         return Independent.from_errors(np.abs(data.y)), False

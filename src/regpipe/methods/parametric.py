@@ -27,7 +27,7 @@ def pose(data: Dataset, task: Task, noise: Noise) -> Problem:
     p = len(model.parameters)
     if data.n < max(p - len(spec.prior) - len(spec.shared), 1):
         raise TooFewPointsError(
-            f"The model has {p} parameters but there are only {data.n} points, so no fit is "
+            f"The model has more parameters ({p}) than there are points ({data.n}), so no fit is "
             "unique. Use a simpler `model`, set some parameters under `fixed`, or add data."
         )
     own_coordinates = spec.bounds or spec.shared or spec.solver not in ("auto", "direct")
@@ -65,8 +65,8 @@ def _refuse_infinite_terms(data: Dataset, model: Linear) -> None:
     for term, values in zip((*model.terms, model.offset), parts, strict=True):
         if not np.isfinite(values).all():
             raise InputError(
-                f"The term '{plain(term)}' has no finite value on line "
-                f"{data.lines[~np.isfinite(values)][0]}. Leave that row out with `where`, or "
+                f"The term '{plain(term)}' has no finite value on "
+                f"{data.naming(data.lines[~np.isfinite(values)])}. Leave that out with `where`, or "
                 "change the `model`."
             )
 

@@ -5,6 +5,7 @@ import numpy as np
 from regpipe.errors import listing
 from regpipe.inference.fit import Estimate, Fit
 from regpipe.methods.task import Task
+from regpipe.models.linear import Linear
 from regpipe.solvers.problem import Stop
 from regpipe.types import Array, Flags
 
@@ -81,6 +82,8 @@ def _with_rival(fit: Fit, estimate: Estimate) -> Fit:
 
 def assignments(estimate: Estimate, beta: Array) -> str:
     names = estimate.problem.model.parameters
+    if isinstance(estimate.problem.model, Linear):  # its parameters may be named "1" or "x^2"
+        return "(" + ", ".join(f"{value:.4g}" for value in beta) + ")"
     return ", ".join(f"{name} = {value:.4g}" for name, value in zip(names, beta, strict=True))
 
 
