@@ -18,6 +18,8 @@ P = TypeVar("P", bound=Problem)
 
 KEPT = 4  # minima for each member
 _SCREENED_ROWS = (256, 256, 512, 1024)  # by round: later ones are reached only in doubt
+_NEIGHBOURS = 64
+_STANDING_OUT = 32  # rows
 _MOST_ROUNDS = 16
 _MOST_BLOCKS = 16
 _LEADERS = 4
@@ -78,6 +80,25 @@ def spread_rows(n: int, most: int, random: np.random.Generator) -> Indices:
         return np.arange(n)[None]
     edges = np.linspace(0, n, most + 1).astype(np.intp)
     return random.integers(edges[:-1], edges[1:])[None]
+
+
+def thinned(problem: P, most: int, random: np.random.Generator) -> P:
+    """A sorted problem on rows spread through it, and on any that stand far out from their
+    neighbours: a narrow line in a long spectrum would fall between the others.
+    """
+    n = problem.y.shape[1]
+    if n <= most:
+        return problem
+    rows = spread_rows(n, most, random)
+    edges = np.linspace(0, n, n // _NEIGHBOURS + 1).astype(np.intp)
+    usual = np.add.reduceat(problem.y, edges[:-1], axis=1) / np.diff(edges)
+    apart = np.abs(problem.noise.whiten(problem.y - np.repeat(usual, np.diff(edges), axis=1)))
+    farthest = np.argpartition(apart, -_STANDING_OUT, axis=1)[:, -_STANDING_OUT:]
+    typical = np.median(apart[:, rows[0]], axis=1, keepdims=True)
+    stands_out = np.take_along_axis(apart, farthest, axis=1) > 8 * typical
+    added = np.where(stands_out, farthest, spread_rows(n, _STANDING_OUT, random))
+    rows = np.hstack([np.broadcast_to(rows, (len(added), most)), added])
+    return some_points(problem, np.sort(rows, axis=1))
 
 
 def explore(problem: Projected, seed: int) -> Minima:
@@ -149,9 +170,8 @@ def _thorough(problem: Projected, seed: int) -> Minima:
 
 def _round(problem: Projected, known: Minima, number: int, random: np.random.Generator) -> Minima:
     names, blocks = problem.structure.nonlinear, problem.structure.blocks
-    members, n, best = np.arange(len(problem.y)), problem.y.shape[1], known.theta[:, 0]
-    rows = spread_rows(n, _SCREENED_ROWS[min(number, len(_SCREENED_ROWS) - 1)], random)
-    sample = problem if rows.size == n else some_points(problem, rows)
+    members, best = np.arange(len(problem.y)), known.theta[:, 0]
+    sample = thinned(problem, _SCREENED_ROWS[min(number, len(_SCREENED_ROWS) - 1)], random)
 
     def screen(drawn: Array, count: int) -> Minima:
         # The very best candidates crowd into one basin, so the ranks thin out down the list.

@@ -12,7 +12,7 @@ from regpipe.seeds import stream
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.solvers.search.branch import natural_branch
-from regpipe.solvers.search.explore import explore, some_points, spread_rows
+from regpipe.solvers.search.explore import explore, some_points, thinned
 from regpipe.solvers.search.projection import Projected
 from regpipe.solvers.search.signs import rounding, variance
 from regpipe.solvers.search.structure import analyse
@@ -88,9 +88,9 @@ class _Finder:
         x = {name: problem.x[name] for name in structure.predictors} or problem.x
         y = np.broadcast_to(problem.y, (self.batch, problem.y.shape[1]))
         plain = Problem(formula, x, y, problem.noise, problem.lower[places], problem.upper[places])
-        rows = spread_rows(y.shape[1], _SURVEYED_ROWS, stream(self.seed, "search", "survey"))
-        order = np.argsort(next(iter(x.values()))[:, rows[0]], axis=1, kind="stable")
-        return Projected.of(some_points(plain, rows[0][order]), structure)
+        ordered = some_points(plain, np.argsort(next(iter(x.values())), axis=1))
+        random = stream(self.seed, "search", "survey")
+        return Projected.of(thinned(ordered, _SURVEYED_ROWS, random), structure)
 
     def finish(self, start: Array, members: Indices | None = None) -> _Result:
         """Descend on the real problem, for all members or for some."""
