@@ -20,7 +20,7 @@ def salvaged(conclusion: str) -> dict[str, Any]:
         refusal = _why_stopped(waiting[0] if waiting else last)
         return {"section": Section(last.task["dataset"], refusal, ()), "figures": {}}
     loaded = results.load(data.result)
-    assessments = []
+    assessments: list[Assessment] = []
     for job in fits:
         assessments += _failed(job, loaded) if job in waiting else results.load(job.result)
     return concluded(last, loaded, assessments)
