@@ -7,7 +7,7 @@ import pytest
 
 SOURCE = Path(__file__).parents[1] / "src" / "regpipe"
 LAYERS = [
-    "errors types limits seeds kernels results",
+    "errors types limits seeds kernels factor results",
     "expressions",
     "config",
     "data",

@@ -17,10 +17,10 @@ from regpipe.analysis.verdicts import Candidate
 from regpipe.config.fits import fits_of, uses_default_fits
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec, Settings
+from regpipe.factor import blocks
 from regpipe.models.equation import equation
 from regpipe.models.terms import degree_of
 from regpipe.results import Assessment, Picture
-from regpipe.solvers.factor import blocks
 from regpipe.types import Array, Indices, Measurements
 
 PICTURED = 12  # groups

@@ -6,9 +6,9 @@ from regpipe.analysis.finding import ALPHA, Finding, chance
 from regpipe.analysis.residuals import Residuals
 from regpipe.errors import listing
 from regpipe.expressions.nodes import Name
+from regpipe.factor import invert, triangle
 from regpipe.methods.status import assignments
 from regpipe.models.linear import ONE, Linear, Polynomial
-from regpipe.solvers.factor import invert, triangle
 from regpipe.types import Array
 
 # Variance inflation that calls for a warning. Functions of one predictor always overlap a good

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from regpipe.config.methods import METHODS
+from regpipe.factor import blocks
 from regpipe.inference.fit import Fit
 from regpipe.methods.task import Task, run
 from regpipe.seeds import stream
-from regpipe.solvers.factor import blocks
 from regpipe.types import Array, Dataset, Indices
 
 REPLICATES = 1999

@@ -8,10 +8,10 @@ import numpy as np
 
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import FitSpec
+from regpipe.factor import BLOCK, Inverse, blocks, invert, triangle
 from regpipe.inference.covariance import leverage
 from regpipe.inference.fit import Fit
 from regpipe.noise.base import Independent
-from regpipe.solvers.factor import BLOCK, Inverse, blocks, invert, triangle
 from regpipe.solvers.problem import Problem
 from regpipe.types import Array, Dataset, Flags, take_rows
 

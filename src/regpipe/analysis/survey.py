@@ -11,8 +11,8 @@ import numpy as np
 
 from regpipe.analysis.residuals import SAMPLE, Residuals
 from regpipe.analysis.scatter import local_variance
+from regpipe.factor import invert, triangle
 from regpipe.noise.base import Independent, Noise
-from regpipe.solvers.factor import invert, triangle
 from regpipe.types import Array, Dataset, Indices, take_rows
 
 POOLED_FROM = 8192

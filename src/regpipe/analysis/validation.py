@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from regpipe.analysis.resampling import CELLS, refit
 from regpipe.analysis.residuals import Residuals
 from regpipe.errors import InputError
+from regpipe.factor import blocks
 from regpipe.inference.fit import Fit
 from regpipe.methods.task import Task
-from regpipe.solvers.factor import blocks
 from regpipe.types import Array, Dataset, Flags, Indices, take_rows
 
 FOLDS = 10

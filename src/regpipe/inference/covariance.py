@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from regpipe.solvers.factor import Inverse, triangle
+from regpipe.factor import Inverse, triangle
 from regpipe.types import Array
 
 

@@ -7,9 +7,9 @@ from typing import Protocol
 
 import numpy as np
 
+from regpipe.factor import Inverse
 from regpipe.models.linear import Linear
 from regpipe.noise.base import Noise
-from regpipe.solvers.factor import Inverse
 from regpipe.solvers.problem import Problem, Solution
 from regpipe.types import Array, Columns, Dataset, Flags
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regpipe.factor import invert, triangle
 from regpipe.inference.distributions import critical
 from regpipe.inference.fit import Fit
-from regpipe.solvers.factor import invert, triangle
 from regpipe.types import Array, Columns, Dataset, Flags
 
 

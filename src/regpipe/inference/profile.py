@@ -8,9 +8,9 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from regpipe.factor import blocks
 from regpipe.inference.fit import Estimate
 from regpipe.inference.quantities import Quantities
-from regpipe.solvers.factor import blocks
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem
 from regpipe.types import Array, Flags, Indices

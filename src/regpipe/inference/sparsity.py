@@ -8,8 +8,8 @@ from statistics import NormalDist
 
 import numpy as np
 
+from regpipe.factor import Inverse, invert, triangle
 from regpipe.solvers.basis import Basis
-from regpipe.solvers.factor import Inverse, invert, triangle
 from regpipe.solvers.quantile_linear import is_long, linear_quantile
 from regpipe.types import Array
 

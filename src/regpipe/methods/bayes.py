@@ -11,12 +11,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import gammaln
 
+from regpipe.factor import invert, triangle
 from regpipe.inference.fit import Estimate, Fit, transform_of
 from regpipe.methods.least_squares import noise_of
 from regpipe.methods.parametric import least_squares_fit, minimum, pose
 from regpipe.methods.task import Task
 from regpipe.solvers.direct import data_triangle, from_triangle
-from regpipe.solvers.factor import invert, triangle
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.types import Array, Dataset
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from regpipe.factor import SINGULAR
 from regpipe.inference.fit import Estimate, Extra, Fit
 from regpipe.inference.prediction import Predictor
 from regpipe.methods.kriging import Kriging, Tuned, white_noise
@@ -16,7 +17,6 @@ from regpipe.noise.base import Independent
 from regpipe.noise.lags import BINS, correlogram
 from regpipe.noise.likelihood import Likelihood
 from regpipe.noise.uncertainty import sizes, uncertainty
-from regpipe.solvers.factor import SINGULAR
 from regpipe.types import Array, Columns, Dataset
 
 FAR_BEYOND = 10.0  # a length, in ranges, at which the correlated part is just another trend

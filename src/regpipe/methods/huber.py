@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
+from regpipe.factor import invert, triangle
 from regpipe.inference.fit import Fit
 from regpipe.methods.parametric import minimum, pose
 from regpipe.methods.robust import robust_fit, robust_minimum
 from regpipe.methods.task import Task
 from regpipe.models.linear import Linear
 from regpipe.noise.base import Independent
-from regpipe.solvers.factor import invert, triangle
 from regpipe.solvers.huber import CORNER, huber_weights, solve_huber
 from regpipe.solvers.robust_scale import least_scale, robust_scale
 from regpipe.types import Array, Dataset, Indices

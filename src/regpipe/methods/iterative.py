@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from regpipe.config.schema import FitSpec
+from regpipe.factor import triangle
 from regpipe.inference.fit import Fit
 from regpipe.methods.status import assignments
 from regpipe.methods.task import Task
 from regpipe.models.linear import Linear
 from regpipe.seeds import stream
 from regpipe.solvers.descent import STEPS, Descent, gradient_descent, stochastic_descent
-from regpipe.solvers.factor import triangle
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.newton import newton
 from regpipe.solvers.problem import Problem, Solution, Stop

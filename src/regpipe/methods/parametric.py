@@ -6,6 +6,7 @@ import numpy as np
 
 from regpipe.errors import InputError, TooFewPointsError
 from regpipe.expressions.typeset import plain
+from regpipe.factor import invert, joined_triangle
 from regpipe.inference.covariance import sandwich
 from regpipe.inference.fit import Estimate, Fit, transform_of
 from regpipe.methods.status import with_status
@@ -13,7 +14,6 @@ from regpipe.methods.task import Task
 from regpipe.models.linear import Linear
 from regpipe.noise.base import Noise
 from regpipe.solvers.direct import solve_directly
-from regpipe.solvers.factor import invert, joined_triangle
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.solvers.refine import refine

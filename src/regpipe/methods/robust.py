@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from regpipe.factor import Inverse
 from regpipe.inference.fit import Estimate, Fit, transform_of
 from regpipe.methods.parametric import minimum
 from regpipe.methods.status import with_status
 from regpipe.methods.task import Task
 from regpipe.solvers.batches import overwrite
-from regpipe.solvers.factor import Inverse
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.solvers.quantile import check_loss
 from regpipe.solvers.robust_scale import median, robust_scale

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regpipe.errors import InputError
+from regpipe.factor import invert, joined_triangle, triangle
 from regpipe.inference.fit import Fit
 from regpipe.methods.least_squares import noise_of, with_percentage_scatter
 from regpipe.methods.parametric import least_squares_fit, pose
@@ -17,7 +18,6 @@ from regpipe.methods.shared_search import (
 )
 from regpipe.methods.task import Task
 from regpipe.solvers.batches import overwrite, squares
-from regpipe.solvers.factor import invert, joined_triangle, triangle
 from regpipe.solvers.problem import Solution, Stop
 from regpipe.solvers.shared import eliminate, rounding_floor
 from regpipe.types import Array, Dataset, Flags, Indices

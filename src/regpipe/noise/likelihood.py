@@ -5,9 +5,9 @@ from math import inf, isfinite, log
 
 import numpy as np
 
+from regpipe.factor import SINGULAR, triangle
 from regpipe.noise.family import Family
 from regpipe.noise.process import cholesky
-from regpipe.solvers.factor import SINGULAR, triangle
 from regpipe.types import Array
 
 

@@ -7,8 +7,8 @@ from typing import Protocol
 
 import numpy as np
 
+from regpipe.factor import blocks
 from regpipe.kernels import correlation
-from regpipe.solvers.factor import blocks
 from regpipe.types import Array
 
 CELLS = 1_000_000  # numbers in a temporary array, where the work can be done in pieces

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from regpipe.solvers.factor import BLOCK, Inverse, blocks, invert, triangle
+from regpipe.factor import BLOCK, Inverse, blocks, invert, triangle
 from regpipe.types import Array
 
 _WELL_CONDITIONED = 1e3  # up to here the normal equations give a basis that is orthonormal enough

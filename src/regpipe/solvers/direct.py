@@ -3,9 +3,9 @@
 import numpy as np
 
 from regpipe.expressions.evaluate import evaluate
+from regpipe.factor import BLOCK, blocked_triangle, blocks, invert, triangle
 from regpipe.models.linear import Linear
 from regpipe.noise.base import Independent
-from regpipe.solvers.factor import BLOCK, blocked_triangle, blocks, invert, triangle
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.types import Array
 

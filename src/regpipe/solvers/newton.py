@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from regpipe.factor import invert, triangle
 from regpipe.noise.base import Dense
-from regpipe.solvers.factor import invert, triangle
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.solvers.walk import RUNNING, State, accept, arrived, blur, pressed, state_at, walk
 from regpipe.types import Array, Flags, Indices

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from regpipe.factor import invert, triangle
 from regpipe.solvers.basis import Basis
 from regpipe.solvers.batches import is_unbounded
-from regpipe.solvers.factor import invert, triangle
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.solvers.quantile_linear import linear_quantile
 from regpipe.solvers.walk import EPSILON, RUNNING, State, accept, walk

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regpipe.factor import blocks
 from regpipe.solvers.basis import Basis
-from regpipe.solvers.factor import blocks
 from regpipe.solvers.problem import Stop
 from regpipe.solvers.quantile_interior import interior_point
 from regpipe.solvers.quantile_simplex import best_vertex

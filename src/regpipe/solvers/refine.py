@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from regpipe.expressions.evaluate import evaluate
+from regpipe.factor import invert
 from regpipe.models.linear import Linear, Polynomial
 from regpipe.noise.base import Independent
-from regpipe.solvers.factor import invert
 from regpipe.solvers.problem import Problem, Solution
 from regpipe.types import Array, Columns
 

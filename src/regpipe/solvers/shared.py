@@ -10,9 +10,9 @@ from typing import Self
 
 import numpy as np
 
+from regpipe.factor import invert, joined_triangle, triangle
 from regpipe.models.linear import Linear
 from regpipe.solvers.batches import is_unbounded
-from regpipe.solvers.factor import invert, joined_triangle, triangle
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.types import Array, Flags, Indices

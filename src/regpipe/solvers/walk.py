@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from regpipe.solvers.factor import invert, triangle
+from regpipe.factor import invert, triangle
 from regpipe.solvers.problem import Problem, Solution, Stop, Trace
 from regpipe.types import Array, Flags, Indices
 
