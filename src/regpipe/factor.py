@@ -8,6 +8,8 @@ import numpy as np
 from regpipe.types import Array, Indices
 
 BLOCK = 4096  # rows that are factored together, so that they stay in the processor's cache
+_TAME = 10  # times the weight of the rows so far that new rows may add, in normal equations
+_GENTLE = 4  # a condition number
 SINGULAR = 1e-12  # a direction this much weaker than the strongest is rounding, not data
 
 
@@ -34,15 +36,42 @@ def blocks(n: int, size: int = BLOCK) -> Iterator[slice]:
     return (slice(first, min(first + size, n)) for first in range(0, n, size))
 
 
+@np.errstate(all="ignore")
 def blocked_triangle(parts: Iterable[Array], q: int) -> Array:
-    """R, (q, q), of one matrix that comes as blocks of rows, each (q, rows)."""
-    from scipy.linalg.lapack import dtpqrt
+    """R, (q, q), of one matrix that comes as blocks of rows, each (q, rows).
 
-    factor = np.zeros((q, q), order="F")
-    panel = min(q, 4 if q < 64 else 32)
+    Divided by the R so far, further rows are nearly orthonormal. Their normal equations then lose
+    no digits, and take half the time of reflections. A block that breaks new ground is reflected.
+    """
+    factor, gram, divide = np.zeros((q, q)), np.eye(q), np.full((q, q), np.nan)
+    gentle = False
     for part in parts:
-        factor = dtpqrt(0, panel, factor, part.T, overwrite_a=True)[0]
-    return factor
+        added = _divided_gram(divide, part, gentle)
+        if tame := added.trace() < _TAME * q:
+            gram += added
+            if gram.trace() < _TAME * q:
+                continue
+        factor, gram = np.linalg.cholesky(gram).T @ factor, np.eye(q)
+        if not tame:
+            factor = np.linalg.qr(np.hstack([factor.T, part]).T, mode="r")
+        divide = _invert_upper(factor[None])[0].T
+        gentle = np.abs(divide[:-1] * np.linalg.norm(factor, axis=0)).max(initial=0) < _GENTLE
+    return np.linalg.cholesky(gram).T @ factor
+
+
+def _divided_gram(divide: Array, part: Array, gentle: bool) -> Array:
+    """Columns that are far from parallel (`gentle`) can be divided after they are multiplied,
+    which is quicker. The last, a response, is not expected to be.
+    """
+    if not gentle:
+        divided = divide @ part
+        return divided @ divided.T
+    last, others = divide[-1] @ part, divide[:-1, :-1]
+    gram = np.empty_like(divide)
+    gram[:-1, :-1] = others @ (part[:-1] @ part[:-1].T) @ others.T
+    gram[-1, :-1] = gram[:-1, -1] = others @ (part[:-1] @ last)
+    gram[-1, -1] = last @ last
+    return gram
 
 
 def _gram_schmidt(columns: Array) -> Array:

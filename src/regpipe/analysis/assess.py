@@ -8,6 +8,7 @@ import numpy as np
 
 from regpipe.analysis import fresh
 from regpipe.analysis.fitting import Job, Refused, fit_groups
+from regpipe.analysis.ladder import Ladder, ladders
 from regpipe.analysis.outcome import Outcome, refused_statistics
 from regpipe.analysis.pictures import in_full, pictures
 from regpipe.analysis.rows import NUMBER, Rows, column_of, join, to_frame
@@ -33,6 +34,7 @@ class Tally:
     job: Job
     spec: DatasetSpec
     scheme: Scheme
+    ladder: Ladder | None = None
     tables: dict[str, list[Rows]] = field(default_factory=dict)
     losses: list[Array] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
@@ -40,11 +42,15 @@ class Tally:
     def fit(self, groups: Indices, with_details: bool) -> None:
         if uses_default_fits(self.spec):
             groups = _worth_trying(self.job, groups)
-        for batch in fit_groups(self.job, groups):
+        triangle = leverage = None
+        if self.ladder and self.job.definition:
+            size = len(self.job.definition.parameters)
+            triangle, leverage = self.ladder.triangle(size), self.ladder.leverage(size)
+        for batch in fit_groups(self.job, groups, triangle):
             if isinstance(batch, Refused):
                 self.refuse(batch)
                 continue
-            outcome = Outcome(self.job, batch)
+            outcome = Outcome(self.job, batch, leverage)
             rows, losses = self._validate(outcome)
             if with_details:
                 rows |= self._detail(outcome, rows)
@@ -129,7 +135,9 @@ def tallies(
     measurements: Measurements, spec: DatasetSpec, settings: Settings, fits: Sequence[str]
 ) -> list[Tally]:
     specs, scheme = fits_of(spec), scheme_of(measurements, spec)
-    return [Tally(Job.of(name, measurements, specs[name], settings), spec, scheme) for name in fits]
+    jobs = [Job.of(name, measurements, specs[name], settings) for name in fits]
+    ladder_of = ladders(jobs)
+    return [Tally(job, spec, scheme, ladder_of.get(job.name)) for job in jobs]
 
 
 @np.errstate(all="ignore")

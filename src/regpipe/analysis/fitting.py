@@ -12,7 +12,7 @@ from regpipe.inference.fit import Fit
 from regpipe.methods.task import Task, run
 from regpipe.models.build import Definition, build_model
 from regpipe.seeds import stream
-from regpipe.types import Dataset, Indices, Measurements
+from regpipe.types import Array, Dataset, Indices, Measurements
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,10 @@ class Refused:
     message: str
 
 
-def fit_groups(job: Job, groups: Indices) -> Iterator[Fitted | Refused]:
+def fit_groups(
+    job: Job, groups: Indices, triangle: Array | None = None
+) -> Iterator[Fitted | Refused]:
+    """`triangle` is as in `Task`, for data with no groups."""
     measurements = job.measurements
     if job.refusal:
         yield Refused(groups, job.refusal)
@@ -70,7 +73,7 @@ def fit_groups(job: Job, groups: Indices) -> Iterator[Fitted | Refused]:
     if job.spec.shared:
         yield from _fit_together(job, list(batches))
     else:
-        task = job.task
+        task = replace(job.task, triangle=triangle)
         for members, data in batches:
             yield from _fit_apart(task, members, data)
 

@@ -18,6 +18,7 @@ from regpipe.inference.fit import noted
 from regpipe.inference.intervals import Intervals, intervals
 from regpipe.inference.inversion import Inverter
 from regpipe.inference.prediction import Predictor, extrapolated
+from regpipe.models.linear import Linear
 from regpipe.types import Array, Columns, Flags, Texts
 
 FURTHER_CHECKS = (
@@ -44,9 +45,9 @@ def refused_statistics(job: Job, refused: Refused) -> Rows:
 
 
 class Outcome:
-    def __init__(self, job: Job, fitted: Fitted) -> None:
+    def __init__(self, job: Job, fitted: Fitted, leverage: Array | None = None) -> None:
         self.job, self.groups, self.fit, self.task = job, fitted.groups, fitted.fit, fitted.task
-        self.residuals = Residuals(self.fit, job.spec)
+        self.residuals = Residuals(self.fit, job.spec, leverage)
         self.usable: Flags = np.ones(len(self.groups), bool)
         self.usable[list(self.fit.failures)] = False
 
@@ -92,11 +93,12 @@ class Outcome:
 
     @cached_property
     def doubts(self) -> dict[int, str]:
-        found = self.intervals
-        if found is None or self.job.definition is None:
+        model = self.job.definition.model if self.job.definition else None
+        if model is None or (isinstance(model, Linear) and self.job.spec.method != "odr"):
             return dict(self.fit.doubts)
-        names = np.array(self.job.definition.model.parameters, dtype=object)
-        unbounded = found.unbounded[:, : len(names)]
+        assert self.intervals is not None
+        names = np.array(model.parameters, dtype=object)
+        unbounded = self.intervals.unbounded[:, : len(names)]
         return noted(
             self.fit.doubts,
             unbounded.any(axis=1),

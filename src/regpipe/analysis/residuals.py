@@ -1,7 +1,7 @@
 """A fit's residuals in the forms that the checks need, each worked out once."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +25,7 @@ class Residuals:
 
     fit: Fit
     spec: FitSpec
+    known_leverage: Array | None = None
 
     @property
     def robust(self) -> bool:
@@ -99,13 +100,9 @@ class Residuals:
         separable = estimate and type(estimate.problem) is Problem and type(noise) is Independent
         if estimate is None or not separable or data.n <= 2 * BLOCK:
             return self._whole_jacobian[:, :, rows]
-        part = replace(
-            estimate.problem,
-            x={name: column[:, rows] for name, column in data.x.items()},
-            y=data.y[:, rows],
-            noise=Independent(None if noise.weights is None else noise.weights[:, rows]),
-        )
-        return part.linearise(estimate.solution.beta)[1]
+        x = {name: column[:, rows] for name, column in data.x.items()}
+        jacobian = estimate.problem.model.linearise(x, estimate.solution.beta)[1]
+        return jacobian if noise.weights is None else jacobian * noise.weights[:, None, rows]
 
     def _jacobian_blocks(self) -> Iterator[Array]:
         return (self.jacobian(rows) for rows in blocks(self.fit.data.n, 2 * BLOCK))
@@ -133,6 +130,8 @@ class Residuals:
     def leverage(self) -> Array:
         """For a smoother, its average."""
         fit = self.fit
+        if self.known_leverage is not None:
+            return self.known_leverage
         if fit.estimate is None:
             return np.broadcast_to(fit.complexity[:, None] / fit.data.n, fit.data.y.shape)
         return np.hstack([leverage(self.inverse, part) for part in self._jacobian_blocks()])

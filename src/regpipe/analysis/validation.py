@@ -106,8 +106,10 @@ def _order_within(data: Dataset, rows: Indices | slice) -> Indices:
 
 def mean_and_error(values: Array) -> tuple[Array, Array, Array]:
     """Along the last axis and leaving out NaN: the mean, its standard error, and the count."""
-    known = ~np.isnan(values)
-    count = known.sum(axis=-1)
-    mean = np.sum(values, axis=-1, where=known) / count
-    squares = np.sum((values - mean[..., None]) ** 2, axis=-1, where=known)
-    return mean, np.sqrt(squares / (count - 1) / count), count
+    total, count = values.sum(axis=-1), np.full(values.shape[:-1], values.shape[-1])
+    if np.isnan(total).any():
+        missing = np.isnan(values)
+        values, count = np.where(missing, 0, values), count - missing.sum(axis=-1)
+        total = values.sum(axis=-1)
+    squares = np.maximum(np.vecdot(values, values) - total**2 / count, 0)
+    return total / count, np.sqrt(squares / (count - 1) / count), count

@@ -48,6 +48,12 @@ def new_predictors(table: Table, like: Measurements) -> Columns:
     return {name: column[None] for name, column in columns.items()}
 
 
+@np.errstate(all="ignore")
+def _surely_finite(column: Array) -> bool:
+    """The quickest pass over a column: any value that is not finite spoils its sum of squares."""
+    return bool(np.isfinite(column @ column))
+
+
 class _Selection(Screen):
     """The rows of one response. With `like`, they take its groups, levels and origins."""
 
@@ -121,7 +127,7 @@ class _Selection(Screen):
                 raise InputError(
                     f"Column '{name}' holds dates or times, which can only be a predictor."
                 )
-        gaps = [name for name in used if not np.isfinite(self.numbers[name]).all()]
+        gaps = [name for name in used if not _surely_finite(self.numbers[name])]
         for name in gaps:
             self.refuse_unreadable(name)
         for name in gaps:

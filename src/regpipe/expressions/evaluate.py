@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from regpipe.errors import InputError, suggest
-from regpipe.expressions.nodes import CHAIN, COMPARISONS, LOGIC, Call, Name, Node, walk
+from regpipe.expressions.nodes import CHAIN, COMPARISONS, LOGIC, Call, Name, Node, Number, walk
 
 
 def _chain(left: Any, right: Any, **options: Any) -> Any:
@@ -109,6 +109,10 @@ def program(*roots: Node) -> Program:
 def evaluate(node: Node, values: Mapping[str, Any]) -> Any:
     """The value of a tree, broadcast over its names. Out of range it is silently inf or NaN."""
     try:
+        if isinstance(node, Name):
+            return values[node.name]
+        if isinstance(node, Number):
+            return node.value
         return program(node).run(values)[0]
     except KeyError as missing:
         name = missing.args[0]

@@ -106,7 +106,7 @@ class Fit:
     @cached_property
     def residuals(self) -> Array:
         """Whitened, but not divided by the scale."""
-        if self.estimate is None:
+        if self.estimate is None or type(self.estimate.problem) is Problem:
             return self.noise.whiten(self.data.y - self.fitted)
         return self.estimate.problem.residuals(self.estimate.solution.beta)
 

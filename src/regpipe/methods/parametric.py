@@ -13,7 +13,7 @@ from regpipe.methods.status import with_status
 from regpipe.methods.task import Task
 from regpipe.models.linear import Linear
 from regpipe.noise.base import Noise
-from regpipe.solvers.direct import solve_directly
+from regpipe.solvers.direct import from_triangle, solve_directly
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.solvers.refine import refine
@@ -43,7 +43,7 @@ def minimum(data: Dataset, problem: Problem, task: Task) -> Solution:
     """The least-squares minimum, by the surest route, whichever solver the user named."""
     spec = task.spec
     if isinstance(problem.model, Linear):
-        solution = solve_directly(problem)
+        solution = solve_directly(problem) if task.triangle is None else from_triangle(task.triangle)
         if (solution.stop == Stop.NOT_FINITE).any():
             _refuse_infinite_terms(data, problem.model)
         if not spec.bounds:
