@@ -38,7 +38,7 @@ def ols(rng):
     theirs, answer = in_r(
         frame.to_numpy(),
         "X <- cbind(1, m[, 1:20]); y <- m[, 21]",
-        "f <- lm.fit(X, y); se <- sqrt(diag(chol2inv(f$qr$qr)) * sum(f$residuals^2) / f$df.residual)",
+        "f <- lm.fit(X, y); se <- sqrt(diag(chol2inv(f$qr$qr)) * sum(f$resid^2) / f$df)",
         "f$coefficients, se",
     )
     yield Race(work, "R's `lm.fit`", ours, theirs, 4, np.allclose(found, answer, rtol=1e-9, atol=0))

@@ -11,7 +11,8 @@ from regpipe.analysis.assess import parts, tallies
 from regpipe.analysis.fitting import Job, Refused, fit_groups
 from regpipe.analysis.outcome import Outcome, refused_statistics
 from regpipe.analysis.pictures import pictures
-from regpipe.analysis.rows import Rows, join, table
+from regpipe.analysis.rows import join
+from regpipe.analysis.tables import table
 from regpipe.analysis.verdicts import Contest
 from regpipe.config.check import dataset_from_keys, enumerated
 from regpipe.config.fits import fits_of
@@ -20,7 +21,7 @@ from regpipe.config.schema import DatasetSpec, FitSpec, Settings
 from regpipe.data.load import from_frame, predictors_of
 from regpipe.errors import InputError
 from regpipe.models.equation import equation
-from regpipe.types import Measurements
+from regpipe.types import Measurements, Rows
 
 NEEDS_RIVALS_OR_REFITS = [
     *("cv_rmse", "fresh_rmse", "gap_error", "curve_shift", "verdict", "selected", "reason")

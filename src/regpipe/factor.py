@@ -16,7 +16,7 @@ SINGULAR = 1e-12  # a direction this much weaker than the strongest is rounding,
 def triangle(columns: Array) -> Array:
     """R, (batch, q, q), of the matrices whose columns are `columns`, (batch, q, n)."""
     batch, q, n = columns.shape
-    if n > 2 * BLOCK:
+    if n > 2 * BLOCK and q:
         return np.stack(
             [blocked_triangle((member[:, rows] for rows in blocks(n)), q) for member in columns]
         )
@@ -53,7 +53,7 @@ def blocked_triangle(parts: Iterable[Array], q: int) -> Array:
                 continue
         factor, gram = np.linalg.cholesky(gram).T @ factor, np.eye(q)
         if not tame:
-            factor = np.linalg.qr(np.hstack([factor.T, part]).T, mode="r")
+            factor[:] = np.linalg.qr(np.hstack([factor.T, part]).T, mode="r")
         divide = _invert_upper(factor[None])[0].T
         gentle = np.abs(divide[:-1] * np.linalg.norm(factor, axis=0)).max(initial=0) < _GENTLE
     return np.linalg.cholesky(gram).T @ factor

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-import pandas as pd
+from regpipe.types import Array, Rows
 
-from regpipe.types import Array
+if TYPE_CHECKING:  # a job that only fits does not pay for pandas
+    import pandas as pd
 
 KEYS = ("dataset", "response", "group")
 
@@ -34,6 +36,13 @@ TABLES = {
     ),
     "inverse": ("fit", "y", "estimate", "lower", "upper", "extrapolated", "message"),
 }
+
+TEXTS = {
+    *KEYS,
+    *("fit", "predictor", "summary", "parameter", "kind", "interval", "model", "method", "solver"),
+    *("status", "message", "verdict", "reason", "check", "level", "remedy"),
+}
+FLAGS = {"selected", "extrapolated"}
 
 
 @dataclass(frozen=True)
@@ -95,7 +104,7 @@ class Assessment:
 
     response: str
     fit: str
-    tables: Mapping[str, pd.DataFrame]
+    tables: Mapping[str, Rows]
     held_out: Array  # (groups, 2, k): squared and absolute held-out errors, NaN-padded
     equation: str  # the right-hand side of the model as MathML; empty for a smoother
     pictures: tuple[Picture, ...]
@@ -107,7 +116,7 @@ class Conclusion:
 
     dataset: str
     response: str
-    tables: Mapping[str, pd.DataFrame]  # every one of TABLES
+    tables: Mapping[str, "pd.DataFrame"]  # every one of TABLES
     equations: Mapping[str, str]  # by fit
     pictures: Mapping[str, tuple[Picture, ...]]  # by fit, worst group first; none if it failed
     validation: str  # how the fits met data that they had not seen, as a sentence

@@ -18,6 +18,7 @@ Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Flags = NDArray[np.bool_] | Any  # numpy's stubs call a reduction along an axis a scalar too
 Texts = NDArray[np.object_]
+Rows = dict[str, NDArray[Any]]  # of a result table, by column
 Columns = Mapping[str, Array]
 
 

@@ -29,8 +29,8 @@ def short_pieces(monkeypatch):
         monkeypatch.setattr(text, name, size)
     counts, read = [], delimited.PlainRows.read
 
-    def counting(self, data, line):
-        piece = read(self, data, line)
+    def counting(self, data):
+        piece = read(self, data)
         counts.append(len(piece.lines) if piece else 0)
         return piece
 

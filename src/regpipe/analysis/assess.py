@@ -11,9 +11,9 @@ from regpipe.analysis.fitting import Job, Refused, fit_groups
 from regpipe.analysis.ladder import Ladder, ladders
 from regpipe.analysis.outcome import Outcome, refused_statistics
 from regpipe.analysis.pictures import in_full, pictures
-from regpipe.analysis.rows import NUMBER, Rows, column_of, join, to_frame
-from regpipe.analysis.standing import no_losses, scheme_of, standing
-from regpipe.analysis.validation import Scheme
+from regpipe.analysis.rows import NUMBER, column_of, join
+from regpipe.analysis.standing import scheme_of, standing
+from regpipe.analysis.validation import Scheme, stacked
 from regpipe.analysis.verdicts import Candidate
 from regpipe.config.fits import fits_of, uses_default_fits
 from regpipe.config.methods import METHODS
@@ -22,7 +22,7 @@ from regpipe.factor import blocks
 from regpipe.models.equation import equation
 from regpipe.models.terms import degree_of
 from regpipe.results import Assessment, Picture
-from regpipe.types import Array, Indices, Measurements
+from regpipe.types import Array, Indices, Measurements, Rows
 
 PICTURED = 12  # groups
 
@@ -59,7 +59,7 @@ class Tally:
 
     def refuse(self, refused: Refused) -> None:
         self._add("fits", refused_statistics(self.job, refused))
-        self.losses.append(no_losses(len(refused.groups)))
+        self.losses.append(np.zeros((len(refused.groups), 2, 0)))
 
     def _add(self, table: str, rows: Rows) -> None:
         self.tables.setdefault(table, []).append(rows)
@@ -109,18 +109,16 @@ class Tally:
     def candidate(self) -> Candidate:
         parts = self.tables.get("fits", [])
         numbers = np.concatenate([np.zeros(0, int), *(part[NUMBER] for part in parts)])
-        losses = np.concatenate([no_losses(0), *self.losses])[np.argsort(numbers)]
+        losses = stacked(self.losses)[np.argsort(numbers)]
         return Candidate(self.job.spec, join(parts), losses)
 
     def assessment(self) -> Assessment:
         job, candidate = self.job, self.candidate()
-        tables = {name: join(parts) for name, parts in self.tables.items()}
+        tables = {name: join(parts) for name, parts in self.tables.items() if name != "fits"}
         return Assessment(
             response=job.measurements.response,
             fit=job.name,
-            tables={
-                name: to_frame(rows) for name, rows in (tables | {"fits": candidate.rows}).items()
-            },
+            tables=tables | {"fits": candidate.rows},
             held_out=candidate.losses,
             equation=equation(job.definition) if job.definition else "",
             pictures=tuple(self.pictures),

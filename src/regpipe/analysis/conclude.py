@@ -6,14 +6,15 @@ import numpy as np
 
 from regpipe.analysis.assess import worst_first
 from regpipe.analysis.correlation import correlations
-from regpipe.analysis.rows import NUMBER, Rows, from_frame, join, table
-from regpipe.analysis.standing import no_losses, scheme_of
-from regpipe.analysis.validation import FOLDS, MANY, Scheme
+from regpipe.analysis.rows import NUMBER, join
+from regpipe.analysis.standing import scheme_of
+from regpipe.analysis.tables import table
+from regpipe.analysis.validation import FOLDS, MANY, Scheme, stacked
 from regpipe.analysis.verdicts import Candidate, Contest
 from regpipe.config.fits import fits_of
 from regpipe.config.schema import DatasetSpec, FitSpec
 from regpipe.results import TABLES, Assessment, Conclusion
-from regpipe.types import Measurements
+from regpipe.types import Measurements, Rows
 
 
 @np.errstate(all="ignore")
@@ -47,14 +48,12 @@ def conclude(
 
 
 def _rows(parts: Sequence[Assessment], name: str) -> Rows:
-    return join(from_frame(part.tables[name]) for part in parts if name in part.tables)
+    return join(part.tables[name] for part in parts if name in part.tables)
 
 
 def _candidate(spec: FitSpec, parts: Sequence[Assessment]) -> Candidate:
     numbers = np.concatenate([np.zeros(0), *(part.tables["fits"][NUMBER] for part in parts)])
-    losses = np.concatenate(
-        [no_losses(0), *(part.held_out for part in parts if part.held_out.size)]
-    )
+    losses = stacked([part.held_out for part in parts])
     return Candidate(spec, _rows(parts, "fits"), losses[np.argsort(numbers)])
 
 

@@ -4,9 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from regpipe.analysis.rows import Rows, join, spread
+from regpipe.analysis.rows import join, spread
 from regpipe.inference.distributions import two_sided
-from regpipe.types import Array, Dataset, Indices, Measurements, Texts
+from regpipe.types import Array, Dataset, Indices, Measurements, Rows, Texts
 
 EXACT_UP_TO = 12  # points; beyond, the t approximation to Spearman's p-value is good
 LEVEL = 0.05

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.analysis.rows import Rows, pick, spread
-from regpipe.types import Array, Flags, Indices
+from regpipe.analysis.rows import pick, spread
+from regpipe.types import Array, Flags, Indices, Rows
 
 # Each check's chance of a false warning. They are low, so that all the checks together leave over
 # nine in ten good fits clean.

@@ -23,7 +23,8 @@ from regpipe.types import Array
 class Ladder:
     def __init__(self, top: Job) -> None:
         self.top = top
-        self._summed, self._leverage = 0, np.zeros((1, 0))
+        self._summed = 0
+        self._leverage: Array = np.zeros((1, 0))
 
     @cached_property
     def _problem(self) -> Problem:
@@ -64,7 +65,9 @@ def ladders(jobs: Sequence[Job]) -> dict[str, Ladder]:
     rungs = [job for job in rungs if job.spec.method == rungs[0].spec.method]
     if len(rungs) < 2:
         return {}
-    ladder = Ladder(max(rungs, key=lambda job: len(job.definition.parameters if job.definition else ())))
+    ladder = Ladder(
+        max(rungs, key=lambda job: len(job.definition.parameters if job.definition else ()))
+    )
     return {job.name: ladder for job in rungs}
 
 

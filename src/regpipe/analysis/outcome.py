@@ -10,7 +10,7 @@ from regpipe.analysis.finding import Finding
 from regpipe.analysis.fitting import Fitted, Job, Refused
 from regpipe.analysis.resampling import bootstrap
 from regpipe.analysis.residuals import Residuals
-from regpipe.analysis.rows import NUMBER, Rows, join, pick, predictor_key, spread
+from regpipe.analysis.rows import NUMBER, join, pick, predictor_key, spread
 from regpipe.analysis.survey import Survey, survey
 from regpipe.errors import listing
 from regpipe.inference.distributions import chi2_tail
@@ -19,7 +19,7 @@ from regpipe.inference.intervals import Intervals, intervals
 from regpipe.inference.inversion import Inverter
 from regpipe.inference.prediction import Predictor, extrapolated
 from regpipe.models.linear import Linear
-from regpipe.types import Array, Columns, Flags, Texts
+from regpipe.types import Array, Columns, Flags, Rows, Texts
 
 FURTHER_CHECKS = (
     patterns.uneven_scatter,

@@ -38,9 +38,10 @@ def collinearity(residuals: Residuals) -> Finding | None:
 
     def message(i: int) -> str:
         wider = f"up to {np.sqrt(statistic[i]):,.0f} times as large"
+        wider = wider if statistic[i] < 1e24 else "infinite"
         return (
             f"The effects of {listing(names[tangled[i]])} can hardly be told apart from those of "
-            f"the other terms, which makes their errors {wider if statistic[i] < 1e24 else 'infinite'}. "
+            f"the other terms, which makes their errors {wider}. "
             "The curve itself may still be good."
         )
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from regpipe.analysis.finding import ALPHA
 from regpipe.analysis.outcome import Outcome
-from regpipe.analysis.rows import Rows, spread
-from regpipe.analysis.validation import PARTS, Scheme, at, held_out, losses, mean_and_error
+from regpipe.analysis.rows import spread
+from regpipe.analysis.validation import Scheme, at, held_out, losses, mean_and_error
 from regpipe.config.fits import fits_of
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec, FitSpec
@@ -16,7 +16,7 @@ from regpipe.expressions.typeset import plain
 from regpipe.inference.distributions import f_tail
 from regpipe.models.build import build_model
 from regpipe.models.linear import ONE, Linear, Polynomial
-from regpipe.types import Array, Flags, Measurements, Texts
+from regpipe.types import Array, Flags, Measurements, Rows, Texts
 
 REJECTED_BY = {
     "lack_of_fit": "Its residuals follow a pattern that it misses.",
@@ -28,7 +28,7 @@ REJECTED_BY = {
 @dataclass(frozen=True)
 class Standing:
     rows: Rows  # for the `fits` table, with the further columns that `verdicts` reads
-    losses: Array  # (batch, 2, PARTS)
+    losses: Array  # (batch, 2, k)
 
 
 def scheme_of(measurements: Measurements, spec: DatasetSpec) -> Scheme:
@@ -78,10 +78,6 @@ def _form(outcome: Outcome) -> str:
     if isinstance(model, Linear):
         return " + ".join([*sorted(map(plain, model.terms)), plain(model.offset)])
     return str(outcome.job.spec.model or outcome.job.spec.method).replace(" ", "")
-
-
-def no_losses(count: int) -> Array:
-    return np.full((count, 2, PARTS), np.nan)
 
 
 def _rejection(outcome: Outcome) -> Texts:

@@ -1,6 +1,6 @@
 """Cross-validation: each fit's errors on points that it has not seen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum
 
 import numpy as np
@@ -82,7 +82,7 @@ def _errors(fit: Fit, task: Task, members: Indices, test: Flags) -> Array:
 
 
 def losses(data: Dataset, rows: Indices | slice, errors: Array, scheme: Scheme) -> Array:
-    """Mean squared and absolute errors, in error bars, of runs along x: (batch, 2, PARTS)."""
+    """Mean squared and absolute errors, in error bars, of runs along x: (batch, 2, k)."""
     if data.y_error is not None:
         errors = errors / at(data.y_error, rows)
     n = errors.shape[1]
@@ -90,10 +90,20 @@ def losses(data: Dataset, rows: Indices | slice, errors: Array, scheme: Scheme) 
         errors = np.take_along_axis(errors, _order_within(data, rows), axis=1)
     count = min(n, FOLDS if scheme is Scheme.BLOCKED else PARTS)
     starts = -(-np.arange(count) * n // count)
-    parts = np.full((data.batch, 2, PARTS), np.nan)
+    parts = np.empty((data.batch, 2, count))
     for k, loss in enumerate((errors**2, np.abs(errors))):
-        parts[:, k, :count] = np.add.reduceat(loss, starts, axis=1) / np.diff(starts, append=n)
+        parts[:, k] = np.add.reduceat(loss, starts, axis=1) / np.diff(starts, append=n)
     return parts
+
+
+def stacked(parts: Sequence[Array]) -> Array:
+    """The losses of several batches, with NaN after the shorter ones."""
+    width = max((part.shape[2] for part in parts), default=0)
+    padded = [
+        np.pad(part, ((0, 0), (0, 0), (0, width - part.shape[2])), constant_values=np.nan)
+        for part in parts
+    ]
+    return np.concatenate([np.zeros((0, 2, width)), *padded])
 
 
 def at(values: Array, rows: Indices | slice) -> Array:

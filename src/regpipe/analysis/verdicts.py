@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe.analysis.finding import Finding
-from regpipe.analysis.rows import NUMBER, Rows, column_of, join
+from regpipe.analysis.rows import NUMBER, column_of, join
 from regpipe.analysis.validation import mean_and_error
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import FitSpec
 from regpipe.errors import listing
 from regpipe.inference.distributions import chi2_tail, f_tail, two_sided
-from regpipe.types import Array, Flags, Texts
+from regpipe.types import Array, Flags, Rows, Texts
 
 # The deviance that one more parameter must gain. AIC's 2 lets noise in three times in ten; a 5%
 # lack-of-fit test misses terms that are four standard errors from zero.
@@ -131,8 +131,8 @@ class Contest:
 
     def _losses(self, fit: int, kind: int) -> Array:
         candidate = self.candidates[fit]
-        table = np.full((self.groups, candidate.losses.shape[2]), np.nan)
-        table[candidate.rows[NUMBER]] = candidate.losses[:, kind]
+        table = np.full((self.groups, max(c.losses.shape[2] for c in self.candidates)), np.nan)
+        table[candidate.rows[NUMBER], : candidate.losses.shape[2]] = candidate.losses[:, kind]
         return table
 
     def _best(self, adequate: Flags) -> Flags:

@@ -5,9 +5,11 @@ Arrow's parser, and are read row by row only if they turn out to hold more than 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -89,23 +91,48 @@ class Delimited:
         return {mark for text in texts if (mark := Numerals(trimmed(text)).proven_mark())}
 
     def _pieces(self, body: Body, reader: CellReader) -> Iterator[Piece]:
-        used = {*body.values.values(), *body.labels.values()}
-        line, plain = 1, None
         with closing(self.file.pieces()) as stream:
-            for data, following in pairwise(_then_none(stream)):
-                assert data is not None
-                piece = plain.read(data, line) if plain and following else None
-                if piece is not None:
-                    line += len(piece.lines)
+            pieces = ((data, after is None) for data, after in pairwise(chain(stream, [None])))
+            data, last = next(pieces)
+            head, line = self._row_by_row(body, data, 1, last)
+            yield head
+            if last:
+                return
+            plain = PlainRows(self.separator, body, reader, head)
+            for data, last, columns in _parsed_ahead(plain, pieces):
+                if columns is None:
+                    piece, line = self._row_by_row(body, data, line, last)
                 else:
-                    text = self.file.decode(data).rstrip("\x1a")
-                    rows = body.data(split_rows(text, self.separator, line), last=not following)
-                    columns = {i: strings([row.cells[i] for row in rows]) for i in used}
-                    piece = Piece([row.line for row in rows], columns)
-                    line += text.count("\n") + text.count("\r") - text.count("\r\n")
-                if plain is None and following:
-                    plain = PlainRows(self.separator, body, reader, piece)
+                    count = len(next(iter(columns.values())))
+                    piece, line = Piece(range(line, line + count), columns), line + count
                 yield piece
+
+    def _row_by_row(self, body: Body, data: Any, line: int, last: bool) -> tuple[Piece, int]:
+        """The piece that starts on this line, and the line after it."""
+        text = self.file.decode(data).rstrip("\x1a")
+        rows = body.data(split_rows(text, self.separator, line), last)
+        used = {*body.values.values(), *body.labels.values()}
+        columns = {i: strings([row.cells[i] for row in rows]) for i in used}
+        after = line + text.count("\n") + text.count("\r") - text.count("\r\n")
+        return Piece([row.line for row in rows], columns), after
+
+
+def _parsed_ahead(
+    plain: PlainRows, pieces: Iterable[tuple[Any, bool]]
+) -> Iterator[tuple[bytes, bool, dict[int, Any] | None]]:
+    """The pieces in order, each with its columns if it is plain. A few are parsed at once."""
+
+    def parsed(data: bytes, last: bool) -> tuple[bytes, bool, dict[int, Any] | None]:
+        return data, last, None if last else plain.read(data)
+
+    workers = min(pa.cpu_count(), 8)
+    with ThreadPoolExecutor(workers) as pool:
+        waiting: deque[Future[Any]] = deque()
+        for piece in pieces:
+            waiting.append(pool.submit(parsed, *piece))
+            if len(waiting) > 2 * workers:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
 
 
 def _merit(separator: str, layout: Layout) -> tuple[Any, ...]:
@@ -121,11 +148,6 @@ def _merit(separator: str, layout: Layout) -> tuple[Any, ...]:
         several,
         layout.regularity * layout.density,
     )
-
-
-def _then_none(pieces: Iterator[bytes]) -> Iterator[bytes | None]:
-    yield from pieces
-    yield None
 
 
 def _text(columns: list[Any]) -> Any:
@@ -162,7 +184,8 @@ def _take_cells(pieces: list[Piece], index: int) -> Cells:
             rows.append(np.arange(start, end))
             numbers[start:end] = np.nan
         else:
-            numbers[start:end] = column.to_numpy()
+            parts = [chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks]
+            np.concatenate(parts, out=numbers[start:end])
         start = end
     pa.default_memory_pool().release_unused()
     return Cells(_text(texts), np.concatenate(rows), numbers)

@@ -14,6 +14,7 @@ from regpipe.data.kinds import MISSING
 from regpipe.data.numerals import Numerals
 from regpipe.data.rows import GAPS, SPACES
 
+_BLOCK = 1 << 18  # bytes that are parsed while they are in the cache
 _COMMENT_MARKS = (b"#", b"%", b"/")
 _COMMENT_LINE = re.compile(rb"\n[ \t]*(?:#|%|//)")
 
@@ -38,7 +39,7 @@ class PlainRows:
         # Cells beyond the header are read only to see that they are empty.
         self.spare = [str(index) for index in range(len(self.layout.columns), self.layout.width)]
 
-    def read(self, data: bytes, line: int) -> Piece | None:
+    def read(self, data: bytes) -> dict[int, Any] | None:
         quoted = b'"' in data
         if self.separator == GAPS or (self.separator == SPACES and quoted) or _has_comment(data):
             return None
@@ -51,8 +52,7 @@ class PlainRows:
             return None
         if not self._all_data(table):
             return None
-        columns = {int(key): table[key] for key in self.strings}
-        return Piece(range(line, line + table.num_rows), columns)
+        return {int(key): table[key] for key in self.strings}
 
     def _parse(self, data: bytes, quoted: bool, floats: dict[str, Any]) -> Any:
         types = self.strings | floats | dict.fromkeys(self.spare, pa.string())
@@ -60,9 +60,12 @@ class PlainRows:
         try:
             return csv.read_csv(
                 pa.BufferReader(data),
-                csv.ReadOptions(column_names=names),
+                csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK),
                 csv.ParseOptions(
-                    delimiter=self.separator, newlines_in_values=quoted, ignore_empty_lines=False
+                    delimiter=self.separator,
+                    quote_char='"' if quoted else False,
+                    newlines_in_values=quoted,
+                    ignore_empty_lines=False,
                 ),
                 csv.ConvertOptions(
                     column_types=types,

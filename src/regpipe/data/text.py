@@ -89,8 +89,12 @@ def _excerpt(path: Path) -> bytes:
 
 
 def _whole_rows(stream: BinaryIO, size: int) -> bytes:
-    parts = [stream.read(size), stream.readline()]
-    quotes = sum(part.count(b'"') for part in parts if b'"' in part)
+    start = stream.tell()
+    stream.seek(start + size)
+    size += len(stream.readline())
+    stream.seek(start)
+    parts = [stream.read(size)]
+    quotes = parts[0].count(b'"') if b'"' in parts[0] else 0
     while quotes % 2 and len(parts) < _QUOTED_LINES and parts[-1]:
         parts.append(stream.readline())
         quotes += parts[-1].count(b'"')

@@ -6,16 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from regpipe.results import KEYS, TABLES
+from regpipe.results import FLAGS, KEYS, TABLES, TEXTS
 
 DESCENTS = ("gd", "sgd")
-
-_FLAGS = {"selected", "extrapolated"}
-_TEXTS = {
-    *KEYS,
-    *("fit", "predictor", "summary", "parameter", "kind", "interval", "model", "method", "solver"),
-    *("status", "message", "verdict", "reason", "check", "level", "remedy"),
-}
 
 
 class View:
@@ -77,13 +70,13 @@ class View:
 
 def _tidy(table: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
     table = table.reset_index(drop=True)
-    columns = {}
+    columns = dict(table.items())
     for name in (*KEYS, *names):
-        column = table[name] if name in table else pd.Series(None, table.index, dtype=object)
-        if name in _TEXTS:
-            columns[name] = column.astype("str").fillna("")
-        elif name in _FLAGS:
-            columns[name] = column.astype("boolean").fillna(False).astype(bool)
-        else:
-            columns[name] = pd.to_numeric(column).astype(float)
-    return pd.DataFrame(dict(table.items()) | columns, copy=False)
+        column = columns[name] if name in columns else pd.Series(None, table.index, dtype=object)
+        kind, blank = (
+            ("str", "") if name in TEXTS else (bool, False) if name in FLAGS else (float, None)
+        )
+        if blank is not None and column.hasnans:
+            column = column.astype(object).fillna(blank)
+        columns[name] = column if column.dtype == kind else column.astype(kind)
+    return pd.DataFrame(columns, copy=False)

@@ -43,7 +43,9 @@ def minimum(data: Dataset, problem: Problem, task: Task) -> Solution:
     """The least-squares minimum, by the surest route, whichever solver the user named."""
     spec = task.spec
     if isinstance(problem.model, Linear):
-        solution = solve_directly(problem) if task.triangle is None else from_triangle(task.triangle)
+        solution = (
+            solve_directly(problem) if task.triangle is None else from_triangle(task.triangle)
+        )
         if (solution.stop == Stop.NOT_FINITE).any():
             _refuse_infinite_terms(data, problem.model)
         if not spec.bounds:

@@ -1,11 +1,14 @@
 """What a reader must not miss: failures, doubts and findings."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from regpipe.figures.view import View
 from regpipe.report.numbers import counted
+from regpipe.types import Array, Indices, Texts
 
 _LEVELS = ("warning", "note", "pass")
 CHANCE_SHARE = 0.1  # of many sound groups, up to this share get a warning by chance alone
@@ -49,36 +52,57 @@ def _merged(notices: list[Notice]) -> list[Notice]:
 
 def troubles(fits: pd.DataFrame, grouped: bool) -> list[Notice]:
     """A notice for each of these fits that failed or is doubtful."""
-    return [
-        Notice(status, (fit,), _among(rows, grouped))
-        for status in ("failed", "doubtful")
-        for fit, rows in fits[fits["status"] == status].groupby("fit", sort=False)
-    ]
+    unsound = _gathered(fits, ("status", "fit"), ("failed", "doubtful"))
+    return [Notice(status, (fit,), _among(rows, grouped)) for (status, fit), rows in unsound]
 
 
 def findings(table: pd.DataFrame, grouped: bool) -> list[Notice]:
     """Findings, the gravest first. Of groups, one example stands for each check."""
     notices = []
-    for level in _LEVELS:
-        for (fit, check), rows in table[table["level"] == level].groupby(
-            ["fit", "check"], sort=False
-        ):
-            if grouped and check != "sharing":
-                worst = rows.sort_values("p_value", kind="stable")
-                message = (
-                    f"In {counted(len(rows), 'group')}." if level == "pass" else _among(worst, True)
-                )
-                notices.append(Notice(level, (fit,), message, worst["remedy"].iloc[0], check))
-                continue
-            for row in rows.drop_duplicates("message").itertuples():
-                notices.append(Notice(level, (fit,), row.message, row.remedy, check))
+    for (level, fit, check), rows in _gathered(table, ("level", "fit", "check"), _LEVELS):
+        if grouped and check != "sharing":
+            worst = rows.pick(np.argsort(rows.p_value, kind="stable"))
+            passed = f"In {counted(len(rows.group), 'group')}."
+            message = passed if level == "pass" else _among(worst, True)
+            notices.append(Notice(level, (fit,), message, worst.remedy[0], check))
+        else:
+            said = dict(zip(rows.message, rows.remedy, strict=True))
+            notices += [Notice(level, (fit,), *sentences, check) for sentences in said.items()]
     return notices
 
 
-def _among(rows: pd.DataFrame, grouped: bool) -> str:
-    group, message = rows["group"].iloc[0], rows["message"].iloc[0]
+class _Rows(NamedTuple):
+    """Plain arrays, since a small DataFrame costs a millisecond for each thing done to it."""
+
+    group: Texts
+    message: Texts
+    remedy: Texts
+    p_value: Array
+
+    def pick(self, rows: Indices) -> "_Rows":
+        return _Rows(self.group[rows], self.message[rows], self.remedy[rows], self.p_value[rows])
+
+
+def _gathered(
+    table: pd.DataFrame, keys: tuple[str, ...], firsts: tuple[str, ...]
+) -> list[tuple[tuple[str, ...], _Rows]]:
+    """The rows for each combination of keys, of those whose first is in `firsts`, in that order."""
+    places: dict[tuple[str, ...], list[int]] = {}
+    for place, key in enumerate(zip(*(table[key].tolist() for key in keys), strict=True)):
+        if key[0] in firsts:
+            places.setdefault(key, []).append(place)
+    if not places:
+        return []
+    blank = np.zeros(len(table))
+    rows = _Rows._make(table[name].to_numpy() if name in table else blank for name in _Rows._fields)
+    ordered = sorted(places, key=lambda key: firsts.index(key[0]))
+    return [(key, rows.pick(np.array(places[key]))) for key in ordered]
+
+
+def _among(rows: _Rows, grouped: bool) -> str:
+    group, message = rows.group[0], rows.message[0]
     if not grouped:
         return str(message)
-    count = rows["group"].nunique()
+    count = len(set(rows.group))
     where = f"In group {group}" if count == 1 else f"In {counted(count, 'group')}, such as {group}"
     return f"{where}: {message}"

@@ -222,7 +222,9 @@ class Card:
     @property
     def answers(self) -> Mapping[str, tables.Table | None]:
         """Predictions and inversions, by title."""
-        section = self.chapter.section
+        section, view = self.chapter.section, self.chapter.view
+        if view.table("predictions").empty and view.table("inverse").empty:
+            return {}
         along = next(iter(section.summary.ranges), "x")
         inverse = tables.inversions(self._table("inverse"), section.conclusion.response, along)
         return {

@@ -82,9 +82,11 @@ class _Encoder:
             columns[column : column + 1] = [array]
             return {"column": [array.dtype.str, array.shape, column]}
         items = array.ravel().tolist()
-        if not numeric:
-            items = self.encode(items)
-        elif not np.isfinite(array).all():  # JSON has no NaN, and numpy reads "nan" and "inf"
+        if not numeric:  # texts, which mostly repeat
+            codes = {text: code for code, text in enumerate(dict.fromkeys(items))}
+            places = np.fromiter(map(codes.__getitem__, items), np.int32, len(items))
+            return {"texts": [self._array(places.reshape(array.shape)), self.encode(list(codes))]}
+        if not np.isfinite(array).all():  # JSON has no NaN, and numpy reads "nan" and "inf"
             items = [item if math.isfinite(item) else repr(item) for item in items]
         return {"array": [array.dtype.str, array.shape, items]}
 
@@ -92,7 +94,12 @@ class _Encoder:
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
             return [name, self._array(column.to_numpy()), None, None]
         codes, values = column.factorize()
-        return [name, self._array(codes), self.encode(values.tolist()), str(column.dtype)]
+        return [
+            name,
+            self._array(codes.astype(np.int32)),
+            self.encode(values.tolist()),
+            str(column.dtype),
+        ]
 
 
 class _Decoder:
@@ -117,7 +124,10 @@ class _Decoder:
         return getattr(self, f"_{kind}")(*(contents if kind == "array" else self.decode(contents)))
 
     def _array(self, dtype: str, shape: list[int], items: list[Any]) -> NDArray[Any]:
-        return np.array(self.decode(items) if dtype == "|O" else items, dtype).reshape(shape)
+        return np.array(items, dtype).reshape(shape)
+
+    def _texts(self, places: NDArray[Any], texts: list[Any]) -> NDArray[Any]:
+        return np.array(texts, dtype=object)[places]
 
     def _column(self, dtype: str, shape: list[int], column: int) -> NDArray[Any]:
         from regpipe.store.parquet import read_column
