@@ -30,9 +30,9 @@ def short_pieces(monkeypatch):
     counts, read = [], delimited.PlainRows.read
 
     def counting(self, data):
-        piece = read(self, data)
-        counts.append(len(piece.lines) if piece else 0)
-        return piece
+        columns = read(self, data)
+        counts.append(max(map(len, columns.values())) if columns else 0)
+        return columns
 
     monkeypatch.setattr(delimited.PlainRows, "read", counting)
     return counts
