@@ -161,9 +161,12 @@ def metric(rng):
         return softmax(-cdist(*mapped, "sqeuclidean"), axis=1) @ train["y"].to_numpy()
 
     theirs, answer = best_of(peer)
-    own, other = (rms(found - test["y"].to_numpy()) for found in (table["estimate"], answer))
-    errors = f"fresh error {own:.3g} against {other:.3g}"
-    yield Race("`metric`, 2,000 x 10", "metric-learn's MLKR", ours, theirs, 5, own <= other, errors)
+    own, other = (found - test["y"].to_numpy() for found in (table["estimate"], answer))
+    # Two estimates of one curve differ by chance, so "worse" means by two standard errors.
+    excess = own**2 - other**2
+    good = excess.mean() <= 2 * excess.std() / np.sqrt(len(excess))
+    errors = f"fresh error {rms(own):.4f} against {rms(other):.4f}"
+    yield Race("`metric`, 2,000 x 10", "metric-learn's MLKR", ours, theirs, 5, good, errors)
 
 
 def decay(x, A, tau, c):

@@ -38,7 +38,7 @@ CASES = {
     "quantile": (SEVERAL | {"method": "quantile", "quantile": 0.9}, None),
     "lad formula": (DECAY | {"method": "lad"}, None),
     "gp exponential": ({"method": "gp", "kernel": "exponential"}, None),
-    "gp matern32": ({"method": "gp"}, None),
+    "gp matern32": ({"method": "gp"}, 100_000),
     "gp gaussian": ({"method": "gp", "kernel": "gaussian"}, None),
     "gp several": (SEVERAL | {"method": "gp"}, 1000),
     "spline": ({"method": "spline"}, None),

@@ -93,6 +93,8 @@ def refitted_curves(outcome: Outcome, spec: DatasetSpec, x: Columns) -> Array:
     count = SLOW_BUNDLE if METHODS[outcome.job.spec.method].slow else BUNDLE
     count = int(np.clip(CELLS // 5 // fit.data.n, 1, count))
     curves = [np.zeros((0, next(iter(x.values())).shape[1]))]
+    if fit.data.n > CELLS:  # the curve would move by far less than its line is wide
+        return curves[0]
     try:
         if spec.generate is not None:
             draws = _draws(outcome, spec, count)

@@ -63,7 +63,10 @@ def influence(residuals: Residuals) -> Finding:
     fit = residuals.fit
     leverage, size = residuals.leverage, fit.complexity[:, None]
     points = (leverage > 0.95) & (leverage > 5 * size / fit.data.n)
-    cook = residuals.studentised**2 * leverage / np.maximum(1 - leverage, 1e-9) / size
+    cook = 1 - leverage  # in place from here on, as there may be ten million points
+    np.divide(leverage, np.maximum(cook, 1e-9, out=cook), out=cook)
+    for factor in (residuals.studentised, residuals.studentised, 1 / size):
+        cook *= factor
     if not residuals.robust:
         # Cook's distance passes 1 by chance at the ends of small sets, so the residual must count.
         members, rows = np.nonzero(cook > 1)

@@ -15,11 +15,12 @@ from regpipe.smoothers.rows import CACHED, assemble, blocks, in_blocks, locate, 
 from regpipe.smoothers.windows import Lines, Windows
 from regpipe.types import Array, Columns, Indices
 
-RADII = (8 * 2**0.5, 8.0)  # of the kernel, in cells; halving the cells continues the series
+RADII = 8 * 2 ** np.array([0.5, 0.25, 0, -0.25])  # in cells; halving those continues the series
 ALWAYS_TRIED = 512  # finer cells than 1/512 of the range are tried only while they may help
 # Plain generalised cross-validation undersmooths badly in one sample out of ten or so. Charging
 # more for each parameter ends that, and costs the others little.
-CHARGE = 1.4
+CHARGE = 0.4
+STEADY = 25  # parameters, beyond which the score's noise, and so the charge, grow only as a root
 
 
 @dataclass(frozen=True)
@@ -141,9 +142,10 @@ def _noise_bound(cells: Cells) -> Array:
 
 def _score(squares: Array, trace: Array, n: int, believed: bool) -> Array:
     """Generalised cross-validation, or its like for known noise, as a deviance."""
+    charged = trace + CHARGE * np.minimum(trace, np.sqrt(STEADY * trace))
     if believed:
-        return squares + 2 * CHARGE * trace
-    spare = np.maximum(n - CHARGE * trace, 1e-150)
+        return squares + 2 * charged
+    spare = np.maximum(n - charged, 1e-150)
     return n * (np.log(squares) - 2 * np.log(spare))
 
 
