@@ -27,6 +27,17 @@ rule all:
     localrule: True
 
 
+# `snakemake reports/report.html`: a target given from outside the output folder means `all`.
+for alias in RUN.aliases:
+
+    rule:
+        name:
+            alias
+        input:
+            RUN.products,
+        localrule: True
+
+
 include: "workflow/rules/data.smk"
 include: "workflow/rules/fit.smk"
 include: "workflow/rules/conclude.smk"

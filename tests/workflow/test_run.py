@@ -2,6 +2,7 @@
 
 import html
 import json
+import os
 
 import numpy as np
 import pytest
@@ -52,7 +53,8 @@ def test_snakemake_in_the_checkout_runs_a_config_from_anywhere(finished, tmp_pat
     assert dry.code == 0 and "Reading measured" in dry.text, dry
     assert not (project.output / "results").exists()
 
-    outcome = project.call(*command, cwd=CHECKOUT)
+    target = os.path.relpath(project.output / "report.html", CHECKOUT)
+    outcome = project.call(SNAKEMAKE, target, *command[1:], cwd=CHECKOUT)
     assert outcome.code == 0, outcome
     assert outcome.text.splitlines()[-1] == f"Report: {project.output / 'report.html'}"
     assert "measured: selected line" in outcome.text

@@ -30,6 +30,7 @@ class Run:
         self.workflow = workflow
         self.lost_figures: list[str] = []
         self.interrupted = False
+        self.aliases: list[str] = []
         if not workflow.is_main_process:
             report = Path(unquote(os.environ[PLAN_VARIABLE]))
             self.output = Output(report.parent)
@@ -37,6 +38,7 @@ class Run:
         else:
             with _plain_errors():
                 self._plan(writing=not workflow.output_settings.dryrun)
+            self.aliases = self._products_among(sys.argv[1:])
         *_, self.report = self.jobs.values()
         os.environ[PLAN_VARIABLE] = quote(str(self.output.folder / self.report.name))
         if workflow.overwrite_workdir is not None:  # `--directory` turns `workdir:` off
@@ -85,6 +87,11 @@ class Run:
             return
         with suppress(OSError), self.report.log.open("a") as log:
             subprocess.run([*COMMAND, self.report.name], stderr=log, check=False)
+
+    def _products_among(self, arguments: list[str]) -> list[str]:
+        """Targets such as reports/report.html, which Snakemake would seek below the output."""
+        paths = {os.path.realpath(self.output.folder / n) for n in (REPORT, *TABLE_FILES.values())}
+        return [name for name in dict.fromkeys(arguments) if os.path.realpath(name) in paths]
 
     def _interrupt(self, *_: Any) -> None:
         self.interrupted = True
