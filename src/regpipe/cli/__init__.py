@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import regpipe
@@ -54,8 +55,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def run(arguments: list[str]) -> None:
     """Becomes Snakemake, so that signals and the exit code pass straight through."""
-    if arguments and not arguments[0].startswith("-"):
-        os.environ[CONFIG_VARIABLE] = str(Path(arguments.pop(0)).absolute())
+    config, arguments = split_config(arguments)
+    if config is not None:
+        os.environ[CONFIG_VARIABLE] = str(Path(config).absolute())
     home = _workflow_folder()
     profile = home / "profiles" / "default"
     for index, option in enumerate(arguments):
@@ -65,6 +67,19 @@ def run(arguments: list[str]) -> None:
             break
     own = ["--snakefile", str(home / "Snakefile"), "--workflow-profile", str(profile)]
     os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *own, *arguments])
+
+
+def split_config(arguments: list[str]) -> tuple[str | None, list[str]]:
+    """The config, before or among Snakemake's options, and those options."""
+    if arguments and not arguments[0].startswith("-"):
+        return arguments[0], arguments[1:]
+    for index, (before, argument) in enumerate(pairwise(arguments)):
+        if before == "--configfile":
+            return argument, arguments[:index] + arguments[index + 2 :]
+        is_value = "=" in argument or before.endswith("profile")
+        if argument.endswith((".yaml", ".yml")) and not is_value:
+            return argument, arguments[: index + 1] + arguments[index + 2 :]
+    return None, arguments
 
 
 def _workflow_folder() -> Path:
