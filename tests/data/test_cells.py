@@ -161,6 +161,22 @@ def test_a_format_makes_dates_of_digits(parsed):
         parsed(["20240131"], date_format="%Q")
 
 
+@pytest.mark.parametrize("where", ["x < 2024-01-31", "x > 0 and 31/01/2024 <= x"])
+def test_where_refuses_a_date_that_would_count_as_arithmetic(parsed, where):
+    with pytest.raises(InputError, match="date in quotes"):
+        parsed(["2024-01-30", "2024-02-01"], where=where)
+
+
+def test_predict_takes_dates(parsed):
+    days = ["2024-01-30", "2024-02-20"]
+    for given, counts in (("2024-02-01", [2]), (["2024-01-29", "2024-01-30 12:00"], [-1, 0.5])):
+        assert parsed(days, predict=given).predict_at["x"].tolist() == [counts]
+    assert parsed(days, predict=[3]).predict_at["x"].tolist() == [[3]]
+    assert parsed(["9:00", "9:30"], predict=["9:15"]).predict_at["x"].tolist() == [[900]]
+    with pytest.raises(InputError, match="`predict` has dates"):
+        parsed(["1", "2"], predict=["2024-02-01"])
+
+
 def test_where_takes_dates(parsed):
     days = ["2024-01-30", "2024-01-31", "2024-02-01"]
     assert parsed(days, where='x >= "2024-01-31"').rows.lines.tolist() == [[3, 4]]

@@ -141,6 +141,7 @@ def test_errors_fresh_and_predict():
         ({"x": ["x", "s"], "x_error": 1}, "each predictor by name"),
         ({"x": ["x", "s"], "predict": [1]}, "Name a file"),
         ({"where": 'x > "3"'}, "without quotes"),
+        ({"where": "x > 0 and c == treated"}, "put it in quotes: 'treated'"),
     ],
 )
 def test_refusals(keys, message):

@@ -43,7 +43,7 @@ _HOMES: dict[str, type[schema.Spec]] = {
 _SHAPES = {
     "model": "a model's name, a formula, or a list of terms",
     "x_error": "a number, a column, an expression, or one of those for each predictor by name",
-    "predict": "a list of numbers, or the name of a file",
+    "predict": "a list of numbers or of dates such as 2026-03-31, or the name of a file",
 }
 _PAIR = "two numbers, as in [0, 10]"
 _EXPECTED = {

@@ -11,6 +11,7 @@ from regpipe.config.methods import METHODS
 MOST_SHARDS = 1_000
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_MOMENT = r"^(\d{4}-\d\d-\d\d([ T]\d\d:\d\d\S*)?|\d+:\d\d(:[\d.]+)?)$"  # ISO, or a clock time
 _WHOLE_POWER = re.compile(r"\d{1,15}(\.\d{1,15})?[eE]\+?\d{1,2}")
 
 
@@ -25,7 +26,7 @@ def _whole(value: Any) -> Any:
 
 
 def _points_or_file(value: Any) -> Any:
-    is_file = isinstance(value, str) and not _NUMBER.fullmatch(value)
+    is_file = isinstance(value, str) and not (_NUMBER.fullmatch(value) or re.match(_MOMENT, value))
     return value if is_file or value is None else _as_list(value)
 
 
@@ -45,9 +46,12 @@ Names = Annotated[
 Numbers = Annotated[
     tuple[float, ...], BeforeValidator(_as_list, json_schema_input_type=float | list[float])
 ]
+Moment = Annotated[str, Field(pattern=_MOMENT)]
 Points = Annotated[
-    tuple[float, ...] | str | None,
-    BeforeValidator(_points_or_file, json_schema_input_type=float | list[float] | str | None),
+    tuple[float, ...] | tuple[Moment, ...] | str | None,
+    BeforeValidator(
+        _points_or_file, json_schema_input_type=float | list[float] | list[Moment] | str | None
+    ),
 ]
 Bounds = tuple[
     Annotated[float | None, BeforeValidator(_no_floor)],

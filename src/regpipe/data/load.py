@@ -4,8 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.covariance import checked_covariance
 from regpipe.data.frames import Frame
@@ -110,7 +108,8 @@ def _with_predict(measured: Measurements, spec: DatasetSpec, folder: Path) -> Me
         own = DatasetSpec(x=spec.predictors, decimal=spec.decimal, date_format=spec.date_format)
         at = _predictors(_open(spec.predict, own, folder), measured)
     elif len(measured.rows.x) == 1 and not measured.rows.levels:
-        at = {spec.predictors[0]: np.array([spec.predict], dtype=np.float64)}
+        listed = {spec.predictors[0]: spec.predict}
+        at = _predictors(Frame(listed, DatasetSpec(), "The list under `predict`"), measured)
     else:
         raise InputError(
             "predict: A list of values serves one numeric predictor. "

@@ -105,16 +105,26 @@ def _uses(node: Node) -> Iterator[tuple[str, bool]]:
             yield from _uses(argument)
 
 
+def _equated(node: Node) -> Iterator[str]:
+    """The names that stand right of `==` or `!=`, opposite another name."""
+    match node:
+        case Call("==" | "!=", (Name(), Name(name))):
+            yield name
+        case Call(_, arguments):
+            for argument in arguments:
+                yield from _equated(argument)
+
+
 class _KeyReader:
     def __init__(self, spec: DatasetSpec, columns: Sequence[str], source: str) -> None:
         self.spec, self.columns, self.source = spec, columns, source
         self.problems: list[tuple[str, str]] = []
 
-    def check(self, key: str, name: str) -> None:
+    def check(self, key: str, name: str, hint: str = "") -> None:
         try:
             find(name, self.columns, self.source)
         except InputError as error:
-            self.problems.append((key, str(error)))
+            self.problems.append((key, f"{error}{hint}"))
 
     def check_predictor(self, key: str, name: str, among: Sequence[str]) -> None:
         if name not in among:
@@ -140,7 +150,8 @@ class _KeyReader:
             self.check(key, text)
         for name in names(node):
             if name not in predictors:
-                self.check(key, name)
+                hint = f" If it is a label, put it in quotes: '{name}'."
+                self.check(key, name, hint if key == "where" and name in _equated(node) else "")
         return node
 
     def x_errors(self) -> dict[str, Node]:

@@ -36,10 +36,24 @@ def decide(
     else:
         if not all(name in numbers for name in names(node)):
             raise InputError("where: Join comparisons with quoted text by `and`, `or` and `not`.")
+        if origins.keys() & set(names(node)) and _holds_bare_date(node):
+            raise InputError(
+                'where: Put a date in quotes, as in "2026-03-31", or it is arithmetic.'
+            )
         truth = np.asarray(evaluate(node, numbers)).astype(bool)
         for name in names(node):
             known &= np.isfinite(numbers[name])
     return truth & known, ~truth & known
+
+
+def _holds_bare_date(node: Node) -> bool:
+    """Whether there is a 2026-03-31 or a 31/03/2026, which would count as 1992 or 0.005."""
+    match node:
+        case Call("-" | "/" as sign, (Call(first, (Number(), Number())), Number())):
+            return sign == first
+        case Call(_, arguments):
+            return any(map(_holds_bare_date, arguments))
+    return False
 
 
 def _compare_text(node: Call, table: Table, origins: Mapping[str, Origin]) -> Any:
