@@ -39,6 +39,15 @@ def test_every_format_is_written_and_is_the_same_each_time(tmp_path):
         assert content == (tmp_path / "b" / file.name).read_bytes()
 
 
+def test_a_single_refit_is_drawn_beside_the_fit(tmp_path):
+    data = samples.noisy_line()
+    moved = samples.picture(data).bands[0].estimate[None] + 3
+    drawn = samples.picture(data, bundle=moved)
+    figures = draw(data, samples.conclusion(data, SELECTED, drawn=drawn), tmp_path)
+    (refits,) = (figure for figure in figures if figure.kind == "refits")
+    assert {"fit", "refitted"} <= set(texts(refits))
+
+
 def test_names_show_as_typed_and_stay_inside_the_folder(tmp_path):
     data = samples.noisy_line(predictor=samples.AWKWARD, response="../Y")
     found = samples.conclusion(data, {"a/b": {}, "A/B": {}, "a b": {}})

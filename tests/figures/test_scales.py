@@ -18,6 +18,14 @@ def test_ticks_tell_the_truth_in_any_units():
         assert read == pytest.approx(ticks.places, rel=0, abs=1e-5 * span)
 
 
+def test_ticks_never_touch_on_a_narrow_panel():
+    scale = scale_of("age", [118, 1582])
+    for length in np.linspace(0.7, 2, 27):
+        ticks = scale.ticks(length, upright=False)
+        gaps = np.diff(scale.fraction(np.array(ticks.places))) * length
+        assert ticks.places and (gaps > max(map(text_width, ticks.texts)) + 0.07).all()
+
+
 def test_timestamps_are_counted_from_a_round_origin():
     ticks = scale_of("time", [1_700_000_003, 1_700_000_050]).ticks(4.5, upright=False)
     assert (ticks.label, ticks.texts[:2]) == ("time − 1700000000", ["10", "20"])

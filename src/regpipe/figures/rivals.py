@@ -13,6 +13,7 @@ from regpipe.types import Array
 
 _MOST_CURVES = 7
 _MOST_REFITS = 20
+_FIRST_FIT = stroke(1) | {"linewidth": 1.3}
 _THIN = 0.04  # of the axis: a bundle that would read as one line
 
 
@@ -61,9 +62,15 @@ def bundles(subject: Subject) -> Drawing:
             marks.level_line(plot, 0)
         else:
             subject.backdrop(plot, picture)
-        for refit in picture.details["bundle"][:_MOST_REFITS] - origin:
-            marks.curve(plot, x[kept], refit[kept], color=BLUE, alpha=0.35, linewidth=0.7)
-        sheet.key("refitted", color=BLUE, alpha=0.6, linewidth=0.9)
+        refits = picture.details["bundle"][:_MOST_REFITS] - origin
+        alone = len(refits) == 1  # on a `fresh` file, and it shows a shift only beside the fit
+        if alone and not thin:
+            marks.curve(plot, x[kept], _mean_curve(picture)[kept], **_FIRST_FIT)
+            sheet.key("fit", **_FIRST_FIT)
+        look = {"color": BLUE, "alpha": 1.0 if alone else 0.35, "linewidth": 1.5 if alone else 0.7}
+        for refit in refits:
+            marks.curve(plot, x[kept], refit[kept], **look)
+        sheet.key("refitted", **look if alone else look | {"alpha": 0.6, "linewidth": 0.9})
         truth(sheet, plot, picture, origin)
     words = ["The curve refitted on fresh or resampled data. A tight bundle is a stable fit."]
     words += ["The fitted curve is subtracted, or the bundle would be too thin to see."] * int(thin)

@@ -53,9 +53,12 @@ class Scale:
             ticks = self._log_ticks(count) if self.log else self._even_ticks(count)
             widest = max(map(text_width, ticks.texts), default=0.0)
             nearest = min(np.diff(self.fraction(np.array(ticks.places))), default=1)
-            if nearest * length >= (0.19 if upright else widest + 0.16):
-                break
-        return ticks
+            room = 0.19 if upright else widest + 0.16
+            if nearest * length >= room:
+                return ticks
+        # The locator never gives fewer than two, and may give three.
+        step = math.ceil((room - 0.08) / (nearest * length))
+        return Ticks(ticks.places[::step], ticks.texts[::step], ticks.label)
 
     def _even_ticks(self, count: int) -> Ticks:
         span, origin, label = self.high - self.low, 0.0, self.label
