@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -38,6 +39,16 @@ def test_the_first_screen_gives_the_selected_model_and_its_values():
     text = first_screen(samples.page(one_section({"other": {}, "best": {"selected": True}})))
     assert "best, by ordinary least squares y=a+bx a = 1.235 ± 0.046 b = −2.00 ± 0.31" in text
     assert "nothing needs attention" in text
+
+
+def test_numbers_that_stand_for_dates_come_with_their_origin():
+    label = "x (days since 2026-03-01)"
+    data = replace(samples.noisy_line(), origins={"x": ("2026-03-01", "days")}, labels={"x": label})
+    point = {"group": "", "fit": "best", "x": 61.0, "estimate": 2.0, "lower": 1.0, "upper": 3.0}
+    found = samples.conclusion(data, {"best": {"selected": True}}, predictions=[point])
+    page = samples.page(samples.section(data, found))
+    assert "Here x is in days since 2026-03-01." in first_screen(page)
+    assert label in words(page, start="Predictions", end="</table>")
 
 
 def test_the_first_screen_shows_every_trouble_but_only_the_selected_fits_warnings():

@@ -20,6 +20,7 @@ class DataSummary:
     labels: Mapping[str, str]
     predictors: tuple[str, ...]
     ranges: Mapping[str, tuple[float, float]]  # of each numeric predictor
+    origins: Mapping[str, tuple[str, str]]  # of each predictor that holds dates: start and unit
 
 
 @dataclass(frozen=True)
@@ -60,4 +61,5 @@ def summarise(measurements: Measurements) -> DataSummary:
             for name in rows.numeric
             if rows.n
         },
+        origins={name: origin for name, origin in measurements.origins.items() if name in rows.x},
     )

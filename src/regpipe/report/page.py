@@ -225,10 +225,11 @@ class Card:
         section, view = self.chapter.section, self.chapter.view
         if view.table("predictions").empty and view.table("inverse").empty:
             return {}
-        along = next(iter(section.summary.ranges), "x")
+        labels, along = section.summary.labels, next(iter(section.summary.ranges), "x")
+        along = labels.get(along, along)
         inverse = tables.inversions(self._table("inverse"), section.conclusion.response, along)
         return {
-            "Predictions": tables.predictions(self._table("predictions")),
+            "Predictions": tables.predictions(self._table("predictions"), labels),
             "Calibration": inverse,
         }
 

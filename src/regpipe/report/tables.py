@@ -186,7 +186,7 @@ def statistics(fit: Any) -> list[tuple[str, str]]:
     return [(name, text) for name, text in entries.items() if text]
 
 
-def predictions(frame: pd.DataFrame) -> Table | None:
+def predictions(frame: pd.DataFrame, labels: Mapping[str, str]) -> Table | None:
     predictors = [name for name in frame if name not in (*KEYS, *TABLES["predictions"])]
     shown = frame.head(MOST_ROWS)
     places = shown[["group", *predictors]].itertuples(index=False, name=None)
@@ -196,8 +196,8 @@ def predictions(frame: pd.DataFrame) -> Table | None:
         values = (row.estimate, row.lower, row.upper, row.prediction_lower, row.prediction_upper)
         cells = [*map(_as_given, place), badge("extrapolated" if row.extrapolated else "")]
         rows.append(Row([*cells, *(figure(value, rounded) for value in values)]))
-    headings = ["Group", *predictors, "Note", "Estimate", "Lower", "Upper"]
-    headings += ["New point, lower", "New point, upper"]
+    headings = ["Group", *(labels.get(name, name) for name in predictors), "Note", "Estimate"]
+    headings += ["Lower", "Upper", "New point, lower", "New point, upper"]
     note = "Lower and upper bound the curve; a new point also scatters about it."
     return table(headings, rows, note + _rest(frame, "predictions"))
 
