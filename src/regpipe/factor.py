@@ -10,6 +10,7 @@ from regpipe.types import Array, Indices
 BLOCK = 4096  # rows that are factored together, so that they stay in the processor's cache
 _TAME = 10  # times the weight of the rows so far that new rows may add, in normal equations
 _GENTLE = 4  # a condition number
+_MOST_GROWTH = 1e4  # of a column's rounding, in dividing by R and multiplying back
 SINGULAR = 1e-12  # a direction this much weaker than the strongest is rounding, not data
 
 
@@ -41,7 +42,8 @@ def blocked_triangle(parts: Iterable[Array], q: int) -> Array:
     """R, (q, q), of one matrix that comes as blocks of rows, each (q, rows).
 
     Divided by the R so far, further rows are nearly orthonormal. Their normal equations then lose
-    no digits, and take half the time of reflections. A block that breaks new ground is reflected.
+    no digits, and take half the time of reflections. A block that breaks new ground is reflected,
+    and so is any while R is too nearly singular to divide by.
     """
     factor, gram, divide = np.zeros((q, q)), np.eye(q), np.full((q, q), np.nan)
     gentle = False
@@ -54,9 +56,17 @@ def blocked_triangle(parts: Iterable[Array], q: int) -> Array:
         factor, gram = np.linalg.cholesky(gram).T @ factor, np.eye(q)
         if not tame:
             factor[:] = np.linalg.qr(np.hstack([factor.T, part]).T, mode="r")
-        divide = _invert_upper(factor[None])[0].T
-        gentle = np.abs(divide[:-1] * np.linalg.norm(factor, axis=0)).max(initial=0) < _GENTLE
+        divide, gentle = _divider(factor)
     return np.linalg.cholesky(gram).T @ factor
+
+
+def _divider(factor: Array) -> tuple[Array, bool]:
+    """The inverse of R', or NaN if using it would lose digits; and whether R is `gentle`."""
+    divide, lengths = _invert_upper(factor[None])[0].T, np.linalg.norm(factor, axis=0)
+    scaled = np.abs(divide * lengths)
+    if not (scaled.sum(axis=1) @ np.abs(factor) < _MOST_GROWTH * lengths).all():
+        divide[:] = np.nan
+    return divide, bool(scaled[:-1].max(initial=0) < _GENTLE)
 
 
 def _divided_gram(divide: Array, part: Array, gentle: bool) -> Array:
