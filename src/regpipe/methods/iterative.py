@@ -49,6 +49,8 @@ def fit_by_solver(
         solution, elsewhere = _mended(solution, exact, lost), np.zeros_like(lost)
     if exact.rival is not None:
         solution = replace(solution, rival=np.where(elsewhere[:, None], np.nan, exact.rival))
+    if exact.unsure is not None:
+        solution = replace(solution, unsure=exact.unsure & ~(end["cost"] < 0.99 * best["cost"]))
     fit = _with_gap(sum_up(solution), best, end["cost"], gap, elsewhere)
     aim = {"exact_beta": exact.beta, "exact_cost": best["cost"], "condition": _condition(best)}
     return replace(fit, details={**fit.details, **aim})

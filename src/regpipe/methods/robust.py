@@ -32,6 +32,8 @@ def robust_minimum(
     The search is one for least squares, which a gross outlier can lead anywhere. So it is run on
     points whose outliers are pulled in: first to their neighbours, then to the best curve so far.
     """
+    from regpipe.solvers.search import without_idle_terms
+
     spec, names = task.spec, problem.model.parameters
     if task.start is not None:
         return descend(problem, task.start)
@@ -60,7 +62,7 @@ def robust_minimum(
     search_again(calmer, suspect & ((calmer != data.y) & (calm == data.y)).any(axis=1))
     search_again(data.y, calmed & _adjacent(data, unexplained))
     search_again(_pulled_in(problem, best.beta), suspect)
-    return best
+    return without_idle_terms(problem, best)
 
 
 def _order(data: Dataset) -> Indices | None:

@@ -23,6 +23,10 @@ FAILED = {
     Stop.NOT_FINITE: "The model has no finite value on these data at any parameters tried. "
     "Check the `model` for logarithms, roots or divisions that a row breaks, or give a `start`.",
 }
+UNSURE = (
+    "The search may have missed the lowest minimum: the best that it found leaves a pattern in "
+    "the residuals, and retries ended elsewhere. Give a `start` or `bounds`, or check the `model`."
+)
 
 
 def with_status(fit: Fit, task: Task) -> Fit:
@@ -37,7 +41,8 @@ def with_status(fit: Fit, task: Task) -> Fit:
     fit = fit.doubting(
         short, lambda i: STOPPED_SHORT[solution.stop[i]].format(steps=solution.iterations[i])
     )
-    return _with_rival(_with_undetermined(_with_bounds(fit, estimate), estimate), estimate)
+    fit = _with_rival(_with_undetermined(_with_bounds(fit, estimate), estimate), estimate)
+    return fit if solution.unsure is None else fit.doubting(solution.unsure, UNSURE)
 
 
 def _with_bounds(fit: Fit, estimate: Estimate) -> Fit:

@@ -6,7 +6,7 @@ from typing import Self
 
 from regpipe.models.base import Model
 from regpipe.noise.base import Noise
-from regpipe.types import Array, Columns, Indices
+from regpipe.types import Array, Columns, Flags, Indices
 
 
 @dataclass(frozen=True)
@@ -73,5 +73,6 @@ class Solution:
     iterations: Indices  # (batch,)
     trace: Trace | None = None
     rival: Array | None = None  # (batch, p): a distinct minimum that fits about as well, or NaN
+    unsure: Flags | None = None  # (batch,): the search may well have missed a lower minimum
     from_start: Array | None = None  # (batch, p): where `start` led, if that was beaten, or NaN
     triangle: Array | None = None  # (batch, p + 1, p + 1): R of [J, residuals], if at hand

@@ -11,8 +11,8 @@ from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem, Stop
 from regpipe.solvers.search.candidates import Candidates
 from regpipe.solvers.search.projection import Projected
-from regpipe.solvers.search.signs import settled, variance
-from regpipe.types import Array, Indices
+from regpipe.solvers.search.signs import patternless, rounding, settled, variance
+from regpipe.types import Array, Flags, Indices
 
 P = TypeVar("P", bound=Problem)
 
@@ -22,6 +22,8 @@ _NEIGHBOURS = 64
 _STANDING_OUT = 32  # rows
 _MOST_ROUNDS = 16
 _MOST_BLOCKS = 16
+_SECOND_LOOKS, _CONFIRMATIONS = 5, 2  # rounds, and how many of them must agree
+_MUCH_LEFT = 0.1  # of the variance of y
 _LEADERS = 4
 _MANY = 32  # members
 _VALUES_AT_ONCE = 20_000  # of y, in a thorough search
@@ -120,6 +122,34 @@ def explore(problem: Projected, seed: int) -> Minima:
         part = problem.take(some)
         found.put(some, _thorough(part, seed).joined(found.take(some)).lowest(KEPT, part))
     return found
+
+
+def second_look(problem: Projected, found: Minima, seed: int) -> Flags:
+    """Which members' best minimum may be only the luckiest of many. Adds what it finds.
+
+    A poor fit with patterned residuals is a wrong model or a missed minimum. The best that a wrong
+    model can do is reached again by rounds that know nothing of it; a chance find seldom is.
+    """
+    members, q = len(problem.y), len(problem.lower)
+    signal = _about_median(problem)
+    much = np.maximum(_MUCH_LEFT * np.vecdot(signal, signal), rounding(problem))
+    unsure = np.isfinite(found.squares[:, 0]) & (found.squares[:, 0] > much) & (q > 1)
+    agreed = np.zeros(members, dtype=np.intp)
+    modulated = problem.structure.modulated  # its side bands draw every round, so none confirms
+    for some in _portions(np.flatnonzero(unsure), _VALUES_AT_ONCE // signal.shape[1]):
+        for number in range(_SECOND_LOOKS + 1):
+            part = problem.take(some)
+            plain = patternless(part, part.residuals(found.theta[some, 0]))
+            unsure[some] = ~plain & ((agreed[some] < _CONFIRMATIONS) | modulated)
+            if number == _SECOND_LOOKS or not (some := some[unsure[some]]).size:
+                break
+            part, known = problem.take(some), found.take(some)
+            random = stream(seed, "search", "again", str(number))
+            fresh = _round(part, Minima.none(len(some), q), 0, random)
+            rise = (fresh.squares[:, 0] - known.squares[:, 0]) / variance(part, known.squares[:, 0])
+            agreed[some] = np.where(rise < -1, 0, agreed[some] + (rise < 1))
+            found.put(some, known.joined(fresh).lowest(KEPT, part))
+    return unsure
 
 
 def _portions(members: Indices, size: int) -> list[Indices]:

@@ -9,10 +9,11 @@ from regpipe.expressions.nodes import Number, substitute
 from regpipe.models.formula import Formula
 from regpipe.noise.base import Independent
 from regpipe.seeds import stream
+from regpipe.solvers.batches import squares
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.solvers.search.branch import natural_branch
-from regpipe.solvers.search.explore import explore, some_points, thinned
+from regpipe.solvers.search.explore import explore, second_look, some_points, thinned
 from regpipe.solvers.search.projection import Projected
 from regpipe.solvers.search.signs import rounding, variance
 from regpipe.solvers.search.structure import analyse
@@ -36,24 +37,44 @@ def find_minimum(
 ) -> Solution:
     """The least-squares minimum of a `Formula`: the global one, or else the one below `start`."""
     with np.errstate(all="ignore"):
-        finder = _Finder(problem, seed, max_iterations, trace)
-        if not start:
-            best, *others = finder.searched()
-            return replace(best.solution, rival=finder.rival(best, others))
-        home = finder.refined(start)
-        if not search:
-            return home.solution
-        found = finder.searched()
-        gain = (home.squares - found[0].squares) / variance(problem, found[0].squares)
-        # A start that led to no minimum has no claim to be kept.
-        beaten = gain > np.where(home.solution.stop == Stop.CONVERGED, _CLEARLY_LOWER, 0.0)
-        best = home.unless(beaten, found[0])
-        worth_telling = (gain > _CLEARLY_LOWER) & np.isfinite(home.squares)
-        return replace(
-            best.solution,
-            rival=finder.rival(best, [*found, home]),
-            from_start=_where(worth_telling, home.solution.beta, np.nan),
-        )
+        solution = _best(_Finder(problem, seed, max_iterations, trace), start, search)
+        return without_idle_terms(problem, solution)
+
+
+def without_idle_terms(problem: Problem, solution: Solution) -> Solution:
+    """In an exact fit, an amplitude that is mere rounding becomes zero. Otherwise the parameters
+    of its term would seem to be determined.
+    """
+    assert isinstance(problem.model, Formula)
+    floor = rounding(problem)
+    if not (exact := squares(problem, solution.beta) < floor).any():
+        return solution
+    structure, jacobian = analyse(problem.model), problem.linearise(solution.beta)[1]
+    idle = solution.beta**2 * np.vecdot(jacobian, jacobian) < 1e-5 * floor[:, None]
+    idle[:, structure.places(structure.nonlinear)] = False
+    idle &= exact[:, None] & (problem.lower <= 0) & (problem.upper >= 0)
+    return replace(solution, beta=np.where(idle, 0.0, solution.beta))
+
+
+def _best(finder: "_Finder", start: Mapping[str, float], search: bool) -> Solution:
+    if not start:
+        (best, *others), unsure = finder.searched()
+        return replace(best.solution, rival=finder.rival(best, others), unsure=unsure)
+    home = finder.refined(start)
+    if not search:
+        return home.solution
+    found, unsure = finder.searched()
+    gain = (home.squares - found[0].squares) / variance(finder.problem, found[0].squares)
+    # A start that led to no minimum has no claim to be kept.
+    beaten = gain > np.where(home.solution.stop == Stop.CONVERGED, _CLEARLY_LOWER, 0.0)
+    best = home.unless(beaten, found[0])
+    worth_telling = (gain > _CLEARLY_LOWER) & np.isfinite(home.squares)
+    return replace(
+        best.solution,
+        rival=finder.rival(best, [*found, home]),
+        unsure=unsure & beaten,
+        from_start=_where(worth_telling, home.solution.beta, np.nan),
+    )
 
 
 @dataclass(frozen=True)
@@ -96,11 +117,9 @@ class _Finder:
         """Descend on the real problem, for all members or for some."""
         problem = self.problem if members is None else self.problem.take(members)
         solution = levenberg_marquardt(problem, start, self.limit, self.trace)
-        residuals = problem.residuals(solution.beta)
-        squares = np.vecdot(residuals, residuals)
-        squares[solution.stop == Stop.NOT_FINITE] = np.inf
+        sums = np.where(solution.stop == Stop.NOT_FINITE, np.inf, squares(problem, solution.beta))
         if members is None:
-            return _Result(solution, squares)
+            return _Result(solution, sums)
 
         def placed(values: np.ndarray, missing: float) -> np.ndarray:
             whole = np.full((self.batch, *values.shape[1:]), missing, dtype=values.dtype)
@@ -109,18 +128,22 @@ class _Finder:
 
         beta, stop = placed(solution.beta, np.nan), placed(solution.stop, Stop.NOT_FINITE)
         spread = replace(solution, beta=beta, stop=stop, iterations=placed(solution.iterations, 0))
-        return _Result(spread, placed(squares, np.inf))
+        return _Result(spread, placed(sums, np.inf))
 
-    def searched(self) -> list[_Result]:
-        """The lowest minimum, and then any others that come near it."""
+    def searched(self) -> tuple[list[_Result], Flags]:
+        """The lowest minimum, and then any others that come near it; and who may have a lower."""
         survey = self.survey(self.formula)
+        independent = isinstance(self.problem.noise, Independent)
+        unsure = np.zeros(self.batch, dtype=bool)
         if not self.nonlinear:
-            return [self.finish(survey.complete(np.empty((self.batch, 0))))]
+            return [self.finish(survey.complete(np.empty((self.batch, 0))))], unsure
         minima = explore(survey, self.seed)
+        if independent:  # correlated errors leave a pattern about any curve
+            unsure = second_look(survey, minima, self.seed)
         results = [self.finish(natural_branch(survey, survey.complete(minima.theta[:, 0]), {}))]
         rise = (minima.squares.T - minima.squares[:, 0]) / variance(survey, minima.squares[:, 0])
         # Correlated errors can change the order of the minima altogether.
-        reach = _CONTENDER if isinstance(self.problem.noise, Independent) else np.inf
+        reach = _CONTENDER if independent else np.inf
         for place in range(1, len(rise)):
             if (members := np.flatnonzero(rise[place] < reach)).size:
                 part = survey.take(members)
@@ -129,7 +152,7 @@ class _Finder:
                 gain = (best.squares - other.squares) / variance(self.problem, other.squares)
                 lower = gain > np.where(best.solution.stop == Stop.CONVERGED, 1e-6, 0.0)
                 results = [best.unless(lower, other), *results[1:], other.unless(lower, best)]
-        return results
+        return results, unsure
 
     def refined(self, start: Mapping[str, float]) -> _Result:
         result = self.finish(self.completed(start))

@@ -27,11 +27,11 @@ def settled(problem: Projected, theta: Array) -> Flags:
     """Whether the fit is exact, or leaves plain noise and lies in a well-shaped bowl."""
     residuals, jacobian = problem.linearise(theta)
     squares = np.vecdot(residuals, residuals)
-    plausible = _patternless(problem, residuals) & _bowl(problem, theta, residuals, jacobian)
+    plausible = patternless(problem, residuals) & _bowl(problem, theta, residuals, jacobian)
     return plausible | (squares <= 1e-2 * rounding(problem))
 
 
-def _patternless(problem: Projected, residuals: Array) -> Flags:
+def patternless(problem: Projected, residuals: Array) -> Flags:
     """The problem is sorted by its first predictor already."""
     orders = (np.argsort(x, axis=1, kind="stable") for x in list(problem.x.values())[1:])
     series = [residuals, *(np.take_along_axis(residuals, order, 1) for order in orders)]

@@ -59,6 +59,13 @@ class Structure:
         return list(dict.fromkeys(call.arguments[0] for call in calls if call.function in WAVES))
 
     @cached_property
+    def modulated(self) -> bool:
+        """Whether a wave whose frequency is sought sits inside another."""
+        inner = {part for wave in self.waves for part in walk(wave)}
+        sought = (wave for wave in self.waves if self.contents[wave] & set(self.nonlinear))
+        return any(Call(name, (wave,)) in inner for wave in sought for name in WAVES)
+
+    @cached_property
     def denominators(self) -> tuple[Node, ...]:
         calls = [node for node in self.contents if isinstance(node, Call)]
         return tuple(call.arguments[1] for call in calls if call.function == "/")
