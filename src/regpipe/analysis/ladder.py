@@ -11,10 +11,11 @@ from functools import cached_property
 import numpy as np
 
 from regpipe.analysis.fitting import Job
+from regpipe.expressions.nodes import ZERO
 from regpipe.factor import BLOCK, blocks, invert, triangle
 from regpipe.methods.least_squares import noise_of
 from regpipe.methods.parametric import pose
-from regpipe.models.linear import ZERO, Polynomial
+from regpipe.models.linear import Polynomial
 from regpipe.solvers.direct import data_triangle
 from regpipe.solvers.problem import Problem
 from regpipe.types import Array

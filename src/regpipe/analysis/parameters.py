@@ -5,10 +5,10 @@ import numpy as np
 from regpipe.analysis.finding import ALPHA, Finding, chance
 from regpipe.analysis.residuals import Residuals
 from regpipe.errors import listing
-from regpipe.expressions.nodes import Name
+from regpipe.expressions.nodes import ONE, Name
 from regpipe.factor import invert, triangle
 from regpipe.methods.status import assignments
-from regpipe.models.linear import ONE, Linear, Polynomial
+from regpipe.models.linear import Linear, Polynomial
 from regpipe.types import Array
 
 # Variance inflation that calls for a warning. Functions of one predictor always overlap a good

@@ -12,10 +12,11 @@ from regpipe.config.fits import fits_of
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec, FitSpec
 from regpipe.errors import InputError
+from regpipe.expressions.nodes import ONE
 from regpipe.expressions.typeset import plain
 from regpipe.inference.distributions import f_tail
 from regpipe.models.build import build_model
-from regpipe.models.linear import ONE, Linear, Polynomial
+from regpipe.models.linear import Linear, Polynomial
 from regpipe.types import Array, Flags, Measurements, Rows, Texts
 
 REJECTED_BY = {

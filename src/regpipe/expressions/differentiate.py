@@ -5,6 +5,8 @@ from functools import lru_cache
 
 from regpipe.expressions.nodes import (
     CHAIN,
+    ONE,
+    ZERO,
     Call,
     Name,
     Node,
@@ -14,8 +16,6 @@ from regpipe.expressions.nodes import (
     walk,
 )
 from regpipe.expressions.parse import parse
-
-ZERO, ONE = Number(0.0), Number(1.0)
 
 # The derivative of f = function(u). Steps and comparisons are flat wherever they have a slope.
 _SLOPES = {

@@ -26,6 +26,9 @@ class Number:
     value: float
 
 
+ZERO, ONE = Number(0.0), Number(1.0)
+
+
 @dataclass(frozen=True)
 class Name:
     name: str

@@ -5,12 +5,13 @@ from functools import partial
 
 import numpy as np
 
+from regpipe.expressions.nodes import ONE
 from regpipe.inference.fit import Fit
 from regpipe.inference.sparsity import quantile_covariance, quantile_dof
 from regpipe.methods.parametric import minimum, pose
 from regpipe.methods.robust import robust_fit, robust_minimum
 from regpipe.methods.task import Task
-from regpipe.models.linear import ONE, Linear
+from regpipe.models.linear import Linear
 from regpipe.noise.base import Independent
 from regpipe.solvers.basis import Basis
 from regpipe.solvers.huber import huber_weights

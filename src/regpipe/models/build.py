@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from regpipe.config.schema import FitSpec
 from regpipe.errors import InputError, listing, suggest
 from regpipe.expressions.differentiate import linear_parts
-from regpipe.expressions.nodes import Call, Name, Node, Number, names, substitute
+from regpipe.expressions.nodes import ONE, ZERO, Call, Name, Node, Number, names, substitute
 from regpipe.expressions.parse import parse
 from regpipe.models import terms
 from regpipe.models.base import Model
 from regpipe.models.formula import Formula
-from regpipe.models.linear import ONE, ZERO, Linear, Polynomial
+from regpipe.models.linear import Linear, Polynomial
 
 
 @dataclass(frozen=True)

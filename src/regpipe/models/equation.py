@@ -1,9 +1,8 @@
 """A model as it would be printed."""
 
-from regpipe.expressions.nodes import Call, Name, Node
+from regpipe.expressions.nodes import ONE, Call, Name, Node
 from regpipe.expressions.typeset import mathml
 from regpipe.models.build import Definition
-from regpipe.models.linear import ONE
 
 MOST_TERMS = 13
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from regpipe.expressions.differentiate import ZERO, differentiate
+from regpipe.expressions.differentiate import differentiate
 from regpipe.expressions.evaluate import Program
-from regpipe.expressions.nodes import CHAIN, Call, Node, Number, children, walk
+from regpipe.expressions.nodes import CHAIN, ZERO, Call, Node, Number, children, walk
 from regpipe.types import Array, Columns, Indices
 
 _MULTIPLIED_POWERS = range(2, 7)

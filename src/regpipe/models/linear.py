@@ -13,10 +13,8 @@ import numpy as np
 
 from regpipe.expressions.differentiate import differentiate
 from regpipe.expressions.evaluate import evaluate
-from regpipe.expressions.nodes import Node, Number
+from regpipe.expressions.nodes import ONE, ZERO, Node
 from regpipe.types import Array, Columns, Indices
-
-ZERO, ONE = Number(0.0), Number(1.0)
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,9 @@ from functools import reduce
 
 from regpipe import limits
 from regpipe.errors import InputError, suggest
-from regpipe.expressions.nodes import Call, Name, Node, Number, names, substitute
+from regpipe.expressions.nodes import ONE, Call, Name, Node, Number, names, substitute
 from regpipe.expressions.parse import parse
 from regpipe.expressions.typeset import plain
-from regpipe.models.linear import ONE
 
 Levels = Mapping[str, tuple[str, ...]]
 Terms = dict[str, Node]  # by the name of the parameter that multiplies each

@@ -11,8 +11,8 @@ from itertools import combinations, product
 
 import numpy as np
 
-from regpipe.expressions.differentiate import ONE, differentiate
-from regpipe.expressions.nodes import Call, Name, Node, names, substitute
+from regpipe.expressions.differentiate import differentiate
+from regpipe.expressions.nodes import ONE, Call, Name, Node, names, substitute
 from regpipe.solvers.search.clues import plan
 from regpipe.solvers.search.projection import Projected
 from regpipe.solvers.search.signs import rounding, variance

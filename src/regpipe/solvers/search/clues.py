@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache, reduce
 
-from regpipe.expressions.differentiate import ONE
-from regpipe.expressions.nodes import Call, Name, Node, Number, children, substitute
+from regpipe.expressions.nodes import ONE, Call, Name, Node, Number, children, substitute
 from regpipe.expressions.parse import parse
 from regpipe.solvers.search.dimensions import natural_sizes
 from regpipe.solvers.search.structure import WAVES, Structure, is_function, is_sum, terms

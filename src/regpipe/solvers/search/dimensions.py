@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from regpipe.expressions.differentiate import ONE
-from regpipe.expressions.nodes import Call, Name, Node, Number
+from regpipe.expressions.nodes import ONE, Call, Name, Node, Number
 from regpipe.solvers.search.structure import Structure, is_function, is_sum, terms
 from regpipe.types import Array
 

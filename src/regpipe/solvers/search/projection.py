@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.expressions.differentiate import ZERO
+from regpipe.expressions.nodes import ZERO
 from regpipe.solvers.lm import CHUNK
 from regpipe.solvers.problem import Problem
 from regpipe.solvers.search.structure import Structure

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from regpipe.expressions.differentiate import ZERO, differentiate, linear_parts
-from regpipe.expressions.nodes import Call, Name, Node, children, names, walk
+from regpipe.expressions.differentiate import differentiate, linear_parts
+from regpipe.expressions.nodes import ZERO, Call, Name, Node, children, names, walk
 from regpipe.models.formula import Formula
 
 WAVES = ("sin", "cos", "tan", "sec", "csc", "cot")
