@@ -51,6 +51,15 @@ def test_numbers_that_stand_for_dates_come_with_their_origin():
     assert label in words(page, start="Predictions", end="</table>")
 
 
+def test_numbered_columns_are_called_columns():
+    data = samples.noisy_line(predictor="1", response="2")
+    row = {"group": "", "predictor": "1", "pearson": 0.9, "summary": "It rises."}
+    found = samples.conclusion(data, {"best": {"selected": True}}, correlations=[row])
+    text = words(samples.page(samples.section(data, found)))
+    for said in ("with column 2", "column 2 was regressed on column 1", "column 1 causes column 2"):
+        assert said in text
+
+
 def test_the_first_screen_shows_every_trouble_but_only_the_selected_fits_warnings():
     section = one_section(
         {

@@ -227,7 +227,8 @@ class Card:
             return {}
         labels, along = section.summary.labels, next(iter(section.summary.ranges), "x")
         along = labels.get(along, along)
-        inverse = tables.inversions(self._table("inverse"), section.conclusion.response, along)
+        response = labels.get(section.conclusion.response, section.conclusion.response)
+        inverse = tables.inversions(self._table("inverse"), response, along)
         return {
             "Predictions": tables.predictions(self._table("predictions"), labels),
             "Calibration": inverse,

@@ -70,8 +70,14 @@ def _data_sentence(spec: DatasetSpec, section: ResponseSection) -> str:
         size += f" for which {spec.where}"
     if summary.dropped:
         size += f", after dropping {numbers.counted(summary.dropped, 'row')} with a missing value"
-    predictors = listing(summary.predictors, _EVERY)
-    return f"The response {section.conclusion.response} was regressed on {predictors} ({size})."
+    predictors = listing(map(spoken, summary.predictors), _EVERY)
+    response = spoken(section.conclusion.response)
+    return f"The response {response} was regressed on {predictors} ({size})."
+
+
+def spoken(name: str) -> str:
+    """A column in a sentence, where a bare number would read as a quantity."""
+    return f"column {name}" if name.isdecimal() else name
 
 
 def _error_sentences(spec: DatasetSpec) -> Iterator[str]:
@@ -178,7 +184,7 @@ def _outcome_sentence(fits: Mapping[str, FitSpec], view: View, summary: DataSumm
 
 
 def limits(section: ResponseSection, view: View) -> str:
-    summary, response = section.summary, section.conclusion.response
+    summary, response = section.summary, spoken(section.conclusion.response)
     first = (
         "No candidate describes these data, so no fit’s parameters should be quoted as a result."
     )
@@ -187,7 +193,7 @@ def limits(section: ResponseSection, view: View) -> str:
             "The selected fit is the simplest of those offered that these data need. That does not "
             "make it the true law: more or better data may call for more."
         )
-    predictors = listing(summary.predictors)
+    predictors = listing(map(spoken, summary.predictors))
     cause = "causes" if len(summary.predictors) == 1 else "cause"
     words = [first, f"Correlation is not cause: no fit shows that {predictors} {cause} {response}."]
     ranges = [

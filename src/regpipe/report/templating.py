@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from regpipe.report import numbers
+from regpipe.report.prose import spoken
 from regpipe.report.tables import TONES
 
 _TAG = re.compile(r"<[^>]+>")
@@ -24,7 +25,7 @@ def environment() -> Environment:
         lstrip_blocks=True,
     )
     made.filters |= {"inline": _inline, "code": _code, "counted": numbers.counted}
-    made.filters |= {"thousands": numbers.count, "percent": numbers.percent}
+    made.filters |= {"thousands": numbers.count, "percent": numbers.percent, "spoken": spoken}
     made.globals["tones"] = TONES
     return made
 
