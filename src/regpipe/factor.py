@@ -34,6 +34,8 @@ def joined_triangle(jacobian: Array, residuals: Array) -> Array:
 
 
 def blocks(n: int, size: int = BLOCK) -> Iterator[slice]:
+    """Consecutive stretches of n items, each of at least one."""
+    size = max(size, 1)
     return (slice(first, min(first + size, n)) for first in range(0, n, size))
 
 

@@ -89,7 +89,7 @@ class Profile:
     def _parts(self, chosen: Flags) -> list[tuple[Indices, Indices, Array]]:
         members, which = np.repeat(np.nonzero(chosen), 2, axis=1)
         side = np.tile([-1.0, 1.0], len(members) // 2)
-        size = max(1, CELLS // self.estimate.problem.y.shape[1])
+        size = CELLS // self.estimate.problem.y.shape[1]
         return [(members[part], which[part], side[part]) for part in blocks(len(side), size)]
 
     def _wald_point(self, members: Indices, which: Indices, side: Array) -> Array:

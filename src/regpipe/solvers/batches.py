@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from regpipe.factor import blocks
 from regpipe.noise.base import Independent
 from regpipe.solvers.problem import Problem, Solution
 from regpipe.types import Array, Flags, Indices
@@ -22,12 +23,22 @@ def squares(problem: Problem, beta: Array) -> Array:
     return np.nan_to_num(np.vecdot(residuals, residuals), nan=np.inf, posinf=np.inf)
 
 
+def portions(members: Indices, size: int) -> list[Indices]:
+    return [members[part] for part in blocks(len(members), size)]
+
+
 def of_rows(problem: AnyProblem, rows: Indices | slice) -> AnyProblem:
-    """The same rows of every member, whose points must be independent."""
+    """The problem on some rows, (m,) or (members, m), as if their errors were independent."""
+
+    def chosen(array: Array) -> Array:
+        if isinstance(rows, slice) or rows.ndim == 1:
+            return array[:, rows]
+        return np.take_along_axis(array, rows, 1)
+
     weights = problem.noise.weights
-    x = {name: column[:, rows] for name, column in problem.x.items()}
-    noise = Independent(None if weights is None else weights[:, rows])
-    return replace(problem, x=x, y=problem.y[:, rows], noise=noise)
+    x = {name: chosen(column) for name, column in problem.x.items()}
+    noise = Independent(None if weights is None else chosen(weights))
+    return replace(problem, x=x, y=chosen(problem.y), noise=noise)
 
 
 def overwrite(

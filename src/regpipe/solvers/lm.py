@@ -7,18 +7,19 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from regpipe.factor import blocks
 from regpipe.solvers.problem import Problem, Solution, Stop, Trace
 from regpipe.solvers.quadratic import Form, NormalEquations, Orthogonal
+from regpipe.solvers.walk import EPSILON, RUNNING
 from regpipe.types import Array, Flags, Indices
 
 CHUNK = 16_000  # values evaluated at once, so that the model's temporaries stay in the cache
 
-_EPSILON = float(np.finfo(float).eps)
 _ITERATIONS, _ROUGH_ITERATIONS = 2_000, 200
 _RELATIVE_ERROR = 2e-11
 _PATIENCE = 14  # iterations in a row without progress
 _MOST_FOR_NORMAL_EQUATIONS = 24  # parameters; for more, LAPACK is quicker as well as safer
-_RUNNING, _ILL_CONDITIONED = -1, -2
+_ILL_CONDITIONED = -2
 
 
 def levenberg_marquardt(
@@ -75,7 +76,7 @@ class _Run:
         self.lower, self.upper = problem.lower[:, None], problem.upper[:, None]
         self.bounded = bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
         self.beta = np.clip(start, problem.lower, problem.upper, dtype=float)
-        self.stop = np.full(len(start), _RUNNING, dtype=np.intp)
+        self.stop = np.full(len(start), RUNNING, dtype=np.intp)
         self.iterations = np.zeros(len(start), dtype=np.intp)
         self.path: dict[int, tuple[float, Array]] | None = {} if trace else None
         self.n = problem.y.shape[1]
@@ -91,10 +92,10 @@ class _Run:
             free = self.free(state) & (norms > 0)
             step = form.step(state.packed, np.where(free, 1 / state.scale, 0.0), state.damping)
             # The length by which rounding the parameters alone moves the curve.
-            rounding = _EPSILON * np.einsum("ib,ib->b", np.abs(state.beta), norms)
+            rounding = EPSILON * np.einsum("ib,ib->b", np.abs(state.beta), norms)
             gain = form.gain(state.packed, step)
             stop = self.judge(state, form, gain, np.where(free, 1 / norms, 0.0), rounding)
-            running = stop == _RUNNING
+            running = stop == RUNNING
             if not running.all():
                 state = self.retire(state, stop)
                 step, gain, rounding = step[:, running], gain[running], rounding[running]
@@ -120,11 +121,10 @@ class _Run:
         finite = np.isfinite(state.products.trace())
         if finite.all():
             return state
-        return self.retire(state, np.where(finite, _RUNNING, Stop.NOT_FINITE))
+        return self.retire(state, np.where(finite, RUNNING, Stop.NOT_FINITE))
 
     def pack(self, members: Indices, beta: Array, form: Form) -> Array:
-        size = max(1, CHUNK // self.n)
-        chunks = [slice(first, first + size) for first in range(0, len(members), size)]
+        chunks = list(blocks(len(members), CHUNK // self.n))
         if not self.pieces:
             whole = len(chunks) == 1 and len(members) == len(self.beta)
             self.pieces = [self.problem if whole else self.problem.take(members[c]) for c in chunks]
@@ -148,8 +148,8 @@ class _Run:
         self, state: _State, form: Form, gain: Array, units: Array, rounding: Array
     ) -> Indices:
         """Why each member stops, if it does. One that has converged takes its last step here."""
-        stop = np.where(state.iterations >= self.limit, Stop.ITERATION_LIMIT, _RUNNING)
-        stop[np.isnan(gain)] = _ILL_CONDITIONED if isinstance(form, NormalEquations) else _RUNNING
+        stop = np.where(state.iterations >= self.limit, Stop.ITERATION_LIMIT, RUNNING)
+        stop[np.isnan(gain)] = _ILL_CONDITIONED if isinstance(form, NormalEquations) else RUNNING
         variance = state.squares / self.n
         stuck = state.idle >= _PATIENCE
         close = (gain <= 1e-3 * variance + 1e6 * rounding**2) | stuck
@@ -215,7 +215,7 @@ class _Run:
             state.products = np.where(kept, products, state.products)
 
     def retire(self, state: _State, stop: Indices) -> _State:
-        done = stop != _RUNNING
+        done = stop != RUNNING
         members = state.members[done]
         self.beta[members] = state.beta.T[done]
         self.stop[members] = stop[done]

@@ -51,7 +51,7 @@ def linear_quantile(
         return np.empty((batch, 0)), np.full(batch, Stop.CONVERGED), np.zeros(batch, np.intp)
     walls = _walls(basis, box)
     long, parts = is_long(columns), []
-    for c in blocks(batch, 1 if long else max(1, _CHUNK // (n * p))):
+    for c in blocks(batch, 1 if long else _CHUNK // (n * p)):
         some = columns[c], y[c], quantile, walls.take(c), None if start is None else start[c]
         parts.append(_solve_long(basis.leverage[c], *some) if long else _solve(*some))
     z, stop, pivots = (np.concatenate(part) for part in zip(*parts, strict=True))

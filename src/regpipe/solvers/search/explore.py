@@ -1,25 +1,21 @@
 """Rounds of draw, screen and descend, which keep the few lowest minima of each member."""
 
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.noise.base import Independent
 from regpipe.seeds import stream
+from regpipe.solvers.batches import of_rows, portions
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem, Stop
 from regpipe.solvers.search.candidates import Candidates
 from regpipe.solvers.search.projection import Projected
 from regpipe.solvers.search.signs import patternless, rounding, settled, variance
+from regpipe.solvers.search.thinning import spread_rows, thinned
 from regpipe.types import Array, Flags, Indices
-
-P = TypeVar("P", bound=Problem)
 
 KEPT = 4  # minima for each member
 _SCREENED_ROWS = (256, 256, 512, 1024)  # by round: later ones are reached only in doubt
-_NEIGHBOURS = 64
-_STANDING_OUT = 32  # rows
 _MOST_ROUNDS = 16
 _MOST_BLOCKS = 16
 _SECOND_LOOKS, _CONFIRMATIONS = 5, 2  # rounds, and how many of them must agree
@@ -65,44 +61,6 @@ class Minima:
         return ranked.at(np.argsort(ranked.squares, axis=1, kind="stable")[:, :count])
 
 
-def some_points(problem: P, rows: Indices) -> P:
-    """The problem on some rows, (members or 1, m), as if their errors were independent."""
-    weights = problem.noise.weights
-    return replace(
-        problem,
-        x={name: np.take_along_axis(column, rows, 1) for name, column in problem.x.items()},
-        y=np.take_along_axis(problem.y, rows, 1),
-        noise=Independent(None if weights is None else np.take_along_axis(weights, rows, 1)),
-    )
-
-
-def spread_rows(n: int, most: int, random: np.random.Generator) -> Indices:
-    """One row at random from each of `most` stretches, (1, m). Even steps would alias a wave."""
-    if n <= most:
-        return np.arange(n)[None]
-    edges = np.linspace(0, n, most + 1).astype(np.intp)
-    return random.integers(edges[:-1], edges[1:])[None]
-
-
-def thinned(problem: P, most: int, random: np.random.Generator) -> P:
-    """A sorted problem on rows spread through it, and on any that stand far out from their
-    neighbours: a narrow line in a long spectrum would fall between the others.
-    """
-    n = problem.y.shape[1]
-    if n <= most:
-        return problem
-    rows = spread_rows(n, most, random)
-    edges = np.linspace(0, n, n // _NEIGHBOURS + 1).astype(np.intp)
-    usual = np.add.reduceat(problem.y, edges[:-1], axis=1) / np.diff(edges)
-    apart = np.abs(problem.noise.whiten(problem.y - np.repeat(usual, np.diff(edges), axis=1)))
-    farthest = np.argpartition(apart, -_STANDING_OUT, axis=1)[:, -_STANDING_OUT:]
-    typical = np.median(apart[:, rows[0]], axis=1, keepdims=True)
-    stands_out = np.take_along_axis(apart, farthest, axis=1) > 8 * typical
-    added = np.where(stands_out, farthest, spread_rows(n, _STANDING_OUT, random))
-    rows = np.hstack([np.broadcast_to(rows, (len(added), most)), added])
-    return some_points(problem, np.sort(rows, axis=1))
-
-
 def explore(problem: Projected, seed: int) -> Minima:
     """The lowest minima of a problem that is sorted by its first predictor."""
     members, n = problem.y.shape
@@ -115,10 +73,10 @@ def explore(problem: Projected, seed: int) -> Minima:
         pending = np.concatenate(
             [
                 some[_follow(problem.take(some), hints, seed, found, some)]
-                for some in _portions(pending, 5 * _VALUES_AT_ONCE // n)
+                for some in portions(pending, 5 * _VALUES_AT_ONCE // n)
             ]
         )
-    for some in _portions(pending, _VALUES_AT_ONCE // n):
+    for some in portions(pending, _VALUES_AT_ONCE // n):
         part = problem.take(some)
         found.put(some, _thorough(part, seed).joined(found.take(some)).lowest(KEPT, part))
     return found
@@ -136,7 +94,7 @@ def second_look(problem: Projected, found: Minima, seed: int) -> Flags:
     unsure = np.isfinite(found.squares[:, 0]) & (found.squares[:, 0] > much) & (q > 1)
     agreed = np.zeros(members, dtype=np.intp)
     modulated = problem.structure.modulated  # its side bands draw every round, so none confirms
-    for some in _portions(np.flatnonzero(unsure), _VALUES_AT_ONCE // signal.shape[1]):
+    for some in portions(np.flatnonzero(unsure), _VALUES_AT_ONCE // signal.shape[1]):
         for number in range(_SECOND_LOOKS + 1):
             part = problem.take(some)
             plain = patternless(part, part.residuals(found.theta[some, 0]))
@@ -152,11 +110,6 @@ def second_look(problem: Projected, found: Minima, seed: int) -> Flags:
     return unsure
 
 
-def _portions(members: Indices, size: int) -> list[Indices]:
-    size = max(size, 1)
-    return [members[first : first + size] for first in range(0, len(members), size)]
-
-
 def _follow(problem: Projected, hints: Array, seed: int, found: Minima, places: Indices) -> Indices:
     """Descend from the best of the hints and a few draws. Returns who needs a thorough search."""
     members, random = np.arange(len(places)), stream(seed, "search", "follow")
@@ -165,7 +118,7 @@ def _follow(problem: Projected, hints: Array, seed: int, found: Minima, places: 
     positive = (hints > 0).all(axis=0)
     drawn = np.where(positive, np.abs(drawn), drawn)
     drawn = np.hstack([np.broadcast_to(hints, (len(members), *hints.shape)), drawn])
-    sample = some_points(problem, spread_rows(signal.shape[1], 24 * len(names) ** 2, random))
+    sample = of_rows(problem, spread_rows(signal.shape[1], 24 * len(names) ** 2, random))
     start = drawn[members, sample.squares(members, drawn).argmin(axis=1)]
     solution = levenberg_marquardt(problem, start, 30, rough=True)
     squares = problem.squares(members, solution.beta[:, None])[:, 0]

@@ -9,14 +9,15 @@ from regpipe.expressions.nodes import Number, substitute
 from regpipe.models.formula import Formula
 from regpipe.noise.base import Independent
 from regpipe.seeds import stream
-from regpipe.solvers.batches import squares
+from regpipe.solvers.batches import of_rows, squares
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.solvers.search.branch import natural_branch
-from regpipe.solvers.search.explore import explore, second_look, some_points, thinned
+from regpipe.solvers.search.explore import explore, second_look
 from regpipe.solvers.search.projection import Projected
 from regpipe.solvers.search.signs import rounding, variance
 from regpipe.solvers.search.structure import analyse
+from regpipe.solvers.search.thinning import thinned
 from regpipe.types import Array, Flags, Indices
 
 _SURVEYED_ROWS = 16_384
@@ -109,7 +110,7 @@ class _Finder:
         x = {name: problem.x[name] for name in structure.predictors} or problem.x
         y = np.broadcast_to(problem.y, (self.batch, problem.y.shape[1]))
         plain = Problem(formula, x, y, problem.noise, problem.lower[places], problem.upper[places])
-        ordered = some_points(plain, np.argsort(next(iter(x.values())), axis=1))
+        ordered = of_rows(plain, np.argsort(next(iter(x.values())), axis=1))
         random = stream(self.seed, "search", "survey")
         return Projected.of(thinned(ordered, _SURVEYED_ROWS, random), structure)
 

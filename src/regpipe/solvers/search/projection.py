@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe.expressions.nodes import ZERO
+from regpipe.factor import blocks
 from regpipe.solvers.lm import CHUNK
 from regpipe.solvers.problem import Problem
 from regpipe.solvers.search.structure import Structure
@@ -52,9 +53,7 @@ class Projected(Problem):
         """The sum of squares, (members, candidates), for theta of (members, candidates, q)."""
         owners, flat = np.repeat(members, theta.shape[1]), theta.reshape(-1, theta.shape[2])
         squares = np.empty(len(flat))
-        size = max(1, 2 * CHUNK // self.y.shape[1])
-        for first in range(0, len(flat), size):
-            chunk = slice(first, first + size)
+        for chunk in blocks(len(flat), 2 * CHUNK // self.y.shape[1]):
             residuals = self.take(owners[chunk]).residuals(flat[chunk])
             squares[chunk] = np.vecdot(residuals, residuals)
         return np.where(np.isfinite(squares), squares, np.inf).reshape(theta.shape[:2])
