@@ -138,3 +138,22 @@ def test_data_over_decades_neither_hide_a_misfit_nor_invent_one():
     frame = verdicts.stacked(y, x=x)
     assert verdicts.warning_rate(frame, {"model": "a*x/(x + K)"}, "lack_of_fit") <= 0.03
     assert verdicts.warning_rate(frame, {"model": "a*(1 - exp(-x/K))"}, "lack_of_fit") >= 0.9
+
+
+def test_three_of_four_rounded_points_in_a_line_make_no_outlier():
+    findings = regpipe.fit({"x": [1, 2, 3, 4], "y": [3, 4, 5.5, 6]}, x="x", y="y").findings
+    assert "warning" not in findings["level"].tolist()
+
+
+@pytest.mark.parametrize(("spread", "winner"), [(0, "common"), (0.1, "each")])
+def test_a_shared_fit_is_selected_only_where_sharing_is_justified(spread, winner):
+    rng = np.random.default_rng(11)
+    y = (1 + spread * rng.normal(size=(30, 1))) * X + rng.normal(size=(30, 40))
+    fits = {"each": {"model": "line"}, "common": {"model": "line", "shared": "b1"}}
+    table = regpipe.compare(verdicts.stacked(y, x=X), x="x", y="y", group_by="trial", fits=fits)
+    share = (table[table["selected"]]["fit"] == winner).mean()
+    assert share == 1 if spread else share >= 0.85
+
+
+def test_an_exact_fit_has_no_likelihood():
+    assert compare(np.full(40, 0.3), max_degree=1)["aic"].isna().all()

@@ -40,7 +40,8 @@ def _correlate(groups: Indices, data: Dataset, name: str, y_ranks: Array) -> Row
 
 def pearson(x: Array, y: Array) -> Array:
     x, y = x - x.mean(axis=1, keepdims=True), y - y.mean(axis=1, keepdims=True)
-    return np.clip(np.vecdot(x, y) / np.sqrt(np.vecdot(x, x)) / np.sqrt(np.vecdot(y, y)), -1, 1)
+    xx = np.vecdot(x, x)
+    return np.clip(np.vecdot(x, y) / xx * np.sqrt(xx / np.vecdot(y, y)), -1, 1)
 
 
 def ranks(values: Array) -> Array:

@@ -28,7 +28,6 @@ FURTHER_CHECKS = (
     points.heavy_tails,
     parameters.collinearity,
     parameters.better_than_start,
-    parameters.sharing,
 )
 
 
@@ -74,11 +73,13 @@ class Outcome:
     @cached_property
     def model_findings(self) -> list[Finding]:
         """The checks on which a verdict rests."""
-        return [
+        found = [
             patterns.lack_of_fit(self.residuals, self.survey),
             patterns.error_bars(self.residuals),
             patterns.autocorrelation(self.residuals),
+            parameters.sharing(self.residuals),
         ]
+        return [finding for finding in found if finding]
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -173,9 +174,11 @@ class Outcome:
                 numbers["chi2_p"] = chi2_tail(self.residuals.squares, self.residuals.dof)
         if fit.loglik is not None:
             count = fit.complexity + fit.noise_parameters
-            numbers["loglik"] = fit.loglik
-            numbers["aic"] = 2 * count - 2 * fit.loglik
-            numbers["bic"] = np.log(n) * count - 2 * fit.loglik
+            # With no scatter to set the scale, the likelihood would measure only rounding.
+            exact = (self.residuals.squares <= self.residuals.floor) & (fit.noise_parameters > 0)
+            numbers["loglik"] = loglik = np.where(exact, np.nan, fit.loglik)
+            numbers["aic"] = 2 * count - 2 * loglik
+            numbers["bic"] = np.log(n) * count - 2 * loglik
         columns: dict[str, Any] = {k: np.where(self.usable, v, np.nan) for k, v in numbers.items()}
         if fit.estimate is not None:
             solution = fit.estimate.solution
@@ -201,20 +204,21 @@ class Outcome:
 
     def inverse_rows(self, measured: tuple[float, ...]) -> Rows:
         invert, parts = Inverter(self.predictor), []
+        central = self.job.spec.quantile == 0.5
         for y in measured:
             inverse = invert(y)
             solved = np.isfinite(inverse.estimate)
             count = solved.sum(axis=1)
-            message = np.array([_inverse_message(k) for k in count], dtype=object)[:, None]
+            message = np.array([_inverse_message(k, central) for k in count], dtype=object)[:, None]
             columns = inverse._asdict() | {"y": y, "message": message}
             solved[:, 0] = True  # a y with no solution still gets its row
             parts.append(pick(spread(self.groups, columns, solved.shape[1]), solved.ravel()))
         return self.named(join(parts))
 
 
-def _inverse_message(solutions: int) -> str:
+def _inverse_message(solutions: int, central: bool) -> str:
     if solutions == 0:
         return "There is no solution: the curve never takes this value."
     if solutions == 1:
-        return ""
+        return "" if central else "A quantile away from the median gives no interval."
     return f"There are several solutions: the curve takes this value {solutions} times."

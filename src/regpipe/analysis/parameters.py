@@ -105,4 +105,5 @@ def sharing(residuals: Residuals) -> Finding | None:
         ),
         remedy="Take the parameter that differs out of `shared`.",
         passed=f"Sharing {shared} is justified: separate values fit no better than chance allows.",
+        rejects=True,
     )

@@ -68,6 +68,8 @@ def error_bars(residuals: Residuals) -> Finding:
     ratio, p_value = np.sqrt(residuals.squares / residuals.dof), 2 * np.minimum(tail, 1 - tail)
     believed = np.isinf(fit.dof) & (fit.estimate is not None)
 
+    key = "y_error" if fit.data.covariance is None else "covariance"
+
     def message(i: int) -> str:
         cause = "too small, or the model is wrong" if ratio[i] > 1 else "too large"
         return (
@@ -82,7 +84,7 @@ def error_bars(residuals: Residuals) -> Finding:
         statistic=ratio**2,
         p_value=p_value,
         message=message,
-        remedy="Check `y_error`, or set `errors: relative` to let the scatter set their size.",
+        remedy=f"Check `{key}`, or set `errors: relative` to let the scatter set their size.",
         passed="The scatter is as large as the error bars say.",
         rejects=ratio > 1,
     )

@@ -9,6 +9,7 @@ from regpipe.inference.distributions import two_sided
 from regpipe.types import Array
 
 MOST_OUTLIERS = 200
+FEWEST_DOF = 4  # with fewer, rounded values often leave the other points exactly on a curve
 
 
 def outlier(residuals: Residuals) -> Finding:
@@ -45,7 +46,7 @@ def outlier(residuals: Residuals) -> Finding:
 
     return Finding(
         "outlier",
-        applies=residuals.informative & (residuals.dof >= 2),
+        applies=residuals.informative & (residuals.dof >= FEWEST_DOF),
         found=last[:, 0],
         statistic=t[:, 0],
         p_value=np.minimum(np.fmin.reduce(p_values, axis=1), 1),
@@ -72,7 +73,7 @@ def influence(residuals: Residuals) -> Finding:
         members, rows = np.nonzero(cook > 1)
         dof, r = residuals.dof[members], residuals.studentised[members, rows]
         t = r * np.sqrt((dof - 1) / np.maximum(dof - r**2, 0))
-        points[members, rows] |= two_sided(t, dof - 1) < ALPHA
+        points[members, rows] |= (two_sided(t, dof - 1) < ALPHA) & (dof >= FEWEST_DOF)
     return Finding(
         "influence",
         applies=residuals.informative & (fit.estimate is not None) & (fit.complexity > 0),

@@ -20,6 +20,7 @@ from regpipe.models.linear import Linear, Polynomial
 from regpipe.types import Array, Flags, Measurements, Rows, Texts
 
 REJECTED_BY = {
+    "sharing": "The groups differ in a parameter that it shares.",
     "lack_of_fit": "Its residuals follow a pattern that it misses.",
     "error_bars": "It misses the points by more than their error bars allow.",
     "autocorrelation": "Neighbouring residuals are correlated, which it does not allow for.",
