@@ -44,6 +44,7 @@ def test_a_flat_response_has_no_time_constant(method):
 
 
 @pytest.mark.parametrize("unit", [1e-170, 1e160])
-def test_a_response_whose_squares_leave_the_range_of_floats_is_refused(unit):
+@pytest.mark.parametrize(("model", "method"), [("line", "ols"), (None, "spline")])
+def test_a_response_whose_squares_leave_the_range_of_floats_is_refused(unit, model, method):
     with pytest.raises(regpipe.InputError, match="other units"):
-        fitted(unit * (X + NOISE), "line")
+        fitted(unit * (X + NOISE), model, method=method)

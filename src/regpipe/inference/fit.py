@@ -110,6 +110,10 @@ class Fit:
             return self.noise.whiten(self.data.y - self.fitted)
         return self.estimate.problem.residuals(self.estimate.solution.beta)
 
+    def with_estimate(self, estimate: Estimate) -> "Fit":
+        """With other parameters or errors, which then predict too."""
+        return replace(self, curve=estimate, estimate=estimate)
+
     def doubting(self, members: Flags, message: str | Callable[[int], str]) -> "Fit":
         return replace(self, doubts=noted(self.doubts, members, message))
 

@@ -47,9 +47,7 @@ def bayes(data: Dataset, task: Task) -> Fit:
     evidence = _log_evidence(estimate, sd / level[:, None], squares, data.n, believed)
     deviance = misfit if believed else data.n * (np.log(misfit / data.n) + 1)
     fit = replace(
-        fit,
-        curve=estimate,
-        estimate=estimate,
+        fit.with_estimate(estimate),
         scale=scale,
         dof=dof,
         loglik=-(deviance + data.n * np.log(2 * np.pi) + noise.log_determinant()) / 2,

@@ -19,8 +19,6 @@ from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.solvers.refine import refine
 from regpipe.types import Dataset
 
-_LARGEST = 1e140  # of a response; a float holds the squares of numbers from 1e-154 to 1e154
-
 
 def pose(data: Dataset, task: Task, noise: Noise) -> Problem:
     """The problem, in centred coordinates unless bounds or a solver need the user's own."""
@@ -32,8 +30,6 @@ def pose(data: Dataset, task: Task, noise: Noise) -> Problem:
             f"The model has more parameters ({p}) than there are points ({data.n}), so no fit is "
             "unique. Use a simpler `model`, set some parameters under `fixed`, or add data."
         )
-    if not task.refit:
-        _refuse_extreme_sizes(data)
     own_coordinates = spec.bounds or spec.shared or spec.solver not in ("auto", "direct")
     if isinstance(model, Linear) and not own_coordinates:
         model = model.conditioned(data.x)
@@ -41,16 +37,6 @@ def pose(data: Dataset, task: Task, noise: Noise) -> Problem:
     lower = np.array([-np.inf if low is None else low for low, _ in given])
     upper = np.array([np.inf if high is None else high for _, high in given])
     return Problem(model, data.x, data.y, noise, lower, upper)
-
-
-def _refuse_extreme_sizes(data: Dataset) -> None:
-    sizes = np.maximum(data.y.max(axis=1), -data.y.min(axis=1))
-    extreme = (sizes > _LARGEST) | ((sizes > 0) & (sizes < 1 / _LARGEST))
-    if extreme.any():
-        raise InputError(
-            f"The response is of the order of {sizes[extreme][0]:.0e}, where its squares cannot be "
-            "computed. Give it in other units, with an expression under `y`."
-        )
 
 
 def minimum(data: Dataset, problem: Problem, task: Task) -> Solution:

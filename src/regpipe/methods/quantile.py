@@ -56,9 +56,7 @@ def quantile(data: Dataset, task: Task) -> Fit:
     mean_loss = check_loss(residuals, level).mean(axis=1)
     laplace = data.n * (np.log(level * (1 - level) / mean_loss) - 1)
     fit = replace(
-        fit,
-        curve=estimate,
-        estimate=estimate,
+        fit.with_estimate(estimate),
         dof=np.minimum(fit.dof, dof),
         loglik=np.where(fit.dof > 0, laplace - problem.noise.log_determinant() / 2, np.nan),
         scatter=None if level == 0.5 else lambda _, values: np.full_like(values, np.nan),

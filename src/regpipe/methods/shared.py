@@ -16,7 +16,7 @@ from regpipe.methods.shared_search import (
     shared_starts,
     usable_groups,
 )
-from regpipe.methods.task import Task
+from regpipe.methods.task import Task, refuse_extreme_sizes
 from regpipe.solvers.batches import overwrite, squares
 from regpipe.solvers.problem import Solution, Stop
 from regpipe.solvers.shared import eliminate, rounding_floor
@@ -40,6 +40,8 @@ class _Pool:
 def fit_shared(batches: list[Dataset], task: Task) -> list[Fit]:
     """A fit for each batch of equally large groups, all from one global minimum."""
     assert task.model is not None
+    for data in batches:
+        refuse_extreme_sizes(data)
     shared = np.isin(task.model.parameters, task.spec.shared)
     posed = [_pose(data, task) for data in batches]
     groups, refusals = [one for one, _ in posed], [refused for _, refused in posed]
@@ -150,9 +152,7 @@ def _fit(groups: Groups, solution: Solution, shared: Flags, pool: _Pool, task: T
     estimate = replace(fit.estimate, covariance=fit.estimate.covariance.scaled(scale))
     deviance = data.n * np.log(2 * np.pi * pool.variance) + factor[:, -1, -1] ** 2 / pool.variance
     fit = replace(
-        fit,
-        curve=estimate,
-        estimate=estimate,
+        fit.with_estimate(estimate),
         scale=scale,
         dof=np.full(batch, pool.dof),
         complexity=np.rint(np.vecdot(basis, basis).sum(axis=1)) + pool.complexity,
