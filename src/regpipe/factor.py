@@ -22,7 +22,10 @@ def triangle(columns: Array) -> Array:
             [blocked_triangle((member[:, rows] for rows in blocks(n)), q) for member in columns]
         )
     if batch > 4 * q and q <= 8:
-        return _gram_schmidt(columns.copy())
+        parts = blocks(batch, 4 * BLOCK // max(n, 1))  # of members, which then stay in the cache
+        return np.concatenate(
+            [_gram_schmidt(columns[part].swapaxes(0, 1).copy()) for part in parts]
+        )
     factor = np.zeros((batch, q, q))
     factor[:, : min(q, n)] = np.linalg.qr(columns.mT, mode="r")
     return factor
@@ -87,17 +90,21 @@ def _divided_gram(divide: Array, part: Array, gentle: bool) -> Array:
 
 
 def _gram_schmidt(columns: Array) -> Array:
-    """The modified form, whose R is as stable as Householder's; quicker on many small matrices."""
-    batch, q, _ = columns.shape
+    """The modified form, whose R is as stable as Householder's; quicker on many small matrices.
+
+    `columns`, (q, batch, n), are overwritten.
+    """
+    q, batch, _ = columns.shape
     factor = np.zeros((batch, q, q))
     for j in range(q):
-        column, rest = columns[:, j], columns[:, j + 1 :]
+        column, rest = columns[j], columns[j + 1 :]
         length = np.sqrt(np.vecdot(column, column))
         factor[:, j, j] = length
         if j + 1 < q:
             column /= np.where(length > 0, length, 1)[:, None]
-            factor[:, j, j + 1 :] = np.vecdot(rest, column[:, None])
-            rest -= factor[:, j, j + 1 :, None] * column[:, None]
+            shares = np.vecdot(rest, column)
+            factor[:, j, j + 1 :] = shares.T
+            rest -= shares[:, :, None] * column
     return factor
 
 

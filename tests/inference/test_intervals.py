@@ -24,7 +24,8 @@ def test_default_intervals_cover(name):
 
 def test_a_derived_value_has_the_profile_of_the_model_written_in_it():
     y = 10 * np.exp(-X / 3) + NOISE
-    derived = fit(y, model="A*exp(-x/tau)", derived={"area": "A*tau"}).coefficients.iloc[2]
+    result = fit(y, model="A*exp(-x/tau)", derived={"area": "A*tau"}, intervals="profile")
+    derived = result.coefficients.iloc[2]
 
     def least_squares(area):
         def squares(tau):

@@ -121,9 +121,10 @@ def test_tooth_growth(classic, name, categorical, last):
     assert fit.coefficients["parameter"].iloc[[0, 1, -1]].tolist() == ["1", "supp[VC]", last]
 
 
-def test_puromycin_profile_intervals(classic):
+@pytest.mark.parametrize("intervals", ["profile", None])
+def test_puromycin_profile_intervals(classic, intervals):
     frame, fits = classic("puromycin")
-    fit = regpipe.fit(frame, x="conc", y="rate", model="Vm*conc/(K + conc)", intervals="profile")
+    fit = regpipe.fit(frame, x="conc", y="rate", model="Vm*conc/(K + conc)", intervals=intervals)
     expected = list(fits["michaelis_menten"]["precise"]["profile95"].values())
     assert_allclose(fit.coefficients[["lower", "upper"]], expected, rtol=1e-6)
 

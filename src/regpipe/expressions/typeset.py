@@ -144,6 +144,8 @@ def _number(number: Number) -> _Piece:
 
 
 def _name(name: str) -> str:
+    if name.isdecimal():  # of a file with no header
+        return _tag("mi", f"column {name}")
     match = re.fullmatch(r"([^\W\d_]+)(?:([0-9]+)|_([^\W_]+))", name)
     # half_life is two words, while k_on and tau_fast are symbols with a subscript.
     if not match or (match[3] and len(_GREEK.get(match[1], match[1])) > 2):

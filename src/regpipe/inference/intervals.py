@@ -81,7 +81,8 @@ def _to_profile(profile: Profile, fit: Fit, spec: FitSpec) -> Flags:
         chosen[:, : estimate.reported.shape[1]] = False  # Wald's are exact
     if spec.intervals is not None:
         chosen &= profile.error > np.abs(profile.value)  # only to learn if they are undetermined
-    return profile.bends(chosen)
+    # One kind of interval for all of a fit's quantities is easier to read and to cite.
+    return chosen & profile.bends(chosen).any(axis=1, keepdims=True)
 
 
 def _percentiles(draws: Array, reach: Array) -> Array:

@@ -11,13 +11,16 @@ import numpy as np
 from regpipe.factor import blocks
 from regpipe.inference.fit import Estimate
 from regpipe.inference.quantities import Quantities
+from regpipe.solvers.batches import portions
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem
 from regpipe.types import Array, Flags, Indices
 
 STIFFNESS = 5.0  # the pull is this many times as strong as the data's hold on the quantity
 FARTHEST = 1e5  # in standard errors; a limit that lies beyond is none
-WALD_TOLERANCE = 0.05  # Wald limits this near the profile's change the coverage by about 1%
+# Wald limits are kept while they are this near the profile's. Each costs under 1% of coverage: what
+# a lopsided interval loses on one side it nearly regains on the other.
+LOPSIDED, RESIZED = 0.1, 0.03
 CELLS = 200_000
 
 
@@ -67,17 +70,27 @@ class Profile:
     reach: Array  # the critical value
 
     def bends(self, chosen: Flags) -> Flags:
-        """Which of the chosen quantities have a Wald limit that the true cost contradicts."""
-        bent = np.zeros_like(chosen)
-        for members, which, side in self._parts(chosen):
-            beta = self._wald_point(members, which, side)
-            reach = self.reach[members, which]
-            rise = self._rise(self.estimate.problem.take(members), members, beta)
-            moved = self.quantities.take(members).at(beta)[np.arange(len(beta)), which]
-            moved = side * (moved - self.value[members, which]) / self.error[members, which]
-            straight = np.maximum(abs(rise / reach - 1), abs(moved / reach - 1)) < WALD_TOLERANCE
-            bent[members[~straight], which[~straight]] = True
-        return bent
+        """Which of the chosen quantities have Wald limits that the true cost contradicts."""
+        bent, problem = np.zeros_like(chosen), self.estimate.problem
+        for members in portions(np.flatnonzero(chosen.any(axis=1)), CELLS // 4 // self._n):
+            part, quantities = problem.take(members), self.quantities.take(members)
+            steps, beta = self._wald_steps(members), self.estimate.solution.beta[members]
+            for j in np.flatnonzero(chosen[members].any(axis=0)):
+                reach, error = self.reach[members, j], self.error[members, j]
+                shortfall = []  # on each side: how far the limit is off, as a share of its reach
+                for side in (-1, 1):
+                    limit = np.clip(beta + side * steps[:, :, j], problem.lower, problem.upper)
+                    moved = side * (quantities.at(limit)[:, j] - self.value[members, j]) / error
+                    rise = self._rise(part, members, limit)
+                    shortfall.append([rise / reach - 1, moved / reach - 1])
+                lopsided = np.abs(shortfall).sum(axis=1).max(axis=0)
+                resized = np.abs(np.mean(shortfall, axis=0)).sum(axis=0)
+                bent[members, j] = ~((lopsided < LOPSIDED) & (resized < RESIZED))
+        return bent & chosen
+
+    @property
+    def _n(self) -> int:
+        return self.estimate.problem.y.shape[1]
 
     def limits(self, chosen: Flags) -> Array:
         """The lower and upper limits of the chosen quantities, (2, batch, m)."""
@@ -89,17 +102,14 @@ class Profile:
     def _parts(self, chosen: Flags) -> list[tuple[Indices, Indices, Array]]:
         members, which = np.repeat(np.nonzero(chosen), 2, axis=1)
         side = np.tile([-1.0, 1.0], len(members) // 2)
-        size = CELLS // self.estimate.problem.y.shape[1]
+        size = CELLS // self._n
         return [(members[part], which[part], side[part]) for part in blocks(len(side), size)]
 
-    def _wald_point(self, members: Indices, which: Indices, side: Array) -> Array:
-        """Where the limit would lie if everything were linear."""
-        problem, beta = self.estimate.problem, self.estimate.solution.beta[members]
-        gradient = self.quantities.take(members).gradients(beta)[np.arange(len(beta)), :, which]
+    def _wald_steps(self, members: Indices) -> Array:
+        """The way to each upper limit if everything were linear, (members, p, m)."""
+        gradients = self.quantities.take(members).gradients(self.estimate.solution.beta[members])
         root = self.estimate.covariance.root[members]
-        distance = side * self.reach[members, which] / self.error[members, which]
-        step = np.matvec(root, np.vecmat(gradient, root)) * distance[:, None]
-        return np.clip(beta + step, problem.lower, problem.upper)
+        return root @ (root.mT @ gradients) * (self.reach / self.error)[members, None, :]
 
     def _rise(self, problem: Problem, members: Indices, beta: Array) -> Array:
         """The root of the rise in the sum of squares, in standard deviations."""
@@ -123,7 +133,9 @@ class Profile:
         )
         # Each end of the bracket holds: how far the target is, the rise, how far the quantity is.
         inside, outside = np.zeros((3, len(side))), np.full((3, len(side)), np.inf)
-        wald, start = self._wald_point(members, which, side), self.estimate.solution.beta[members]
+        start = self.estimate.solution.beta[members]
+        step = self._wald_steps(members)[np.arange(len(side)), :, which]
+        wald = np.clip(start + side[:, None] * step, problem.lower, problem.upper)
         near = self._rise(pulled.inner, members, wald) < 2 * reach
         start[near] = wald[near]
         safe = self.estimate.solution.beta[members]

@@ -12,7 +12,7 @@ from regpipe.methods.parametric import least_squares_fit, minimum, pose
 from regpipe.methods.task import Task
 from regpipe.models.linear import Linear
 from regpipe.noise.base import Independent
-from regpipe.solvers.batches import of_rows, overwrite, squares
+from regpipe.solvers.batches import overwrite, squares
 from regpipe.solvers.direct import solve_directly
 from regpipe.solvers.errors_in_x import ErrorsInX
 from regpipe.solvers.lm import levenberg_marquardt
@@ -100,9 +100,7 @@ def _tilted(problem: ErrorsInX, y_only: Array, found: Array) -> list[Array]:
 
     For a line those are all there are. A start is NaN where it would only lead to `found`.
     """
-    rows = slice(None, None, 1 + problem.y.shape[1] // _SCANNED_ROWS)
-    x_error = {name: errors[:, rows] for name, errors in problem.x_error.items()}
-    problem = replace(of_rows(problem, rows), x_error=x_error)
+    problem = problem.of_rows(slice(None, None, 1 + problem.y.shape[1] // _SCANNED_ROWS))
     x, y, model = problem.x, problem.y, problem.model
     mean, spread = y.mean(axis=1, keepdims=True), y.std(axis=1, keepdims=True)
     flat, raised = (

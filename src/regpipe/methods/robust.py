@@ -69,7 +69,7 @@ def _order(data: Dataset) -> Indices | None:
     """The points along the one predictor, if there is only one."""
     if len(data.x) > 1 or not data.numeric:
         return None
-    return np.lexsort((data.y, data.x[data.numeric[0]]))
+    return data.order
 
 
 def _adjacent(data: Dataset, marked: Flags) -> Flags:

@@ -96,7 +96,7 @@ def _choices(
 ) -> list[tuple[str, Node]]:
     if not (isinstance(factor, Name) and factor.name in levels):
         refuse_levels_as_numbers(factor, levels)
-        return [(plain(factor), factor)]
+        return [(factor.name if isinstance(factor, Name) else plain(factor), factor)]
     # Where the model has this term without the factor, that term stands for the baseline.
     first = int(frozenset(factors) - {factor} in spanned)
     return [

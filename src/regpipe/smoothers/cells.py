@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regpipe.smoothers.rows import CACHED, assemble, blocks, flat, totals
+from regpipe.factor import blocks
+from regpipe.smoothers.rows import CACHED, assemble, flat, totals
 from regpipe.types import Array, Flags, Indices
 
 BINS = 8192

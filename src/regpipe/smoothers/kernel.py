@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from regpipe.smoothers.rows import CACHED, blocks
+from regpipe.factor import blocks
+from regpipe.smoothers.rows import CACHED
 from regpipe.types import Array, Indices
 
 # No weight underflows. So a point is fitted by its nearest neighbours however far they are, until

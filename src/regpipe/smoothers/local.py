@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regpipe.factor import blocks
 from regpipe.smoothers.cells import BINS, PHASE, Cells, Frame, summarise
-from regpipe.smoothers.rows import CACHED, assemble, blocks, in_blocks, locate, pick, take
+from regpipe.smoothers.rows import CACHED, assemble, in_blocks, locate, pick, take
 from regpipe.smoothers.windows import Lines, Windows
 from regpipe.types import Array, Columns, Indices
 

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regpipe.factor import blocks
 from regpipe.smoothers.cells import PHASE
 from regpipe.smoothers.member import Member, fit_member
-from regpipe.smoothers.rows import CACHED, blocks
+from regpipe.smoothers.rows import CACHED
 from regpipe.types import Array, Indices
 
 CELLS = 4096

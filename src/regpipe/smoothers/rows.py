@@ -1,20 +1,16 @@
 """Operations on each row of a batch, for rows of unequal length that are padded to one."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
+from regpipe.factor import blocks
 from regpipe.types import Array, Indices
 
 Batched = TypeVar("Batched", bound=Any)  # a dataclass of arrays with the batch axis first
 CACHED = 1 << 15  # this many numbers to an array keep a few arrays in the processor's cache
-
-
-def blocks(total: int, size: int) -> Iterator[slice]:
-    size = max(size, 1)
-    return (slice(start, start + size) for start in range(0, total, size))
 
 
 def in_blocks(function: Callable[[Array], Array], x: Array, batch: int) -> Array:

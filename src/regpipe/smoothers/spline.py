@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regpipe.factor import blocks
 from regpipe.smoothers import bsplines
 from regpipe.smoothers.bsplines import Basis
 from regpipe.smoothers.cells import Cells, Frame, summarise
-from regpipe.smoothers.rows import CACHED, assemble, blocks, in_blocks, pick, take
+from regpipe.smoothers.rows import CACHED, assemble, in_blocks, pick, take
 from regpipe.types import Array, Columns, Flags, Indices
 
 MOST_SEGMENTS = 2048

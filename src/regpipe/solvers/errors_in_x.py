@@ -9,12 +9,15 @@ from typing import Self
 
 import numpy as np
 
+from regpipe.factor import BLOCK, blocks
 from regpipe.models.base import Model
+from regpipe.solvers.batches import of_rows
 from regpipe.solvers.problem import Problem, take
 from regpipe.types import Array, Columns, Indices
 
 _SETTLED = 1e-10  # of an error bar
 _SURE = 1e-5  # a step this short is taken without asking the distance, which it hardly changes
+_PLAIN_STEPS = 4
 _ITERATIONS = 60
 
 
@@ -35,16 +38,29 @@ class ErrorsInX(Problem):
         x_error = {name: take(errors, members) for name, errors in self.x_error.items()}
         return replace(super().take(members), x_error=x_error)
 
+    def of_rows(self, rows: slice) -> Self:
+        x_error = {name: errors[:, rows] for name, errors in self.x_error.items()}
+        return replace(of_rows(self, rows), x_error=x_error)
+
     def project(self, beta: Array) -> tuple[Array, Array, Columns]:
         """The residuals, one over their effective error bars, and the true x."""
         assert self.noise.weights is not None
-        points = _Points(self.model, beta, self.x, self.x_error, self.y, self.noise.weights)
         shape = (len(self.x_error), max(len(beta), len(self.y)), self.y.shape[1])
-        first = points.tangent(np.zeros(shape))
-        shifts, tangent = first.target, points.tangent(first.target)
-        # That one step is exact where the model is straight in x.
-        members, rows = np.nonzero(~(np.abs(tangent.target - shifts).max(axis=0) <= _SETTLED))
-        if members.size:
+        if shape[2] > 4 * BLOCK:  # in pieces that stay in the cache
+            pieces = [self.of_rows(rows).project(beta) for rows in blocks(shape[2], 4 * BLOCK)]
+            residuals, weights, true_x = zip(*pieces, strict=True)
+            joined = {name: np.hstack([x[name] for x in true_x]) for name in self.x}
+            return np.hstack(residuals), np.hstack(weights), joined
+        points = _Points(self.model, beta, self.x, self.x_error, self.y, self.noise.weights)
+        tangent = points.tangent(np.zeros(shape))
+        # One step is exact where the model is straight in x, and a few where it is nearly so.
+        for _ in range(_PLAIN_STEPS):
+            shifts, tangent = tangent.target, points.tangent(tangent.target)
+            moving = ~(np.abs(tangent.target - shifts).max(axis=0) <= _SETTLED)
+            if moving.mean() < 0.1:
+                break
+        if moving.any():
+            members, rows = np.nonzero(moving)
             shifts[:, members, rows] = _nearest(points.singly(members, rows))
             tangent = points.tangent(shifts)
         settled = np.abs(tangent.target - shifts).max(axis=0) <= _SURE
