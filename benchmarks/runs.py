@@ -48,7 +48,7 @@ def workflow(rng):
         same = np.allclose(found, np.concatenate(plain))
         peer = "Snakemake with a script for each fit"
         yield Race("6 datasets x 8 fits, config to report", peer, ours, theirs, 4, same)
-        (folder / "empty.smk").write_text("rule all:\n    input: []\n")
+        (folder / "empty.smk").write_text("rule all:\n    input: 'config.yaml'\n")
         empty = ["snakemake", "-c", "all", "-s", "empty.smk"]
         theirs = min(command(empty, folder)[0] for _ in range(5))
         for name, arguments in (("snakemake", SNAKEMAKE), ("regpipe run", ["regpipe", "run"])):

@@ -38,17 +38,17 @@ def find_minimum(
 ) -> Solution:
     """The least-squares minimum of a `Formula`: the global one, or else the one below `start`."""
     with np.errstate(all="ignore"):
-        solution = _best(_Finder(problem, seed, max_iterations, trace), start, search)
-        return without_idle_terms(problem, solution)
+        best = _best(_Finder(problem, seed, max_iterations, trace), start, search)
+        return without_idle_terms(problem, best.solution, best.squares)
 
 
-def without_idle_terms(problem: Problem, solution: Solution) -> Solution:
+def without_idle_terms(problem: Problem, solution: Solution, sums: Array) -> Solution:
     """In an exact fit, an amplitude that is mere rounding becomes zero. Otherwise the parameters
     of its term would seem to be determined.
     """
     assert isinstance(problem.model, Formula)
     floor = rounding(problem)
-    if not (exact := squares(problem, solution.beta) < floor).any():
+    if not (exact := sums < floor).any():
         return solution
     structure, jacobian = analyse(problem.model), problem.linearise(solution.beta)[1]
     idle = solution.beta**2 * np.vecdot(jacobian, jacobian) < 1e-5 * floor[:, None]
@@ -57,25 +57,27 @@ def without_idle_terms(problem: Problem, solution: Solution) -> Solution:
     return replace(solution, beta=np.where(idle, 0.0, solution.beta))
 
 
-def _best(finder: "_Finder", start: Mapping[str, float], search: bool) -> Solution:
+def _best(finder: "_Finder", start: Mapping[str, float], search: bool) -> "_Result":
     if not start:
         (best, *others), unsure = finder.searched()
-        return replace(best.solution, rival=finder.rival(best, others), unsure=unsure)
+        solution = replace(best.solution, rival=finder.rival(best, others), unsure=unsure)
+        return _Result(solution, best.squares)
     home = finder.refined(start)
     if not search:
-        return home.solution
+        return home
     found, unsure = finder.searched()
     gain = (home.squares - found[0].squares) / variance(finder.problem, found[0].squares)
     # A start that led to no minimum has no claim to be kept.
     beaten = gain > np.where(home.solution.stop == Stop.CONVERGED, _CLEARLY_LOWER, 0.0)
     best = home.unless(beaten, found[0])
     worth_telling = (gain > _CLEARLY_LOWER) & np.isfinite(home.squares)
-    return replace(
+    solution = replace(
         best.solution,
         rival=finder.rival(best, [*found, home]),
         unsure=unsure & beaten,
         from_start=_where(worth_telling, home.solution.beta, np.nan),
     )
+    return _Result(solution, best.squares)
 
 
 @dataclass(frozen=True)
