@@ -156,7 +156,9 @@ def assess(
         before = {name: list(parts) for name, parts in tally.tables.items()}, list(tally.losses)
         try:
             tally.fit(groups, with_details=True)
-        except (ArithmeticError, ValueError, LookupError, AssertionError) as error:
+        except (MemoryError, OSError):
+            raise  # these may pass, so the job must fail and be tried again
+        except Exception as error:
             logging.getLogger(__name__).exception("The fit '%s' broke down", tally.job.name)
             tally.tables, tally.losses = before
             message = f"The fit broke down ({error!r}). Try a simpler `model` or another `method`."

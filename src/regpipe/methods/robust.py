@@ -10,7 +10,7 @@ from regpipe.inference.fit import Estimate, Fit, transform_of
 from regpipe.methods.parametric import minimum
 from regpipe.methods.status import with_status
 from regpipe.methods.task import Task
-from regpipe.solvers.batches import overwrite
+from regpipe.solvers.batches import overwrite, squares
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.solvers.quantile import check_loss
 from regpipe.solvers.robust_scale import median, robust_scale
@@ -62,7 +62,7 @@ def robust_minimum(
     search_again(calmer, suspect & ((calmer != data.y) & (calm == data.y)).any(axis=1))
     search_again(data.y, calmed & _adjacent(data, unexplained))
     search_again(_pulled_in(problem, best.beta), suspect)
-    return without_idle_terms(problem, best)
+    return without_idle_terms(problem, best, squares(problem, best.beta))
 
 
 def _order(data: Dataset) -> Indices | None:
