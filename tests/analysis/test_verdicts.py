@@ -157,3 +157,8 @@ def test_a_shared_fit_is_selected_only_where_sharing_is_justified(spread, winner
 
 def test_an_exact_fit_has_no_likelihood():
     assert compare(np.full(40, 0.3), max_degree=1)["aic"].isna().all()
+
+
+def test_of_two_smoothers_the_better_predictor_is_selected():
+    table = compare(8 * np.sin(X) + NOISE, fits={m: {"method": m} for m in ("local", "spline")})
+    assert chosen(table) == [table["cv_rmse"].idxmin()]

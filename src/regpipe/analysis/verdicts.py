@@ -45,8 +45,9 @@ class Contest:
         self.exact = self._column("exact") == 1
         self.present = (self.status == "ok") | (self.status == "doubtful")
         self.competes = self.present & self.central
-        # A formula says more than a smoother, so any formula counts as the simpler.
-        self.size = self.complexity + 1e9 * self.smoother
+        # A formula says more than a smoother, so any formula counts as the simpler. Among
+        # smoothers, effective parameters are too rough a measure to choose by.
+        self.size = np.where(self.smoother, 1e9, self.complexity)
 
     def _column(self, name: str) -> Array:
         blank = column_of({NUMBER: np.arange(self.groups)}, name)
@@ -150,7 +151,7 @@ class Contest:
         models, winner = self.form, selected.argmax(axis=0)
         groups = np.arange(self.groups)
         same_curve = np.abs(self.squares / self.squares[winner, groups] - 1) < 1e-9
-        others = adequate & (models != models[winner, groups]) & ~same_curve
+        others = adequate & (models != models[winner, groups]) & ~same_curve & ~self.smoother
         finding = Finding(
             "ambiguous",
             applies=others.any(axis=0),
