@@ -19,10 +19,11 @@ from regpipe.config.fits import fits_of
 from regpipe.config.problems import validate
 from regpipe.config.schema import DatasetSpec, FitSpec, Settings
 from regpipe.data.load import from_frame, predictors_of
-from regpipe.errors import InputError
+from regpipe.errors import InputError, suggest
 from regpipe.models.equation import equation
 from regpipe.types import Measurements, Rows
 
+ONLY_FIT = "fit"
 NEEDS_RIVALS_OR_REFITS = [
     *("cv_rmse", "fresh_rmse", "gap_error", "curve_shift", "verdict", "selected", "reason")
 ]
@@ -132,9 +133,14 @@ def fit(frame: Any, /, **keys: Any) -> FitResult:
     for key in ("fits", "max_degree"):
         if key in keys:
             raise InputError(f"`{key}` asks for several fits. Use regpipe.compare for that.")
+    known = [*DatasetSpec.model_fields, *FitSpec.model_fields, *Settings.model_fields]
+    for key in keys:
+        if key not in known:
+            raise InputError(f"Unknown key '{key}'. {suggest(key, known)}")
     own = {key: keys.pop(key) for key in FitSpec.model_fields if key in keys}
-    measured, spec, settings = _prepare(frame, keys | {"fits": {"fit": own}})
-    return FitResult([Job.of("fit", one, fits_of(spec)["fit"], settings) for one in measured], spec)
+    measured, spec, settings = _prepare(frame, keys | {"fits": {ONLY_FIT: own}})
+    only = fits_of(spec)[ONLY_FIT]
+    return FitResult([Job.of(ONLY_FIT, one, only, settings) for one in measured], spec)
 
 
 @np.errstate(all="ignore")
@@ -169,7 +175,10 @@ def _prepare(frame: Any, keys: dict[str, Any]) -> tuple[list[Measurements], Data
         for key in ("covariance", "fresh")
         if keys.get(key) is not None and not isinstance(keys[key], str)
     }
-    spec = dataset_from_keys(keys | dict.fromkeys(objects, "<given>"))
+    try:
+        spec = dataset_from_keys(keys | dict.fromkeys(objects, "<given>"))
+    except InputError as error:  # `fit` takes a fit's keys directly, and its user named no fit
+        raise InputError(str(error).replace(f"fits.{ONLY_FIT}.", "")) from None
     return from_frame(frame, spec, **objects), spec, settings
 
 

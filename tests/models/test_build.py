@@ -53,6 +53,7 @@ def test_a_bound_that_holds_makes_the_fit_doubtful():
     ("keys", "words"),
     [
         ({"model": "other*t"}, "ambiguous"),
+        ({"intervals": "profile", "standard_errors": "hc3"}, "^intervals: A profile assumes"),
         ({"model": "a + b"}, "uses no predictor"),
         ({"model": "lien"}, "Did you mean 'line'"),
         ({"model": "A*exp(-t/tau)", "start": {"tua": 1}}, "Did you mean 'tau'"),

@@ -187,6 +187,11 @@ def _clashes(fit: FitSpec) -> Iterator[tuple[str, str]]:
         yield "solver", f"sgd draws rows one by one, which {fit.method} does not allow. Use gd."
     if fit.method == "gls" and fit.standard_errors == "hc3":
         yield "standard_errors", "hc3 assumes independent points, and those of gls are not."
+    if fit.intervals == "profile" and fit.standard_errors == "hc3":
+        yield (
+            "intervals",
+            "A profile assumes even scatter, and hc3 does not. Use wald or bootstrap.",
+        )
     if METHODS[fit.method].robust:
         if fit.solver != "auto":
             yield "solver", f"{fit.method} has a solver of its own. Remove `solver`."

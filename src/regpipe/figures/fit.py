@@ -31,11 +31,11 @@ def fit(subject: Subject, picture: Picture) -> Drawing:
     sheet = Sheet(*rows)
     main, *others = sheet.plots
     points_and_curves(subject, sheet, main, picture)
-    _single_out(sheet, main, x, picture.y, picture, named=True)
+    _single_out(sheet, main, x, picture.y, picture, subject.measurements.rows.numbered)
     if judged:
         marks.level_line(others[0], 0)
         scatter(sheet, others[0], x, picture.residuals, subject.series(picture.x))
-        _single_out(sheet, others[0], x, picture.residuals, picture, named=False)
+        _single_out(sheet, others[0], x, picture.residuals, picture)
     if len(others) > 1:
         _normal_plot(others[1], picture)
     return sheet, _caption(subject, picture, len(others))
@@ -97,8 +97,9 @@ def truth(sheet: Sheet, plot: Plot, picture: Picture, origin: Array | float = 0.
 
 
 def _single_out(
-    sheet: Sheet, plot: Plot, x: Array, y: Array, picture: Picture, named: bool
+    sheet: Sheet, plot: Plot, x: Array, y: Array, picture: Picture, numbered: str = ""
 ) -> None:
+    """With `numbered`, such as "line", a few flagged points are named too."""
     weights = picture.details.get("robust_weights", np.ones(len(y)))
     flagged = np.flatnonzero(picture.details.get("flagged", np.zeros(len(y))))
     for label, rows, look in (
@@ -109,8 +110,9 @@ def _single_out(
             rows = rows[marks.even_sample(len(rows), marks.VECTOR_POINTS)]
             marks.points(plot, x[rows], y[rows], look | {"clip_on": False})
             sheet.key(label, **look)
-    if named and len(flagged) <= _MOST_NAMED:
-        _name_lines(plot, x[flagged], y[flagged], picture.lines[flagged])
+    if numbered and len(flagged) <= _MOST_NAMED:
+        names = np.array([f"{numbered} {line:.0f}" for line in picture.lines[flagged]])
+        _name_lines(plot, x[flagged], y[flagged], names)
 
 
 def _name_lines(plot: Plot, x: Array, y: Array, lines: Array) -> None:
@@ -120,7 +122,7 @@ def _name_lines(plot: Plot, x: Array, y: Array, lines: Array) -> None:
     lefts = plot.width * plot.x.fraction(x)
     ups = plot.height * plot.y.fraction(y)
     for point, left, up, line in zip(zip(x, y, strict=True), lefts, ups, lines, strict=True):
-        reach = text_width(f"line {line:.0f}") + 0.1
+        reach = text_width(line) + 0.1
         neighbours = lefts[np.abs(ups - up) < 0.17] - left
         clear = [
             side
@@ -131,7 +133,7 @@ def _name_lines(plot: Plot, x: Array, y: Array, lines: Array) -> None:
         if not clear or np.count_nonzero(neighbours == 0) > 1:
             continue
         plot.axes.annotate(
-            f"line {line:.0f}",
+            line,
             point,
             (8 * clear[0], 0),
             textcoords="offset points",

@@ -73,7 +73,8 @@ def _to_profile(profile: Profile, fit: Fit, spec: FitSpec) -> Flags:
     estimate = profile.estimate
     chosen = np.isfinite(profile.error) & (profile.error > 1e-12 * np.abs(profile.value))
     chosen &= (estimate.solution.stop == Stop.CONVERGED)[:, None]
-    if fit.family != spec.method or spec.standard_errors == "hc3" or spec.shared:
+    by_squares = fit.family == spec.method or spec.method == "odr"
+    if not by_squares or spec.standard_errors == "hc3" or spec.shared:
         return np.zeros_like(chosen)  # these errors do not come from the cost's own shape
     if spec.intervals == "profile":
         return chosen
