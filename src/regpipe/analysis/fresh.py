@@ -21,6 +21,7 @@ from regpipe.types import Array, Columns, Dataset, Flags, Measurements
 DRAWS = 200
 BUNDLE = 20
 SLOW_BUNDLE = 6
+UNDRAWN = 3  # costly refits in several predictors, which give only the curve's shift
 
 
 def _draws(outcome: Outcome, spec: DatasetSpec, count: int) -> Dataset:
@@ -90,7 +91,10 @@ def _padded(fresh: Measurements, outcome: Outcome) -> tuple[Dataset, Flags]:
 def refitted_curves(outcome: Outcome, spec: DatasetSpec, x: Columns) -> Array:
     """The curve at `x`, refitted on fresh data or else on resampled data, (k, m)."""
     fit, fresh = outcome.fit, outcome.job.measurements.fresh
-    count = SLOW_BUNDLE if METHODS[outcome.job.spec.method].slow else BUNDLE
+    method = METHODS[outcome.job.spec.method]
+    count = SLOW_BUNDLE if method.slow else BUNDLE
+    if len(fit.data.numeric) > 1 and (method.slow or method.smoother):
+        count = UNDRAWN
     count = int(np.clip(CELLS // 5 // fit.data.n, 1, count))
     curves = [np.zeros((0, next(iter(x.values())).shape[1]))]
     if fit.data.n > CELLS:  # the curve would move by far less than its line is wide

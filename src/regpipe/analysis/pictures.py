@@ -65,11 +65,12 @@ def _grids(data: Dataset, size: int) -> dict[str, Columns]:
     grid = np.linspace(low, high, size, axis=1)
     wide = (low > 0) & (high > 30 * low)
     if wide.any():  # such data may be drawn on either kind of axis
+        low, high = low[wide], high[wide]
         halves = [
             np.linspace(low, high, size // 2 + 2)[1:-1],
             np.geomspace(low, high, size // 2 + 1),
         ]
-        grid[wide] = np.sort(np.concatenate(halves).T, axis=1)[wide]
+        grid[wide] = np.sort(np.concatenate(halves).T, axis=1)
     grids: dict[str, Columns] = {}
     combinations = itertools.product(*(enumerate(levels) for levels in data.levels.values()))
     for combination in itertools.islice(combinations, MOST_BANDS):
@@ -96,7 +97,8 @@ def in_full(picture: Picture, outcome: Outcome, spec: DatasetSpec) -> tuple[Pict
         details |= {"trend": fit.trend.values(grid)[0]} if fit.trend is not fit.curve else {}
     if fit.estimate is not None and 0 < len(picture.parameters) <= MOST_PARAMETERS:
         details |= _path(fit.estimate) | _joint(fit, fit.estimate)
-        details |= _densities(fit, fit.estimate) if "prior_sd" in details else {}
+        if "prior_sd" in details and (fit.estimate.errors > 0).all():
+            details |= _densities(fit, fit.estimate)
         if spec.generate and fit.estimate.solution.trace:
             details |= _true_parameters(fit.estimate, truth_at(spec, fit.data.x, response))
     return replace(picture, details=details), float(shift)
