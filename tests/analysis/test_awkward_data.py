@@ -48,7 +48,9 @@ def test_no_fit_breaks_down(seed, tmp_path):
             {"model": DECAY, "shared": "tau", "method": "ols"},
         )
     if seed % 4 > 1:
-        keys, fits["odr"] = keys | {"y_error": 0.2, "x_error": 0.05}, {"model": DECAY}
+        keys["y_error"] = 0.2
+    if seed % 4 == 3:
+        keys["x_error"] = 0.05  # which makes odr the default
     spec = dataset_from_keys({"x": "x", "y": "y", "fits": fits} | keys)
     [measured] = from_frame(frame, spec, fresh=frame.sample(frac=0.7, random_state=0))
     conclusion = conclude(measured, spec, assess(measured, spec, Settings(), list(fits)))
