@@ -16,7 +16,8 @@ def leverage(inverse: Inverse, jacobian: Array) -> Array:
 
 def sandwich(inverse: Inverse, residuals: Array, jacobian: Array) -> Inverse:
     """HC3: each point's variance is its own squared leave-one-out residual."""
-    slack = 1 - leverage(inverse, jacobian)
-    left_out = residuals / np.where(slack > 1e-10, slack, np.nan)
-    meat = triangle((inverse.root.mT @ jacobian) * left_out[:, None, :])
+    basis = inverse.root.mT @ jacobian
+    slack = 1 - np.einsum("bpn,bpn->bn", basis, basis)
+    basis *= (residuals / np.where(slack > 1e-10, slack, np.nan))[:, None, :]
+    meat = triangle(basis)
     return replace(inverse, root=inverse.root @ meat.mT)
