@@ -151,6 +151,11 @@ def invert(factor: Array) -> Inverse:
     return Inverse(root / lengths[:, :, None], null, lengths, rank)
 
 
+def orthonormal(columns: Array) -> Array:
+    """Orthonormal directions that span the same space as `columns`, (batch, q, n)."""
+    return invert(triangle(columns)).root.mT @ columns
+
+
 @np.errstate(all="ignore")
 def _invert_upper(factor: Array) -> Array:
     """Back-substitution. A singular member gives infinities, where LAPACK would fail them all."""

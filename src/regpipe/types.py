@@ -126,10 +126,15 @@ class Measurements:
             yield groups, self.rows
             return
         sizes = np.asarray(self.sizes)
-        starts = np.cumsum(sizes) - sizes
         for size in np.unique(sizes[groups]):
             members = groups[sizes[groups] == size]
-            yield members, self._gather(starts[members, None] + np.arange(size))
+            yield members, self.gather(self.starts[members, None] + np.arange(size))
 
-    def _gather(self, rows: Indices) -> Dataset:
+    @cached_property
+    def starts(self) -> Indices:
+        """The first row of each group."""
+        return np.cumsum(self.sizes) - self.sizes
+
+    def gather(self, rows: Indices) -> Dataset:
+        """A batch of these rows, (batch, n)."""
         return self.rows.map(lambda array: array[0][rows])

@@ -11,9 +11,9 @@ from regpipe.analysis.fitting import Job, Refused, fit_groups
 from regpipe.analysis.ladder import Ladder, ladders
 from regpipe.analysis.outcome import Outcome, refused_statistics
 from regpipe.analysis.pictures import in_full, pictures
-from regpipe.analysis.rows import NUMBER, column_of, join
+from regpipe.analysis.rows import column_of, join
 from regpipe.analysis.standing import scheme_of, standing
-from regpipe.analysis.validation import Scheme, stacked
+from regpipe.analysis.validation import Scheme
 from regpipe.analysis.verdicts import Candidate
 from regpipe.config.fits import fits_of, uses_default_fits
 from regpipe.config.methods import METHODS
@@ -68,7 +68,7 @@ class Tally:
         own = standing(outcome, self.scheme)
         rows = outcome.statistic_rows() | own.rows
         # Warnings only choose between equally simple fits, which a bare ladder never has.
-        if self.spec.fits or self.job.measurements.grouped:
+        if self.spec.fits:
             rows["warnings"] = outcome.warnings
         if self.spec.generate is not None:
             rows |= fresh.against_draws(outcome, self.spec)
@@ -107,10 +107,7 @@ class Tally:
         return pictures(outcome, np.array(members[:PICTURED]), badness) if members else []
 
     def candidate(self) -> Candidate:
-        parts = self.tables.get("fits", [])
-        numbers = np.concatenate([np.zeros(0, int), *(part[NUMBER] for part in parts)])
-        losses = stacked(self.losses)[np.argsort(numbers)]
-        return Candidate(self.job.spec, join(parts), losses)
+        return Candidate.of(self.job.spec, self.tables.get("fits", []), self.losses)
 
     def assessment(self) -> Assessment:
         job, candidate = self.job, self.candidate()

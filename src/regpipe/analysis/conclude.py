@@ -6,10 +6,10 @@ import numpy as np
 
 from regpipe.analysis.assess import worst_first
 from regpipe.analysis.correlation import correlations
-from regpipe.analysis.rows import NUMBER, join
+from regpipe.analysis.rows import join
 from regpipe.analysis.standing import scheme_of
 from regpipe.analysis.tables import table
-from regpipe.analysis.validation import FOLDS, MANY, Scheme, stacked
+from regpipe.analysis.validation import FOLDS, MANY, Scheme
 from regpipe.analysis.verdicts import Candidate, Contest
 from regpipe.config.fits import fits_of
 from regpipe.config.schema import DatasetSpec, FitSpec
@@ -52,9 +52,8 @@ def _rows(parts: Sequence[Assessment], name: str) -> Rows:
 
 
 def _candidate(spec: FitSpec, parts: Sequence[Assessment]) -> Candidate:
-    numbers = np.concatenate([np.zeros(0), *(part.tables["fits"][NUMBER] for part in parts)])
-    losses = stacked([part.held_out for part in parts])
-    return Candidate(spec, _rows(parts, "fits"), losses[np.argsort(numbers)])
+    rows = [part.tables["fits"] for part in parts]
+    return Candidate.of(spec, rows, [part.held_out for part in parts])
 
 
 def _validation(measurements: Measurements, spec: DatasetSpec) -> str:

@@ -10,6 +10,7 @@ from regpipe.config.schema import FitSpec, Settings
 from regpipe.errors import InputError, TooFewPointsError
 from regpipe.inference.fit import Fit
 from regpipe.methods.task import Task, run
+from regpipe.models.base import Model
 from regpipe.models.build import Definition, build_model
 from regpipe.seeds import stream
 from regpipe.types import Array, Dataset, Indices, Measurements
@@ -38,10 +39,13 @@ class Job:
         return replace(job, definition=definition)
 
     @property
+    def model(self) -> Model | None:
+        return self.definition.model if self.definition else None
+
+    @property
     def task(self) -> Task:
         seed = stream(self.settings.seed, self.measurements.dataset, "fit").integers(2**62)
-        model = self.definition.model if self.definition else None
-        return Task(self.spec, model, int(seed), self.settings.confidence)
+        return Task(self.spec, self.model, int(seed), self.settings.confidence)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Fits against data that took no part in them: new draws of the truth, or a second file."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
@@ -80,12 +79,11 @@ def against_file(outcome: Outcome, fresh: Measurements) -> tuple[dict[str, Array
 
 def _padded(fresh: Measurements, outcome: Outcome) -> tuple[Dataset, Flags]:
     """The fresh points of the outcome's groups, made equally long, and which of them are real."""
-    sizes = np.asarray(fresh.sizes)
-    starts, sizes = (np.cumsum(sizes) - sizes)[outcome.groups], sizes[outcome.groups]
+    starts, sizes = fresh.starts[outcome.groups], np.asarray(fresh.sizes)[outcome.groups]
     places = np.arange(max(sizes.max(), 1))
     present = places < sizes[:, None]
     rows = np.where(present, starts[:, None] + places, 0)
-    return fresh.rows.map(lambda array: array[0][rows]), present
+    return fresh.gather(rows), present
 
 
 def refitted_curves(outcome: Outcome, spec: DatasetSpec, x: Columns) -> Array:
@@ -104,8 +102,7 @@ def refitted_curves(outcome: Outcome, spec: DatasetSpec, x: Columns) -> Array:
             draws = _draws(outcome, spec, count)
             curves += _curves([refit(fit, outcome.task, draws, np.zeros(draws.batch, int))], x)
         elif fresh is not None and fit.data.covariance is None:
-            rows = replace(fresh.rows, absolute=fit.data.absolute)
-            curves += _curves([refit(fit, outcome.task, rows, np.zeros(1, int))], x)
+            curves += _curves([refit(fit, outcome.task, fresh.rows, np.zeros(1, int))], x)
         elif np.isfinite(fit.scale[0]):
             curves += _curves(refits(fit, outcome.task, 0, count), x)
     except InputError:

@@ -73,7 +73,7 @@ def ladders(jobs: Sequence[Job]) -> dict[str, Ladder]:
 
 
 def _is_rung(job: Job) -> bool:
-    model, spec = job.definition.model if job.definition else None, job.spec
+    model, spec = job.model, job.spec
     data = job.measurements.rows
     if job.measurements.grouped or data.n <= 2 * BLOCK or len(data.x) > 1:
         return False

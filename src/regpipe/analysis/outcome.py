@@ -94,7 +94,7 @@ class Outcome:
 
     @cached_property
     def doubts(self) -> dict[int, str]:
-        model = self.job.definition.model if self.job.definition else None
+        model = self.job.model
         if model is None or (isinstance(model, Linear) and self.job.spec.method != "odr"):
             return dict(self.fit.doubts)
         assert self.intervals is not None

@@ -6,8 +6,9 @@ from scipy.special import ndtr
 from regpipe.analysis.finding import ALPHA, Finding, chance
 from regpipe.analysis.residuals import Residuals
 from regpipe.analysis.shapes import gains, indicators, smooth_shapes, unit_range
-from regpipe.analysis.survey import Survey, orthonormal
+from regpipe.analysis.survey import Survey
 from regpipe.config.methods import METHODS
+from regpipe.factor import orthonormal
 from regpipe.inference.distributions import chi2_tail, f_tail
 from regpipe.noise.base import Independent
 from regpipe.types import Array, Flags, Indices

@@ -76,7 +76,7 @@ def standing(outcome: Outcome, scheme: Scheme) -> Standing:
 
 def _form(outcome: Outcome) -> str:
     """The same for fits of one model, however it was written."""
-    model = outcome.job.definition.model if outcome.job.definition else None
+    model = outcome.job.model
     if isinstance(model, Linear):
         return " + ".join([*sorted(map(plain, model.terms)), plain(model.offset)])
     return str(outcome.job.spec.model or outcome.job.spec.method).replace(" ", "")

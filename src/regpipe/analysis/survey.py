@@ -11,7 +11,7 @@ import numpy as np
 
 from regpipe.analysis.residuals import SAMPLE, Residuals
 from regpipe.analysis.scatter import local_variance
-from regpipe.factor import invert, triangle
+from regpipe.factor import orthonormal
 from regpipe.noise.base import Independent, Noise
 from regpipe.types import Array, Dataset, Indices, take_rows
 
@@ -81,7 +81,3 @@ def _pooled(residuals: Residuals) -> Survey:
 
 def _pool(values: Array, edges: Indices) -> Array:
     return np.add.reduceat(values, edges[:-1], axis=1) / np.sqrt(np.diff(edges))
-
-
-def orthonormal(columns: Array) -> Array:
-    return invert(triangle(columns)).root.mT @ columns

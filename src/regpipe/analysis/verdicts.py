@@ -1,13 +1,13 @@
 """Verdicts across all the fits of a response, and the choice of the simplest adequate one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from regpipe.analysis.finding import Finding
 from regpipe.analysis.rows import NUMBER, column_of, join
-from regpipe.analysis.validation import mean_and_error
+from regpipe.analysis.validation import mean_and_error, stacked
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import FitSpec
 from regpipe.errors import listing
@@ -25,6 +25,12 @@ class Candidate:
     spec: FitSpec
     rows: Rows  # of the `fits` table, with those of `standing`; at most one for each group
     losses: Array  # for each row
+
+    @classmethod
+    def of(cls, spec: FitSpec, rows: Sequence[Rows], losses: Sequence[Array]) -> "Candidate":
+        """From batches or shards in any order, each with its rows and their losses."""
+        numbers = np.concatenate([np.zeros(0, int), *(part[NUMBER] for part in rows)])
+        return cls(spec, join(rows), stacked(losses)[np.argsort(numbers)])
 
 
 class Contest:

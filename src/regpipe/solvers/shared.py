@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from regpipe.factor import invert, joined_triangle, triangle
+from regpipe.factor import invert, joined_triangle, orthonormal
 from regpipe.models.linear import Linear
 from regpipe.solvers.batches import is_unbounded
 from regpipe.solvers.lm import levenberg_marquardt
@@ -67,7 +67,7 @@ def eliminate(jacobian: Array, shared: Flags, free: Flags | bool = True) -> tupl
     own, common = (jacobian * np.expand_dims(free, -1))[:, ~shared], jacobian[:, shared]
     if shared.all():
         return own, common
-    basis = invert(triangle(own)).root.mT @ own
+    basis = orthonormal(own)
     left = common - (common @ basis.mT) @ basis
     left -= (left @ basis.mT) @ basis  # twice, since the basis is orthonormal only to rounding
     real = np.vecdot(left, left) > _ABSORBED**2 * np.vecdot(common, common)
