@@ -7,11 +7,11 @@ import pytest
 
 SOURCE = Path(__file__).parents[1] / "src" / "regpipe"
 LAYERS = [
-    "errors types limits seeds kernels factor results",
+    "errors types limits seeds kernels batches qr results",
     "expressions",
     "config",
     "data",
-    "models noise",
+    "models objective gp",
     "solvers smoothers",
     "methods inference",
     "analysis",

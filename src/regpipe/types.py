@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from regpipe.batches import take_rows
 from regpipe.errors import listing
 
 Array = NDArray[np.float64]
@@ -20,13 +21,6 @@ Flags = NDArray[np.bool_] | Any  # numpy's stubs call a reduction along an axis 
 Texts = NDArray[np.object_]
 Rows = dict[str, NDArray[Any]]  # of a result table, by column
 Columns = Mapping[str, Array]
-
-
-def take_rows(array: NDArray[Any], rows: Indices) -> NDArray[Any]:
-    """Some points of each member of a batch."""
-    if len(array) == 1:  # several times as fast
-        return array[0].take(rows)
-    return np.take_along_axis(array, rows, axis=1)
 
 
 @dataclass(frozen=True)

@@ -139,7 +139,7 @@ def test_the_fit_and_its_curve_agree_with_dense_algebra(kernel, n, length):
     assert np.abs(roots.T @ roots - matrix).max() < 1e-9
 
 
-@pytest.mark.parametrize("kind", ["believed", "with nugget", "relative", "covariance"])
+@pytest.mark.parametrize("kind", ["known_scale", "with nugget", "relative", "covariance"])
 def test_error_bars_are_the_white_noise(kind):
     bars = np.random.default_rng(2).uniform(0.1, 0.3, 90)
     x, errors = series("matern32", noise=1.6 * bars)

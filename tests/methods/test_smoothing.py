@@ -173,9 +173,12 @@ def test_error_bars_weigh_the_points_and_are_believed_unless_relative(method, d)
     x, _ = sample(d, 200)
     errors = np.where(np.arange(200) % 4, 0.05, 5.0)
     y = wave(x) + errors * np.random.default_rng(1).normal(size=200)
-    believed, relative = fit(method, x, y, errors), fit(method, x, y, 10 * errors, absolute=False)
-    assert rms(believed.fitted - wave(x)) < 0.1
-    assert (believed.scale[0], believed.dof[0]) == (1, np.inf)
+    known_scale, relative = (
+        fit(method, x, y, errors),
+        fit(method, x, y, 10 * errors, absolute=False),
+    )
+    assert rms(known_scale.fitted - wave(x)) < 0.1
+    assert (known_scale.scale[0], known_scale.dof[0]) == (1, np.inf)
     assert relative.scale[0] == pytest.approx(0.1, rel=0.3)
 
 

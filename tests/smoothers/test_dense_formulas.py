@@ -18,9 +18,9 @@ def curve_data(n, power=1, seed=0):
     return x, np.sin(7 * x ** (1 / power)) + errors * rng.normal(size=n), errors
 
 
-def fitted(smoother, x, y, errors, believed=False):
+def fitted(smoother, x, y, errors, known_scale=False):
     x, y, errors = x[None], y[None], errors[None]
-    return smoother("x", Frame.around(x, y), x, y, errors, believed)
+    return smoother("x", Frame.around(x, y), x, y, errors, known_scale)
 
 
 def spline_matrices(spline, x):
@@ -50,11 +50,11 @@ def test_the_spline_solves_its_penalised_normal_equations(n, power):
     assert spline.variance({"x": x[None]})[0] == pytest.approx(variance, rel=10 * tolerance)
 
 
-@pytest.mark.parametrize("believed", [False, True])
+@pytest.mark.parametrize("known_scale", [False, True])
 @pytest.mark.parametrize("power", [1, 3])
-def test_the_penalty_maximises_the_likelihood_of_the_contrasts(believed, power):
+def test_the_penalty_maximises_the_likelihood_of_the_contrasts(known_scale, power):
     x, y, errors = curve_data(60, power)
-    spline = fitted(fit_spline, x, y, errors, believed)
+    spline = fitted(fit_spline, x, y, errors, known_scale)
     design, differences = spline_matrices(spline, x)
     contrasts = null_space(np.vander(x, 2).T).T
     bends = contrasts @ design @ np.linalg.pinv(differences)
@@ -62,7 +62,7 @@ def test_the_penalty_maximises_the_likelihood_of_the_contrasts(believed, power):
     def deviance(penalty):
         covariance = contrasts * errors**2 @ contrasts.T + bends @ bends.T / penalty
         squares = contrasts @ y @ np.linalg.solve(covariance, contrasts @ y)
-        return np.linalg.slogdet(covariance)[1] + (squares if believed else 58 * np.log(squares))
+        return np.linalg.slogdet(covariance)[1] + (squares if known_scale else 58 * np.log(squares))
 
     chosen = spline.curve.penalty[0]
     assert deviance(chosen) < min(map(deviance, chosen * np.geomspace(1e-4, 1e4, 161))) + 0.02

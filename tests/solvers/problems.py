@@ -5,7 +5,7 @@ import numpy as np
 from regpipe.expressions.nodes import names
 from regpipe.expressions.parse import parse
 from regpipe.models.formula import Formula
-from regpipe.noise.base import Independent
+from regpipe.objective.noise import Independent
 from regpipe.solvers.problem import Problem
 
 

@@ -15,10 +15,10 @@ from regpipe.analysis.rows import column_of, join
 from regpipe.analysis.standing import scheme_of, standing
 from regpipe.analysis.validation import Scheme
 from regpipe.analysis.verdicts import Candidate
+from regpipe.batches import blocks
 from regpipe.config.fits import fits_of, uses_default_fits
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec, Settings
-from regpipe.factor import blocks
 from regpipe.models.equation import equation
 from regpipe.models.terms import degree_of
 from regpipe.results import Assessment, Picture
@@ -42,11 +42,11 @@ class Tally:
     def fit(self, groups: Indices, with_details: bool) -> None:
         if uses_default_fits(self.spec):
             groups = _worth_trying(self.job, groups)
-        triangle = leverage = None
+        r_factor = leverage = None
         if self.ladder and self.job.definition:
             size = len(self.job.definition.parameters)
-            triangle, leverage = self.ladder.triangle(size), self.ladder.leverage(size)
-        for batch in fit_groups(self.job, groups, triangle):
+            r_factor, leverage = self.ladder.r_factor(size), self.ladder.leverage(size)
+        for batch in fit_groups(self.job, groups, r_factor):
             if isinstance(batch, Refused):
                 self.refuse(batch)
                 continue

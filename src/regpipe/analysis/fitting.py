@@ -62,9 +62,9 @@ class Refused:
 
 
 def fit_groups(
-    job: Job, groups: Indices, triangle: Array | None = None
+    job: Job, groups: Indices, r_factor: Array | None = None
 ) -> Iterator[Fitted | Refused]:
-    """`triangle` is as in `Task`, for data with no groups."""
+    """`r_factor` is as in `Task`, for data with no groups."""
     measurements = job.measurements
     if job.refusal:
         yield Refused(groups, job.refusal)
@@ -77,7 +77,7 @@ def fit_groups(
     if job.spec.shared:
         yield from _fit_together(job, list(batches))
     else:
-        task = replace(job.task, triangle=triangle)
+        task = replace(job.task, r_factor=r_factor)
         for members, data in batches:
             yield from _fit_apart(task, members, data)
 

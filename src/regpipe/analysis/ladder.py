@@ -11,12 +11,13 @@ from functools import cached_property
 import numpy as np
 
 from regpipe.analysis.fitting import Job
+from regpipe.batches import BLOCK, blocks
 from regpipe.expressions.nodes import ZERO
-from regpipe.factor import BLOCK, blocks, invert, triangle
 from regpipe.methods.least_squares import noise_of
 from regpipe.methods.parametric import pose
 from regpipe.models.linear import Polynomial
-from regpipe.solvers.direct import data_triangle
+from regpipe.qr import invert, r_factor
+from regpipe.solvers.direct import data_r
 from regpipe.solvers.problem import Problem
 from regpipe.types import Array
 
@@ -34,11 +35,11 @@ class Ladder:
 
     @cached_property
     def _factor(self) -> Array:
-        return data_triangle(self._problem)
+        return data_r(self._problem)
 
-    def triangle(self, size: int) -> Array:
+    def r_factor(self, size: int) -> Array:
         """R of [X, y] for the polynomial with this many terms."""
-        return triangle(self._factor[:, :, [*range(size), -1]].mT)
+        return r_factor(self._factor[:, :, [*range(size), -1]].mT)
 
     def leverage(self, size: int) -> Array | None:
         """None if the points are too few to tell that many terms apart."""

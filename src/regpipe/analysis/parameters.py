@@ -6,9 +6,9 @@ from regpipe.analysis.finding import ALPHA, Finding, chance
 from regpipe.analysis.residuals import Residuals
 from regpipe.errors import listing
 from regpipe.expressions.nodes import ONE, Name
-from regpipe.factor import invert, triangle
 from regpipe.methods.status import assignments
 from regpipe.models.linear import Linear, Polynomial
+from regpipe.qr import invert, r_factor
 from regpipe.types import Array
 
 # Variance inflation that calls for a warning. Functions of one predictor always overlap a good
@@ -32,7 +32,7 @@ def collinearity(residuals: Residuals) -> Finding | None:
     plain = [j for j, term in enumerate(terms) if isinstance(term, Name)]
     if len(plain) > 1:
         among = [terms.index(ONE), *plain] if ONE in terms else plain
-        own = _inflation(triangle(factor[:, :, among].mT), 0 if ONE in terms else None)
+        own = _inflation(r_factor(factor[:, :, among].mT), 0 if ONE in terms else None)
         tangled[:, plain] |= own[:, -len(plain) :] > (OF_PREDICTORS if ONE in terms else OF_TERMS)
     statistic = inflation.max(axis=1)
 

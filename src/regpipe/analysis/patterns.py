@@ -8,9 +8,9 @@ from regpipe.analysis.residuals import Residuals
 from regpipe.analysis.shapes import gains, indicators, smooth_shapes, unit_range
 from regpipe.analysis.survey import Survey
 from regpipe.config.methods import METHODS
-from regpipe.factor import orthonormal
 from regpipe.inference.distributions import chi2_tail, f_tail
-from regpipe.noise.base import Independent
+from regpipe.objective.noise import Independent
+from regpipe.qr import orthonormal
 from regpipe.types import Array, Flags, Indices
 
 # A rejected model loses its verdict, so these tests ask for more than the others do.
@@ -67,7 +67,7 @@ def error_bars(residuals: Residuals) -> Finding:
     fit = residuals.fit
     tail = chi2_tail(residuals.squares, residuals.dof)
     ratio, p_value = np.sqrt(residuals.squares / residuals.dof), 2 * np.minimum(tail, 1 - tail)
-    believed = np.isinf(fit.dof) & (fit.estimate is not None)
+    known_scale = np.isinf(fit.dof) & (fit.estimate is not None)
 
     key = "y_error" if fit.data.covariance is None else "covariance"
 
@@ -80,7 +80,7 @@ def error_bars(residuals: Residuals) -> Finding:
 
     return Finding(
         "error_bars",
-        applies=believed & np.isfinite(tail),
+        applies=known_scale & np.isfinite(tail),
         found=p_value < 2 * REJECTION,
         statistic=ratio**2,
         p_value=p_value,

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from regpipe.batches import blocks
 from regpipe.config.methods import METHODS
-from regpipe.factor import blocks
 from regpipe.inference.fit import Fit
 from regpipe.methods.task import Task, run
 from regpipe.seeds import stream

@@ -6,14 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
+from regpipe.batches import BLOCK, blocks, take_rows
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import FitSpec
-from regpipe.factor import BLOCK, Inverse, blocks, invert, triangle
 from regpipe.inference.covariance import leverage
 from regpipe.inference.fit import Fit
-from regpipe.noise.base import Independent
+from regpipe.objective.noise import Independent
+from regpipe.qr import Covariance, invert, r_factor
 from regpipe.solvers.problem import Problem
-from regpipe.types import Array, Dataset, Flags, take_rows
+from regpipe.types import Array, Dataset, Flags
 
 SAMPLE = 100_000  # points; of more, checks of the whole pattern look at an even sample
 ROUNDING = 1e-14  # residuals under this share of y say nothing about the model
@@ -112,13 +113,13 @@ class Residuals:
         """R of the Jacobian."""
         estimate = self.fit.estimate
         if estimate and self.fit.family == self.spec.method and not self.spec.shared:
-            assert estimate.solution.triangle is not None
-            return estimate.solution.triangle[:, :-1, :-1]
-        factors = [triangle(part) for part in self._jacobian_blocks()]
-        return factors[0] if len(factors) == 1 else triangle(np.concatenate(factors, axis=1).mT)
+            assert estimate.solution.r_factor is not None
+            return estimate.solution.r_factor[:, :-1, :-1]
+        factors = [r_factor(part) for part in self._jacobian_blocks()]
+        return factors[0] if len(factors) == 1 else r_factor(np.concatenate(factors, axis=1).mT)
 
     @cached_property
-    def inverse(self) -> Inverse:
+    def inverse(self) -> Covariance:
         return invert(self.factor)
 
     @cached_property

@@ -6,7 +6,8 @@ for that.
 
 import numpy as np
 
-from regpipe.types import Array, Flags, Indices, take_rows
+from regpipe.batches import take_rows
+from regpipe.types import Array, Flags, Indices
 
 FEWEST = 15
 GLANCE = 3000  # points that are enough to tell whether the scatter is even

@@ -65,7 +65,7 @@ def standing(outcome: Outcome, scheme: Scheme) -> Standing:
         "squares": np.maximum(residuals.squares, residuals.floor),
         "exact": (residuals.squares <= residuals.floor).astype(float),
         "absorbed": outcome.survey.noise_absorbed,
-        "believed": np.isinf(fit.dof).astype(float),
+        "known_scale": np.isinf(fit.dof).astype(float),
         "form": _form(outcome),
         "family": fit.family,
         "rejection": _rejection(outcome),

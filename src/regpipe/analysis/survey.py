@@ -11,9 +11,10 @@ import numpy as np
 
 from regpipe.analysis.residuals import SAMPLE, Residuals
 from regpipe.analysis.scatter import local_variance
-from regpipe.factor import orthonormal
-from regpipe.noise.base import Independent, Noise
-from regpipe.types import Array, Dataset, Indices, take_rows
+from regpipe.batches import take_rows
+from regpipe.objective.noise import Independent, Noise
+from regpipe.qr import orthonormal
+from regpipe.types import Array, Dataset, Indices
 
 POOLED_FROM = 8192
 POOLS = 1024

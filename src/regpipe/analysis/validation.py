@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from regpipe.analysis.resampling import CELLS, refit
 from regpipe.analysis.residuals import Residuals
+from regpipe.batches import blocks, take_rows
 from regpipe.errors import InputError
-from regpipe.factor import blocks
 from regpipe.inference.fit import Fit
 from regpipe.methods.task import Task
-from regpipe.types import Array, Dataset, Flags, Indices, take_rows
+from regpipe.types import Array, Dataset, Flags, Indices
 
 FOLDS = 10
 MANY = 20_000  # points, from which one fold is as telling as ten

@@ -45,7 +45,7 @@ class Contest:
         self.central = np.array([spec.quantile == 0.5 for spec in specs])[:, None]
         self.status, self.family = self._column("status"), self._column("family")
         self.complexity, self.squares = self._column("complexity"), self._column("squares")
-        self.n, self.believed = self._column("n"), self._column("believed") == 1
+        self.n, self.known_scale = self._column("n"), self._column("known_scale") == 1
         self.absorbed = self._column("absorbed")
         self.form = self._column("form")
         self.exact = self._column("exact") == 1
@@ -121,7 +121,7 @@ class Contest:
         gain /= np.fmax((self.absorbed[rival] - self.absorbed[loser]) / added, 1)
         # With the scale estimated, the F test that matches the penalty stays right for few points.
         p_value = np.where(
-            self.believed[rival],
+            self.known_scale[rival],
             chi2_tail(gain, added),
             f_tail(gain, added, self.squares[rival], dof),
         )

@@ -7,9 +7,9 @@ from typing import Protocol
 
 import numpy as np
 
-from regpipe.factor import Inverse
 from regpipe.models.linear import Linear
-from regpipe.noise.base import Noise
+from regpipe.objective.noise import Noise
+from regpipe.qr import Covariance
 from regpipe.solvers.problem import Problem, Solution
 from regpipe.types import Array, Columns, Dataset, Flags
 
@@ -32,7 +32,7 @@ class Estimate:
 
     problem: Problem
     solution: Solution
-    covariance: Inverse
+    covariance: Covariance
     reported: Array  # (batch, p): the parameters in the user's terms
     dof: Array | None = None  # (batch, p), if the parameters do not all have the fit's
 

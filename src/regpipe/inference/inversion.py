@@ -14,7 +14,7 @@ from regpipe.types import Array, Flags
 MOST_SOLUTIONS = 12
 
 
-class Inverse(NamedTuple):
+class Inversion(NamedTuple):
     """Arrays are (batch, k), with the solutions first and NaN after them."""
 
     estimate: Array
@@ -37,12 +37,12 @@ class Inverter:
         )
         self.along = predictor({self.name: self.grid})
 
-    def __call__(self, y: float) -> Inverse:
+    def __call__(self, y: float) -> Inversion:
         roots = self._roots(y)
         along = self.along
         rejected = ~((along.prediction_lower <= y) & (y <= along.prediction_upper))
         lower, upper = (self._limit(y, roots, rejected, side) for side in (-1, 1))
-        return Inverse(roots, lower, upper, self._outside(roots))
+        return Inversion(roots, lower, upper, self._outside(roots))
 
     def _outside(self, x: Array) -> Flags:
         slack = 1e-12 * (self.high - self.low)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regpipe.factor import invert, triangle
 from regpipe.inference.distributions import critical
 from regpipe.inference.fit import Fit
+from regpipe.qr import invert, r_factor
 from regpipe.types import Array, Columns, Dataset, Flags
 
 
@@ -70,6 +70,6 @@ def extrapolated(data: Dataset, x: Columns) -> Flags:
         return outside
     measured, new = (np.stack([part[name] for name in data.numeric], 1) for part in (data.x, x))
     middle = measured.mean(axis=2, keepdims=True)
-    shape = invert(triangle(measured - middle))
+    shape = invert(r_factor(measured - middle))
     farthest = shape.std(measured - middle).max(axis=1, keepdims=True)
     return outside | (shape.std(new - middle) > farthest * (1 + 1e-9))

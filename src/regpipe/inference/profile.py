@@ -8,10 +8,9 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from regpipe.factor import blocks
+from regpipe.batches import blocks, portions
 from regpipe.inference.fit import Estimate
 from regpipe.inference.quantities import Quantities
-from regpipe.solvers.batches import portions
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem
 from regpipe.types import Array, Flags, Indices
@@ -113,8 +112,8 @@ class Profile:
 
     def _rise(self, problem: Problem, members: Indices, beta: Array) -> Array:
         """The root of the rise in the sum of squares, in standard deviations."""
-        assert self.estimate.solution.triangle is not None
-        least = np.sum(self.estimate.solution.triangle[members, :, -1] ** 2, axis=1)
+        assert self.estimate.solution.r_factor is not None
+        least = np.sum(self.estimate.solution.r_factor[members, :, -1] ** 2, axis=1)
         residuals = problem.residuals(beta)
         rise = np.sqrt(np.maximum(np.vecdot(residuals, residuals) - least, 0))
         return np.nan_to_num(rise, nan=np.inf, posinf=np.inf) / self.scale[members]

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regpipe.batches import take
 from regpipe.expressions.differentiate import differentiate
 from regpipe.expressions.evaluate import evaluate
 from regpipe.expressions.nodes import Node, names
-from regpipe.solvers.problem import take
 from regpipe.types import Array, Indices
 
 

@@ -8,7 +8,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from regpipe.factor import Inverse, invert, triangle
+from regpipe.qr import Covariance, invert, r_factor
 from regpipe.solvers.basis import Basis
 from regpipe.solvers.quantile_linear import is_long, linear_quantile
 from regpipe.types import Array
@@ -21,13 +21,15 @@ _AMPLE = 100  # points beyond the curve on which every parameter rests; more mak
 _DENSEST = 5.0  # times the typical density; neighbouring quantiles may cross, as no true ones do
 
 
-def quantile_covariance(basis: Basis, residuals: Array, quantile: float, scale: Array) -> Inverse:
+def quantile_covariance(
+    basis: Basis, residuals: Array, quantile: float, scale: Array
+) -> Covariance:
     n = basis.columns.shape[2]
     half = _half_width(quantile, n)
     factor = _by_counting(basis, residuals, half) if is_long(basis.columns) else None
     if factor is None:
         density = _by_neighbouring_quantiles(basis, residuals, quantile, half, scale)
-        factor = triangle(basis.columns * np.sqrt(density)[:, None, :])
+        factor = r_factor(basis.columns * np.sqrt(density)[:, None, :])
     bread = invert(factor).root
     root = basis.inverse.root @ bread @ bread.mT * np.sqrt(quantile * (1 - quantile))
     root[scale == 0] = 0
@@ -86,5 +88,5 @@ def _by_counting(basis: Basis, residuals: Array, half: float) -> Array | None:
         if np.median(inner) < 0.25 * width or (distance == width).sum() > count / 10:  # ties
             return None
         near = columns[None, :, np.flatnonzero(distance < width)]
-        factors.append(triangle(near)[0] / np.sqrt(2 * width))
+        factors.append(r_factor(near)[0] / np.sqrt(2 * width))
     return np.stack(factors)

@@ -11,12 +11,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import gammaln
 
-from regpipe.factor import invert, triangle
 from regpipe.inference.fit import Estimate, Fit, transform_of
 from regpipe.methods.least_squares import noise_of
 from regpipe.methods.parametric import least_squares_fit, minimum, pose
 from regpipe.methods.task import Task
-from regpipe.solvers.direct import data_triangle, from_triangle
+from regpipe.qr import invert, r_factor
+from regpipe.solvers.direct import data_r, from_r
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.types import Array, Dataset
 
@@ -24,9 +24,9 @@ WEAK = 100  # the default prior lets each parameter move the curve by this many 
 
 
 def bayes(data: Dataset, task: Task) -> Fit:
-    noise, believed = noise_of(data, "bayes")
+    noise, known_scale = noise_of(data, "bayes")
     problem = pose(data, task, noise)
-    factor = data_triangle(problem)
+    factor = data_r(problem)
     if not np.isfinite(factor).all():
         minimum(data, problem, task)  # names the term and the line
     mean, sd = _prior(problem, task, factor)
@@ -34,24 +34,24 @@ def bayes(data: Dataset, task: Task) -> Fit:
         [np.broadcast_to(transform_of(problem), factor[:, 1:, 1:].shape), mean[:, :, None]], axis=2
     )
     rows /= sd[:, :, None]
-    level = np.ones(data.batch) if believed else _noise_level(factor, rows, data.n)
+    level = np.ones(data.batch) if known_scale else _noise_level(factor, rows, data.n)
     solution = _posterior(factor, rows, level)
-    fit = least_squares_fit(data, task.again(None), problem, solution, believed=True)
-    assert fit.estimate is not None and solution.triangle is not None
-    squares = np.sum(solution.triangle[:, :, -1] ** 2, axis=1)
+    fit = least_squares_fit(data, task.again(None), problem, solution, known_scale=True)
+    assert fit.estimate is not None and solution.r_factor is not None
+    squares = np.sum(solution.r_factor[:, :, -1] ** 2, axis=1)
     weak = len(problem.model.parameters) - len(task.spec.prior)
-    dof = fit.dof if believed else np.full(data.batch, data.n - weak or np.nan)
-    scale = level if believed else np.sqrt(squares / dof)
+    dof = fit.dof if known_scale else np.full(data.batch, data.n - weak or np.nan)
+    scale = level if known_scale else np.sqrt(squares / dof)
     estimate = replace(fit.estimate, covariance=fit.estimate.covariance.scaled(scale))
     misfit = np.sum((factor[:, :, -1] - np.matvec(factor[:, :, :-1], solution.beta)) ** 2, axis=1)
-    evidence = _log_evidence(estimate, sd / level[:, None], squares, data.n, believed)
-    deviance = misfit if believed else data.n * (np.log(misfit / data.n) + 1)
+    evidence = _log_evidence(estimate, sd / level[:, None], squares, data.n, known_scale)
+    deviance = misfit if known_scale else data.n * (np.log(misfit / data.n) + 1)
     fit = replace(
         fit.with_estimate(estimate),
         scale=scale,
         dof=dof,
         loglik=-(deviance + data.n * np.log(2 * np.pi) + noise.log_determinant()) / 2,
-        noise_parameters=int(not believed),
+        noise_parameters=int(not known_scale),
         # Under the default prior this is least squares in all but the last digits.
         family="" if task.spec.prior else _sibling(data),
         details={"prior_mean": mean, "prior_sd": sd, "log_evidence": evidence},
@@ -81,7 +81,7 @@ def _prior(problem: Problem, task: Task, factor: Array) -> tuple[Array, Array]:
 
 def _posterior(factor: Array, rows: Array, level: Array) -> Solution:
     stacked = np.concatenate([factor, rows * level[:, None, None]], axis=1)
-    return from_triangle(triangle(stacked.mT))
+    return from_r(r_factor(stacked.mT))
 
 
 def _noise_level(factor: Array, rows: Array, n: int) -> Array:
@@ -92,8 +92,8 @@ def _noise_level(factor: Array, rows: Array, n: int) -> Array:
     floor = size * (1e-15 if n >= factor.shape[1] else 1e-3)
     for _ in range(50):
         solution = _posterior(factor, rows, level)
-        assert solution.triangle is not None
-        root = invert(solution.triangle[:, :-1, :-1]).root
+        assert solution.r_factor is not None
+        root = invert(solution.r_factor[:, :-1, :-1]).root
         used = np.sum((factor[:, :, :-1] @ root) ** 2, axis=(1, 2))
         misfit = np.linalg.norm(
             factor[:, :, -1] - np.matvec(factor[:, :, :-1], solution.beta), axis=1
@@ -105,14 +105,14 @@ def _noise_level(factor: Array, rows: Array, n: int) -> Array:
 
 
 def _log_evidence(
-    estimate: Estimate, relative_sd: Array, squares: Array, n: int, believed: bool
+    estimate: Estimate, relative_sd: Array, squares: Array, n: int, known_scale: bool
 ) -> Array:
     """log p(y). An unknown scale is integrated out under 1/sigma, the same for every model."""
-    assert estimate.solution.triangle is not None
-    diagonal = np.diagonal(estimate.solution.triangle, axis1=1, axis2=2)[:, :-1]
+    assert estimate.solution.r_factor is not None
+    diagonal = np.diagonal(estimate.solution.r_factor, axis1=1, axis2=2)[:, :-1]
     occam = np.log(np.abs(diagonal) * relative_sd).sum(axis=1)
     occam -= np.linalg.slogdet(estimate.transform)[1]
-    if believed:
+    if known_scale:
         fitness = -(squares + n * np.log(2 * np.pi)) / 2
     else:
         fitness = gammaln(n / 2) - np.log(2) - n / 2 * np.log(np.pi * squares)

@@ -9,6 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from regpipe.errors import InputError, TooFewPointsError
+from regpipe.gp.correlated import Correlated, KernelCovariance
+from regpipe.gp.family import MOST_LENGTHS
+from regpipe.gp.likelihood import Likelihood
+from regpipe.gp.tuning import tune
 from regpipe.inference.fit import Fit
 from regpipe.limits import DENSE_ROWS
 from regpipe.methods.gp_summary import summarised
@@ -16,11 +20,7 @@ from regpipe.methods.kriging import Kriging, Layout, Tuned, lay_out, white_noise
 from regpipe.methods.parametric import least_squares_fit, minimum, pose
 from regpipe.methods.task import Task
 from regpipe.models.linear import Linear
-from regpipe.noise.base import Independent
-from regpipe.noise.correlated import Correlated, Covariance
-from regpipe.noise.family import MOST_LENGTHS
-from regpipe.noise.likelihood import Likelihood
-from regpipe.noise.tuning import tune
+from regpipe.objective.noise import Independent
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.types import Array, Dataset, Flags
@@ -34,7 +34,7 @@ def gp(data: Dataset, task: Task) -> Fit:
     solution = minimum(data, problem, task)
     members, failures, unsettled, problem, solution = _alternate(data, task, problem, solution)
     # The noise is the whole fitted covariance, so no scale is left to estimate.
-    fit = least_squares_fit(data, task, problem, solution, believed=True)
+    fit = least_squares_fit(data, task, problem, solution, known_scale=True)
     assert fit.estimate is not None
     fit = replace(
         fit,
@@ -92,7 +92,9 @@ def _alternate(
                 members[i] = _tuned(data, i, task, columns[i], members[i])
             except InputError as error:
                 members[i], failures[i], moving[i] = None, str(error), False
-        noise = tuple(one.covariance if one else Covariance.identity(data.n) for one in members)
+        noise = tuple(
+            one.covariance if one else KernelCovariance.identity(data.n) for one in members
+        )
         problem = replace(problem, noise=Correlated(noise))
         if isinstance(problem.model, Linear) and not task.spec.bounds:
             return members, failures, moving & False, problem, minimum(data, problem, task)
@@ -139,12 +141,12 @@ def _checked_layout(data: Dataset, member: int, task: Task, residuals: Array) ->
             "Use another `method`."
         )
     family = layout.family
-    if scatter <= 1e-14 * np.abs(data.y[member]).max() and not (family.believed and scatter):
+    if scatter <= 1e-14 * np.abs(data.y[member]).max() and not (family.known_scale and scatter):
         raise InputError(
             "The model passes through every point, which leaves no errors to correlate. Use "
             "another `method`."
         )
-    if not family.believed and not family.nugget:
+    if not family.known_scale and not family.nugget:
         tied = np.flatnonzero(~np.diff(family.points).any(axis=0))
         if len(tied):
             pair = data.naming(data.lines[member, layout.order[tied[0] : tied[0] + 2]])

@@ -6,17 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from regpipe.factor import SINGULAR
+from regpipe.gp.lags import BINS, correlogram
+from regpipe.gp.likelihood import Likelihood
+from regpipe.gp.uncertainty import sizes, uncertainty
 from regpipe.inference.fit import Estimate, Extra, Fit
 from regpipe.inference.prediction import Predictor
 from regpipe.methods.kriging import Kriging, Tuned, white_noise
 from regpipe.methods.least_squares import noise_of
 from regpipe.methods.parametric import least_squares_fit, minimum
 from regpipe.methods.task import Task
-from regpipe.noise.base import Independent
-from regpipe.noise.lags import BINS, correlogram
-from regpipe.noise.likelihood import Likelihood
-from regpipe.noise.uncertainty import sizes, uncertainty
+from regpipe.objective.noise import Independent
+from regpipe.qr import SINGULAR
 from regpipe.types import Array, Columns, Dataset
 
 FAR_BEYOND = 10.0  # a length, in ranges, at which the correlated part is just another trend
@@ -28,12 +28,12 @@ def summarised(fit: Fit, task: Task, members: Members) -> Fit:
     data, estimate, loglik = fit.data, fit.estimate, fit.loglik
     assert estimate is not None
     assert loglik is not None
-    believed, nugget = white_noise(data, task.spec)
+    known_scale, nugget = white_noise(data, task.spec)
     values, log_errors, dof = _kernel_parameters(data, estimate, members)
     covariance = estimate.covariance
     if task.spec.likelihood == "reml":
         loglik = loglik + _restriction(estimate)
-    elif not believed:  # as nlme does: the plain likelihood's scale is too small
+    elif not known_scale:  # as nlme does: the plain likelihood's scale is too small
         covariance = covariance.scaled(np.sqrt(data.n / (data.n - covariance.rank)))
     estimate = replace(estimate, covariance=covariance, dof=dof)
     extras = _extras(data, values, log_errors, task.confidence)
@@ -87,7 +87,7 @@ def _extras(data: Dataset, values: Array, log_errors: Array, confidence: float) 
 
 def _restriction(estimate: Estimate) -> Array:
     """What turns the log-likelihood into the restricted one, in the user's parameters."""
-    factor, lengths = estimate.solution.triangle, estimate.covariance.lengths
+    factor, lengths = estimate.solution.r_factor, estimate.covariance.lengths
     assert factor is not None
     strength = np.linalg.svdvals(np.nan_to_num(factor[:, :-1, :-1] / lengths[:, None]))
     kept = strength > SINGULAR * strength[:, :1]
@@ -117,7 +117,7 @@ def _with_doubts(fit: Fit, members: Members, length_errors: Array) -> Fit:
         undetermined = not np.isfinite(length_errors[i]).any()
         endless[i] = ranges > 1 if undetermined else ranges > FAR_BEYOND and fit.complexity[i] > 0
         unsettled[i] = not tuned.best.settled
-        singular[i] = not (family.believed or family.nugget) and _held_by_rounding(tuned)
+        singular[i] = not (family.known_scale or family.nugget) and _held_by_rounding(tuned)
     return (
         fit.doubting(
             endless,
@@ -185,9 +185,9 @@ class _Details(Mapping[str, Array]):
     def _independent_errors(self) -> Array:
         data, estimate = self.fit.data, self.fit.estimate
         assert estimate is not None
-        noise, believed = noise_of(data, "wls")
+        noise, known_scale = noise_of(data, "wls")
         problem = replace(estimate.problem, noise=noise)
         task = self.task.again(estimate.solution.beta)
-        plain = least_squares_fit(data, task, problem, minimum(data, problem, task), believed)
+        plain = least_squares_fit(data, task, problem, minimum(data, problem, task), known_scale)
         assert plain.estimate is not None
         return plain.estimate.errors

@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from regpipe.factor import invert, triangle
 from regpipe.inference.fit import Fit
 from regpipe.methods.parametric import minimum, pose
 from regpipe.methods.robust import robust_fit, robust_minimum
 from regpipe.methods.task import Task
 from regpipe.models.linear import Linear
-from regpipe.noise.base import Independent
+from regpipe.objective.noise import Independent
+from regpipe.qr import invert, r_factor
 from regpipe.solvers.huber import CORNER, huber_weights, solve_huber
 from regpipe.solvers.robust_scale import least_scale, robust_scale
 from regpipe.types import Array, Dataset, Indices
@@ -25,7 +25,7 @@ def huber(data: Dataset, task: Task) -> Fit:
     else:
         solution = robust_minimum(data, problem, task, descend)
     residuals, jacobian = problem.linearise(solution.beta)
-    inverse, least = invert(triangle(jacobian)), 10 * least_scale(problem)
+    inverse, least = invert(r_factor(jacobian)), 10 * least_scale(problem)
     scale = np.maximum(robust_scale(residuals), least)
     weights = huber_weights(residuals, CORNER * scale)
     covariance = inverse.scaled(_effective_scatter(residuals, weights, inverse.rank))

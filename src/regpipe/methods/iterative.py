@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from regpipe.config.schema import FitSpec
-from regpipe.factor import triangle
 from regpipe.inference.fit import Fit
 from regpipe.methods.status import assignments
 from regpipe.methods.task import Task
 from regpipe.models.linear import Linear
+from regpipe.qr import r_factor
 from regpipe.seeds import stream
 from regpipe.solvers.descent import STEPS, Descent, gradient_descent, stochastic_descent
 from regpipe.solvers.lm import levenberg_marquardt
@@ -149,5 +149,5 @@ def _with_gap(fit: Fit, best: State, cost: Array, gap: Array, elsewhere: Flags) 
 
 
 def _condition(best: State) -> Array:
-    strengths = np.linalg.svdvals(np.nan_to_num(triangle(best["jacobian"]), posinf=0, neginf=0))
+    strengths = np.linalg.svdvals(np.nan_to_num(r_factor(best["jacobian"]), posinf=0, neginf=0))
     return strengths[:, 0] / strengths[:, -1]

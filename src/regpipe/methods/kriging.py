@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from regpipe.batches import take
 from regpipe.config.schema import FitSpec
+from regpipe.gp.correlated import KernelCovariance
+from regpipe.gp.descent import Minimum
+from regpipe.gp.family import Family
+from regpipe.gp.likelihood import Likelihood
 from regpipe.inference.fit import Estimate
-from regpipe.noise.correlated import Covariance
-from regpipe.noise.descent import Minimum
-from regpipe.noise.family import Family
-from regpipe.noise.likelihood import Likelihood
-from regpipe.solvers.problem import take
 from regpipe.types import Array, Columns, Dataset, Indices
 
 
@@ -45,10 +45,10 @@ def lay_out(data: Dataset, member: int, spec: FitSpec, scatter: float) -> Layout
     else:
         bars = np.ones(data.n) if data.y_error is None else data.y_error[member, order] ** 2
         typical = bars.mean()
-    believed, nugget = white_noise(data, spec)
+    known_scale, nugget = white_noise(data, spec)
     points = (x.take(order, axis=1) - origin) / ranges
-    family = Family(spec.kernel, points, bars / typical, believed, nugget)
-    unit = np.sqrt(typical) if believed else scatter
+    family = Family(spec.kernel, points, bars / typical, known_scale, nugget)
+    unit = np.sqrt(typical) if known_scale else scatter
     return Layout(family, order, predictors, origin, ranges, unit)
 
 
@@ -68,7 +68,7 @@ class Tuned:
     best: Minimum
 
     @cached_property
-    def covariance(self) -> Covariance:
+    def covariance(self) -> KernelCovariance:
         layout, theta = self.layout, self.best.theta
         unit = layout.unit * np.sqrt(self.likelihood.at(theta).scale)
         return layout.family.covariance(theta, unit, layout.order)

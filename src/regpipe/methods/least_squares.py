@@ -10,14 +10,14 @@ from regpipe.inference.fit import Fit
 from regpipe.methods.iterative import fit_by_solver
 from regpipe.methods.parametric import least_squares_fit, minimum, pose
 from regpipe.methods.task import Task
-from regpipe.noise.base import Dense, Independent, Noise
+from regpipe.objective.noise import Dense, Independent, Noise
 from regpipe.types import Dataset
 
 
 def least_squares(data: Dataset, task: Task) -> Fit:
-    noise, believed = noise_of(data, task.spec.method)
+    noise, known_scale = noise_of(data, task.spec.method)
     problem = pose(data, task, noise)
-    sum_up = partial(least_squares_fit, data, task, problem, believed=believed)
+    sum_up = partial(least_squares_fit, data, task, problem, known_scale=known_scale)
     return fit_by_solver(problem, minimum(data, problem, task), task, sum_up)
 
 

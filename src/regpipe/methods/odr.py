@@ -11,7 +11,7 @@ from regpipe.methods.iterative import fit_by_solver
 from regpipe.methods.parametric import least_squares_fit, minimum, pose
 from regpipe.methods.task import Task
 from regpipe.models.linear import Linear
-from regpipe.noise.base import Independent
+from regpipe.objective.noise import Independent
 from regpipe.solvers.batches import overwrite, squares
 from regpipe.solvers.direct import solve_directly
 from regpipe.solvers.errors_in_x import ErrorsInX
@@ -172,7 +172,7 @@ def _settle_scatter(problem: ErrorsInX, solution: Solution) -> tuple[ErrorsInX, 
 
 def _sum_up(data: Dataset, task: Task, problem: ErrorsInX, solution: Solution) -> Fit:
     known = data.y_error is not None
-    fit = least_squares_fit(data, task, problem, solution, believed=known and data.absolute)
+    fit = least_squares_fit(data, task, problem, solution, known_scale=known and data.absolute)
     if task.refit:
         return fit
     assert fit.loglik is not None

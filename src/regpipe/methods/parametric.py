@@ -6,14 +6,14 @@ import numpy as np
 
 from regpipe.errors import InputError, TooFewPointsError
 from regpipe.expressions.typeset import plain
-from regpipe.factor import invert, joined_triangle
 from regpipe.inference.covariance import sandwich
 from regpipe.inference.fit import Estimate, Fit, transform_of
 from regpipe.methods.status import with_status
 from regpipe.methods.task import Task
 from regpipe.models.linear import Linear
-from regpipe.noise.base import Noise
-from regpipe.solvers.direct import from_triangle, solve_directly
+from regpipe.objective.noise import Noise
+from regpipe.qr import augmented_r, invert
+from regpipe.solvers.direct import from_r, solve_directly
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.solvers.refine import refine
@@ -43,9 +43,7 @@ def minimum(data: Dataset, problem: Problem, task: Task) -> Solution:
     """The least-squares minimum, by the surest route, whichever solver the user named."""
     spec = task.spec
     if isinstance(problem.model, Linear):
-        solution = (
-            solve_directly(problem) if task.triangle is None else from_triangle(task.triangle)
-        )
+        solution = solve_directly(problem) if task.r_factor is None else from_r(task.r_factor)
         if (solution.stop == Stop.NOT_FINITE).any():
             _refuse_infinite_terms(data, problem.model)
         if not spec.bounds:
@@ -74,20 +72,20 @@ def _refuse_infinite_terms(data: Dataset, model: Linear) -> None:
 
 
 def least_squares_fit(
-    data: Dataset, task: Task, problem: Problem, solution: Solution, believed: bool
+    data: Dataset, task: Task, problem: Problem, solution: Solution, known_scale: bool
 ) -> Fit:
     """The fit under Gaussian errors, whose size is `believed` or else set by the scatter."""
     refined = None if task.refit or solution.stop.any() else refine(problem, solution)
     solution, reported = refined or (solution, np.matvec(transform_of(problem), solution.beta))
-    factor = solution.triangle
+    factor = solution.r_factor
     if factor is None:
         residuals, jacobian = problem.linearise(solution.beta)
-        factor = joined_triangle(jacobian, residuals)
-        solution = replace(solution, triangle=factor)
+        factor = augmented_r(jacobian, residuals)
+        solution = replace(solution, r_factor=factor)
     inverse = invert(factor[:, :-1, :-1])
     squares = np.vecdot(factor[:, :, -1], factor[:, :, -1])
     n = data.n
-    if believed:
+    if known_scale:
         scale, dof = np.ones(data.batch), np.full(data.batch, np.inf)
         deviance = n * np.log(2 * np.pi) + squares
     else:
@@ -108,7 +106,7 @@ def least_squares_fit(
         complexity=inverse.rank.astype(float),
         estimate=estimate,
         loglik=-(deviance + problem.noise.log_determinant()) / 2,
-        noise_parameters=int(not believed),
+        noise_parameters=int(not known_scale),
         family=task.spec.method,
     )
     return with_status(fit, task)

@@ -12,7 +12,7 @@ from regpipe.methods.parametric import minimum, pose
 from regpipe.methods.robust import robust_fit, robust_minimum
 from regpipe.methods.task import Task
 from regpipe.models.linear import Linear
-from regpipe.noise.base import Independent
+from regpipe.objective.noise import Independent
 from regpipe.solvers.basis import Basis
 from regpipe.solvers.huber import huber_weights
 from regpipe.solvers.quantile import check_loss, look_nearby, solve_linear, solve_nonlinear

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from regpipe.factor import Inverse
 from regpipe.inference.fit import Estimate, Fit, transform_of
 from regpipe.methods.parametric import minimum
 from regpipe.methods.status import with_status
 from regpipe.methods.task import Task
+from regpipe.qr import Covariance
 from regpipe.solvers.batches import overwrite, squares
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.solvers.quantile import check_loss
@@ -125,7 +125,7 @@ def robust_fit(
     task: Task,
     problem: Problem,
     solution: Solution,
-    covariance: Inverse,
+    covariance: Covariance,
     scale: Array,
 ) -> Fit:
     reported = np.matvec(transform_of(problem), solution.beta)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regpipe.errors import InputError
-from regpipe.factor import invert, joined_triangle, triangle
 from regpipe.inference.fit import Fit
 from regpipe.methods.least_squares import noise_of, with_percentage_scatter
 from regpipe.methods.parametric import least_squares_fit, pose
@@ -17,6 +16,7 @@ from regpipe.methods.shared_search import (
     usable_groups,
 )
 from regpipe.methods.task import Task, refuse_extreme_sizes
+from regpipe.qr import augmented_r, invert, r_factor
 from regpipe.solvers.batches import overwrite, squares
 from regpipe.solvers.problem import Solution, Stop
 from regpipe.solvers.shared import eliminate, rounding_floor
@@ -45,18 +45,18 @@ def fit_shared(batches: list[Dataset], task: Task) -> list[Fit]:
     shared = np.isin(task.model.parameters, task.spec.shared)
     posed = [_pose(data, task) for data in batches]
     groups, refusals = [one for one, _ in posed], [refused for _, refused in posed]
-    believed = noise_of(batches[0].take(slice(0)), task.spec.method)[1]
+    known_scale = noise_of(batches[0].take(slice(0)), task.spec.method)[1]
     starts = shared_starts(groups, shared, task)
     usable = usable_groups(groups, starts)
     kept = [groups[k].take(members) for k, members in usable.items()]
     found = shared_minimum(kept, shared, [starts[k][m] for k, m in usable.items()], task)
-    pool = _pool(kept, found, shared, believed)
+    pool = _pool(kept, found, shared, known_scale)
     solutions = [_left_out(start) for start in starts]
     for (k, members), solution in zip(usable.items(), found, strict=True):
         overwrite(solutions[k], members, solution)
     fits = [_fit(g, s, shared, pool, task) for g, s in zip(groups, solutions, strict=True)]
     return [
-        replace(fit, noise_parameters=int(not believed), failures={**fit.failures, **refused})
+        replace(fit, noise_parameters=int(not known_scale), failures={**fit.failures, **refused})
         for fit, refused in zip(fits, refusals, strict=True)
     ]
 
@@ -80,7 +80,9 @@ def _left_out(beta: Array) -> Solution:
     return Solution("lm", np.full_like(beta, np.nan), stop, np.zeros_like(stop))
 
 
-def _pool(batches: list[Groups], solutions: list[Solution], shared: Flags, believed: bool) -> _Pool:
+def _pool(
+    batches: list[Groups], solutions: list[Solution], shared: Flags, known_scale: bool
+) -> _Pool:
     p = len(shared)
     factor = np.zeros((p, p))
     if not batches:
@@ -91,21 +93,21 @@ def _pool(batches: list[Groups], solutions: list[Solution], shared: Flags, belie
         basis, common = eliminate(jacobian, shared)
         columns.append(common.swapaxes(0, 1).reshape(shared.sum(), -1))
         cost = np.vecdot(residuals, residuals)
-        apart, rank = _apart(groups, joined_triangle(jacobian, residuals))
+        apart, rank = _apart(groups, augmented_r(jacobian, residuals))
         own_rank = np.rint(np.vecdot(basis, basis).sum(axis=1))
         parts = cost, np.minimum(apart, cost), own_rank, np.maximum(rank, own_rank)
         tallies += [len(cost), residuals.size, *(part.sum() for part in parts)]
     count, n, cost, cost_apart, own_rank, rank_apart = tallies
-    common = triangle(np.concatenate(columns, axis=1)[None])
+    common = r_factor(np.concatenate(columns, axis=1)[None])
     factor[np.ix_(shared, shared)] = common[0]
     shared_rank = invert(common).rank[0]
     rank = own_rank + shared_rank
     test = _sharing_test(
-        cost, cost_apart, rank_apart - rank, np.inf if believed else n - rank_apart
+        cost, cost_apart, rank_apart - rank, np.inf if known_scale else n - rank_apart
     )
-    if not believed and cost <= 100 * rounding_floor([groups.problem for groups in batches]):
+    if not known_scale and cost <= 100 * rounding_floor([groups.problem for groups in batches]):
         test = np.nan, np.nan  # a ratio of rounding errors
-    if believed:
+    if known_scale:
         return _Pool(factor, 1.0, np.inf, 1.0, shared_rank / count, *test)
     dof = n - rank if n > rank else np.nan
     variance = cost / n if n > rank else np.nan
@@ -145,8 +147,10 @@ def _fit(groups: Groups, solution: Solution, shared: Flags, pool: _Pool, task: T
     # The rows of the global R that bear on this group: its own, then those of the shared block.
     rows = np.concatenate([jacobian @ basis.mT, np.tile(pool.factor.T, (batch, 1, 1))], axis=2)
     factor = np.zeros((batch, p + 1, p + 1))
-    factor[:, :-1, :-1], factor[:, -1, -1] = triangle(rows), np.linalg.norm(residuals, axis=1)
-    fit = least_squares_fit(data, task, problem, replace(solution, triangle=factor), believed=True)
+    factor[:, :-1, :-1], factor[:, -1, -1] = r_factor(rows), np.linalg.norm(residuals, axis=1)
+    fit = least_squares_fit(
+        data, task, problem, replace(solution, r_factor=factor), known_scale=True
+    )
     assert fit.estimate is not None
     scale = np.full(batch, pool.scale)
     estimate = replace(fit.estimate, covariance=fit.estimate.covariance.scaled(scale))

@@ -10,7 +10,7 @@ from regpipe.methods.parametric import minimum
 from regpipe.methods.task import Task
 from regpipe.models.formula import Formula
 from regpipe.models.linear import Linear
-from regpipe.noise.base import Independent
+from regpipe.objective.noise import Independent
 from regpipe.solvers.batches import squares
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.solvers.shared import fit_own, solve_shared, within

@@ -9,7 +9,7 @@ from regpipe import limits
 from regpipe.errors import InputError, TooFewPointsError
 from regpipe.inference.fit import Extra, Fit
 from regpipe.methods.task import Task
-from regpipe.noise.base import Independent
+from regpipe.objective.noise import Independent
 from regpipe.smoothers.base import Smooth
 from regpipe.smoothers.cells import Frame
 from regpipe.smoothers.local import fit_local
@@ -62,7 +62,7 @@ def _curve_fit(
     if failures:  # any x will do to keep those members out of the others' way
         x = np.where(constant[:, None], np.arange(data.n), x)
         frame = Frame.around(x, data.y)
-    return _fit(data, smoother(name, frame, x, data.y, data.y_error, _believed(data)), failures)
+    return _fit(data, smoother(name, frame, x, data.y, data.y_error, _known_scale(data)), failures)
 
 
 def _surface_fit(data: Dataset, task: Task, method: str) -> tuple[Fit, Surface]:
@@ -70,26 +70,26 @@ def _surface_fit(data: Dataset, task: Task, method: str) -> tuple[Fit, Surface]:
     # A fold may lose the few rows in which a predictor varies, and does without it.
     checked = {} if task.refit else data.x
     failures = _constant_predictors({k: np.ptp(x, axis=1) == 0 for k, x in checked.items()}, method)
-    surface = fit_surface(data, planes=method == "local", believed=_believed(data))
+    surface = fit_surface(data, planes=method == "local", known_scale=_known_scale(data))
     return _fit(data, surface, failures), surface
 
 
 def _fit(data: Dataset, smooth: Smooth, failures: Mapping[int, str]) -> Fit:
-    believed = _believed(data)
+    known_scale = _known_scale(data)
     return Fit(
         data=data,
         curve=_Curve(smooth),
         noise=Independent.from_errors(data.y_error),
-        scale=np.ones(data.batch) if believed else np.sqrt(smooth.noise),
-        dof=np.full(data.batch, np.inf) if believed else data.n - smooth.complexity,
+        scale=np.ones(data.batch) if known_scale else np.sqrt(smooth.noise),
+        dof=np.full(data.batch, np.inf) if known_scale else data.n - smooth.complexity,
         complexity=smooth.complexity,
-        noise_parameters=int(not believed),
+        noise_parameters=int(not known_scale),
         extras={name: Extra("tuning", value) for name, value in smooth.tuning.items()},
         failures=failures,
     )
 
 
-def _believed(data: Dataset) -> bool:
+def _known_scale(data: Dataset) -> bool:
     return data.absolute and data.y_error is not None
 
 

@@ -25,10 +25,10 @@ class Task:
     # parameters. It tunes itself anew, but its model starts from `start`, with no search.
     refit: bool = False
     start: Array | None = None  # (batch, p), in the user's terms
-    triangle: Array | None = None  # R of a linear model's whitened [X, y], if it is known already
+    r_factor: Array | None = None  # R of a linear model's whitened [X, y], if it is known already
 
     def again(self, start: Array | None) -> "Task":
-        return replace(self, refit=True, start=start, triangle=None)
+        return replace(self, refit=True, start=start, r_factor=None)
 
 
 def refuse_extreme_sizes(data: Dataset) -> None:

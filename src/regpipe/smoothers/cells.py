@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regpipe.factor import blocks
+from regpipe.batches import blocks
 from regpipe.smoothers.rows import CACHED, assemble, flat, totals
 from regpipe.types import Array, Flags, Indices
 

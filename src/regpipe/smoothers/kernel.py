@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from regpipe.factor import blocks
+from regpipe.batches import blocks
 from regpipe.smoothers.rows import CACHED
 from regpipe.types import Array, Indices
 

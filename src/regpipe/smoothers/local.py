@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.factor import blocks
+from regpipe.batches import blocks
 from regpipe.smoothers.cells import BINS, PHASE, Cells, Frame, summarise
 from regpipe.smoothers.rows import CACHED, assemble, in_blocks, locate, pick, take
 from regpipe.smoothers.windows import Lines, Windows
@@ -90,18 +90,18 @@ class _Between:
 
 
 def fit_local(
-    predictor: str, frame: Frame, x: Array, y: Array, errors: Array | None, believed: bool
+    predictor: str, frame: Frame, x: Array, y: Array, errors: Array | None, known_scale: bool
 ) -> Local:
     batch, n = y.shape
     cells = summarise(frame, x, y, errors)
     parts = [
-        (block, _best_lines(take(cells, block), n, believed))
+        (block, _best_lines(take(cells, block), n, known_scale))
         for block in blocks(batch, CACHED // 4 // cells.x.shape[1])
     ]
     return Local(predictor, frame, assemble(parts, batch))
 
 
-def _best_lines(cells: Cells, n: int, believed: bool) -> Lines:
+def _best_lines(cells: Cells, n: int, known_scale: bool) -> Lines:
     """Kernels are tried from wide to narrow; for uneven x, kernels in the rank of x too."""
     batch, floor = len(cells.size), 1e8 * cells.rounding
     score, winner = np.full(batch, np.inf), np.zeros(batch, np.intp)
@@ -114,7 +114,7 @@ def _best_lines(cells: Cells, n: int, believed: bool) -> Lines:
             windows = Windows.around(some, bool(by_rank))
             for radius in RADII:
                 fit = windows.fit(radius / divisions)
-                trial = _score(np.maximum(fit.squares, floor[who]), fit.trace, n, believed)
+                trial = _score(np.maximum(fit.squares, floor[who]), fit.trace, n, known_scale)
                 trial += 2 * by_rank  # one bandwidth for all x yields only to clear evidence
                 better = (trial < score[who]) & (some.size > 1)
                 score[who[better]] = trial[better]
@@ -129,7 +129,7 @@ def _best_lines(cells: Cells, n: int, believed: bool) -> Lines:
         who, some, radius, ranked = tried[index]
         won = np.flatnonzero(winner[who] == index)
         fit = Windows.around(take(some, won), ranked).fit(radius)
-        parts.append((who[won], fit.lines(n, believed, None if ranked else radius / 3)))
+        parts.append((who[won], fit.lines(n, known_scale, None if ranked else radius / 3)))
     return assemble(parts, batch)
 
 
@@ -141,10 +141,10 @@ def _noise_bound(cells: Cells) -> Array:
     return np.vecdot(weight, np.diff(cells.y) ** 2) / pairs * (1 + 5 / np.sqrt(pairs))
 
 
-def _score(squares: Array, trace: Array, n: int, believed: bool) -> Array:
+def _score(squares: Array, trace: Array, n: int, known_scale: bool) -> Array:
     """Generalised cross-validation, or its like for known noise, as a deviance."""
     charged = trace + CHARGE * np.minimum(trace, np.sqrt(STEADY * trace))
-    if believed:
+    if known_scale:
         return squares + 2 * charged
     spare = np.maximum(n - charged, 1e-150)
     return n * (np.log(squares) - 2 * np.log(spare))

@@ -61,7 +61,7 @@ class Member:
         return self.scale**2 * result
 
 
-def fit_member(x: Array, y: Array, weight: Array, planes: bool, believed: bool) -> Member:
+def fit_member(x: Array, y: Array, weight: Array, planes: bool, known_scale: bool) -> Member:
     order = np.lexsort([weight, y, *x.T])  # so that the order of the rows cannot matter
     x, y, weight = x[order], y[order], weight[order]
     centre, spread, typical = x.mean(axis=0), x.std(axis=0), np.exp(np.log(weight).mean())
@@ -84,7 +84,7 @@ def fit_member(x: Array, y: Array, weight: Array, planes: bool, believed: bool) 
     biased, noise = (
         _variance(left, weight) / max(1 - learned / n, 1 / n) for left in (once, twice)
     )
-    noise = 1 / (typical * scale**2) if believed else min(noise, biased)
+    noise = 1 / (typical * scale**2) if known_scale else min(noise, biased)
     residuals, excess = once[:, 0].copy(), max(biased - noise, 0) * (1 - trace / n)
     complexity = min(trace + learned * (1 - trace / n), n - 1e-3)
     return Member(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.factor import blocks
+from regpipe.batches import blocks
 from regpipe.smoothers.cells import PHASE
 from regpipe.smoothers.member import Member, fit_member
 from regpipe.smoothers.rows import CACHED
@@ -69,7 +69,7 @@ class Patches:
             yield block, nearest[:, :-1], shares / shares.sum(axis=1, keepdims=True), heights
 
 
-def fit_patches(x: Array, y: Array, weight: Array, believed: bool) -> Patches:
+def fit_patches(x: Array, y: Array, weight: Array, known_scale: bool) -> Patches:
     label = _labels(x)
     total = np.bincount(label, weight).astype(float)
 
@@ -85,13 +85,13 @@ def fit_patches(x: Array, y: Array, weight: Array, believed: bool) -> Patches:
         error = np.sqrt(np.mean(weight * (y - heights[label]) ** 2) / total)
         halves = np.concatenate([heights - error, heights + error])
         points = (np.tile(centres, (2, 1)), halves, np.tile(total / 2, 2))
-    cells = fit_member(*points, planes=True, believed=False)
+    cells = fit_member(*points, planes=True, known_scale=False)
     planes, squares = cells.models(centres), 0.0
     for block in blocks(len(y), CACHED):
         own = planes[label[block]]
         residuals = y[block] - own[:, 0] - np.vecdot(own[:, 1:], cells.standard(x[block]))
         squares += weight[block] @ residuals**2
-    noise = 1.0 if believed else squares / (len(y) - cells.complexity)
+    noise = 1.0 if known_scale else squares / (len(y) - cells.complexity)
     anchors = cells.standard(centres) @ cells.transform.T
     return Patches(cells, anchors, planes, cells.variance(centres), noise)
 

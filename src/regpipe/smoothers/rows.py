@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from regpipe.factor import blocks
+from regpipe.batches import blocks
 from regpipe.types import Array, Indices
 
 Batched = TypeVar("Batched", bound=Any)  # a dataclass of arrays with the batch axis first

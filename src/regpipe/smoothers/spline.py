@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regpipe.factor import blocks
+from regpipe.batches import blocks
 from regpipe.smoothers import bsplines
 from regpipe.smoothers.bsplines import Basis
 from regpipe.smoothers.cells import Cells, Frame, summarise
@@ -80,21 +80,21 @@ class Spline:
 
 
 def fit_spline(
-    predictor: str, frame: Frame, x: Array, y: Array, errors: Array | None, believed: bool
+    predictor: str, frame: Frame, x: Array, y: Array, errors: Array | None, known_scale: bool
 ) -> Spline:
     batch, n = y.shape
     cells = summarise(frame, x, y, errors)
     parts = [
-        (block, _best_curve(take(cells, block), n, believed))
+        (block, _best_curve(take(cells, block), n, known_scale))
         for block in blocks(batch, CACHED // cells.x.shape[1])
     ]
     return Spline(predictor, frame, assemble(parts, batch))
 
 
-def _best_curve(cells: Cells, n: int, believed: bool) -> Curve:
+def _best_curve(cells: Cells, n: int, known_scale: bool) -> Curve:
     score = np.full(len(cells.size), np.inf)
     parts = []
-    for members, curve in _candidates(cells, n, believed):
+    for members, curve in _candidates(cells, n, known_scale):
         # Evenly spaced and fewer knots come first, and yield only to clear evidence.
         better = np.flatnonzero(curve.score < score[members] - 2)
         score[members[better]] = curve.score[better]
@@ -103,16 +103,16 @@ def _best_curve(cells: Cells, n: int, believed: bool) -> Curve:
     return assemble(parts, len(score))
 
 
-def _candidates(cells: Cells, n: int, believed: bool) -> Iterator[tuple[Indices, Curve]]:
+def _candidates(cells: Cells, n: int, known_scale: bool) -> Iterator[tuple[Indices, Curve]]:
     """Even knots, and knots at quantiles for uneven x; doubled for the members that need it."""
     # Without error bars some points must be left over to measure the noise.
-    most = min(MOST_SEGMENTS, n if believed else max(1, min(n - 5, 2 * n // 3)))
+    most = min(MOST_SEGMENTS, n if known_scale else max(1, min(n - 5, 2 * n // 3)))
     for by_rank in (False, True):
         members = np.flatnonzero(cells.uneven) if by_rank else np.arange(len(cells.size))
         segments = min(round(4 * n ** (1 / 3)), 100, most)
         while len(members):
             some = take(cells, members)
-            curve = penalised(some.as_points(), _knots(some, segments, by_rank), n, believed)
+            curve = penalised(some.as_points(), _knots(some, segments, by_rank), n, known_scale)
             yield members, curve
             members = members[curve.cramped & (segments < most)]
             segments = min(2 * segments, most)
@@ -129,14 +129,16 @@ def _knots(cells: Cells, segments: int, by_rank: bool) -> Array:
     return np.hstack([-knots[:, 1:2] * beyond[::-1], knots, 1 + (1 - knots[:, -2:-1]) * beyond])
 
 
-def penalised(points: Cells, knots: Array, n: int, believed: bool) -> Curve:
+def penalised(points: Cells, knots: Array, n: int, known_scale: bool) -> Curve:
     """The spline on these knots, at the most likely weight of the penalty."""
     segments = np.full(len(knots), knots.shape[1] - 7)
     basis = Basis.at(knots, segments, points.x)
     # The penalty leaves a line alone. Taking it out first keeps it from costing digits.
     centres = (knots[:, 1:-3] + knots[:, 2:-2] + knots[:, 3:-1]) / 3
     line, heights = _detrend(points, centres)
-    system = _System.build(basis, replace(points, y=heights), knots, points.rounding, n, believed)
+    system = _System.build(
+        basis, replace(points, y=heights), knots, points.rounding, n, known_scale
+    )
     log_penalty = system.best_log_penalty()
     factor, half, score = system.solve(log_penalty)
     coefficients = bsplines.substitute(factor, half, transposed=True)[:, 0]
@@ -149,7 +151,7 @@ def penalised(points: Cells, knots: Array, n: int, believed: bool) -> Curve:
         *(knots, segments, coefficients + line, inverse),
         penalty=system.unit * np.exp(log_penalty[:, 0]),
         complexity=complexity,
-        noise=np.ones(len(knots)) if believed else (squares + points.yy) / (n - complexity),
+        noise=np.ones(len(knots)) if known_scale else (squares + points.yy) / (n - complexity),
         score=score[:, 0],
         cramped=(complexity > 0.55 * basis.k) | (runs > 2.5 * squares + system.floor),
     )
@@ -179,7 +181,7 @@ class _System:
 
     @classmethod
     def build(
-        cls, basis: Basis, points: Cells, knots: Array, rounding: Array, n: int, believed: bool
+        cls, basis: Basis, points: Cells, knots: Array, rounding: Array, n: int, known_scale: bool
     ) -> "_System":
         gram, weighted = basis.gram(points.weight), points.weight * points.y
         roughness, constant = bsplines.roughness(knots)
@@ -188,7 +190,7 @@ class _System:
         typical = np.vecdot(points.count, np.log(_ratio(points.weight, points.count))) / n
         unit = np.maximum(np.exp(typical) * n / basis.k, 1e-4 * gram[:, :, 0].mean(axis=1))
         right, floor = basis.project(weighted), 1e-12 * squares + rounding
-        dof = None if believed else n - 2
+        dof = None if known_scale else n - 2
         return cls(gram, roughness, right, squares, floor, unit, constant, dof)
 
     def solve(self, log_penalty: Array) -> tuple[Array, Array, Array]:

@@ -64,10 +64,10 @@ class Surface:
         return zip(self.members, points, strict=True)
 
 
-def fit_surface(data: Dataset, planes: bool, believed: bool) -> Surface:
+def fit_surface(data: Dataset, planes: bool, known_scale: bool) -> Surface:
     x = np.stack(list(data.x.values()), axis=2)
     weights = np.ones(data.y.shape) if data.y_error is None else data.y_error**-2.0
     each = zip(x, data.y, weights, strict=True)
     if planes and data.n > BINNED_ABOVE and len(data.x) <= limits.LOCAL_BINNED_PREDICTORS:
-        return Surface(list(data.x), [fit_patches(*points, believed) for points in each])
-    return Surface(list(data.x), [fit_member(*points, planes, believed) for points in each])
+        return Surface(list(data.x), [fit_patches(*points, known_scale) for points in each])
+    return Surface(list(data.x), [fit_member(*points, planes, known_scale) for points in each])

@@ -91,7 +91,7 @@ class _WindowFit:
         cells = self.windows.cells
         return np.vecdot(cells.weight, self.inverse[0]) + np.vecdot(cells.xx, self.inverse[2])
 
-    def lines(self, n: int, believed: bool, bandwidth: float | None) -> Lines:
+    def lines(self, n: int, known_scale: bool, bandwidth: float | None) -> Lines:
         """With their errors. A kernel in ranks has no one `bandwidth`, and reports its typical."""
         cells, terms, (i00, i01, i11) = self.windows.cells, self.windows.terms, self.inverse
         q0, q1, q2 = np.matvec(terms[:, :, :3], self.kernel**2).transpose(2, 0, 1)
@@ -99,7 +99,7 @@ class _WindowFit:
         slope_spread = np.maximum(i01 * i01 * q0 + 2 * i01 * i11 * q1 + i11 * i11 * q2, 0)
         kept = np.vecdot(cells.weight, height_spread) + np.vecdot(cells.xx, slope_spread)
         dof = np.maximum(n - 2 * self.trace + kept, 1e-3)
-        noise = np.ones(len(dof)) if believed else self.squares / dof
+        noise = np.ones(len(dof)) if known_scale else self.squares / dof
         # Smoothing the residuals shows the bias at a peak. Elsewhere the leverage, which exceeds
         # the variance by about the usual squared bias, stands for both.
         influence = self.kernel * (

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from regpipe.factor import BLOCK, Inverse, blocks, invert, triangle
+from regpipe.batches import BLOCK, blocks
+from regpipe.qr import Covariance, invert, r_factor
 from regpipe.types import Array
 
 _WELL_CONDITIONED = 1e3  # up to here the normal equations give a basis that is orthonormal enough
@@ -16,15 +17,15 @@ class Basis:
     """An orthonormal basis of a Jacobian. The parameters are `inverse.root` times its own."""
 
     columns: Array  # (batch, p, n)
-    inverse: Inverse
+    inverse: Covariance
 
     @classmethod
     def of(cls, jacobian: Array) -> "Basis":
         """May overwrite the Jacobian."""
         if jacobian.shape[2] <= 2 * BLOCK:
-            inverse = invert(_upright(triangle(jacobian)))
+            inverse = invert(_upright(r_factor(jacobian)))
             return cls(inverse.root.mT @ jacobian, inverse)
-        inverse = invert(np.stack([_long_triangle(member) for member in jacobian]))
+        inverse = invert(np.stack([_long_r(member) for member in jacobian]))
         for rows in blocks(jacobian.shape[2]):
             jacobian[:, :, rows] = inverse.root.mT @ jacobian[:, :, rows]
         return cls(jacobian, inverse)
@@ -48,10 +49,10 @@ def _upright(factor: Array) -> Array:
     return factor * np.where(factor.diagonal(axis1=1, axis2=2) < 0, -1, 1)[:, :, None]
 
 
-def _long_triangle(columns: Array) -> Array:
+def _long_r(columns: Array) -> Array:
     products = columns @ columns.T
     lengths = np.sqrt(products.diagonal())
     scaled = products / np.outer(lengths, lengths)
     if np.isfinite(scaled).all() and np.linalg.eigvalsh(scaled)[0] > _WELL_CONDITIONED**-2:
         return np.linalg.cholesky(scaled).T * lengths
-    return _upright(triangle(columns[None]))[0]
+    return _upright(r_factor(columns[None]))[0]

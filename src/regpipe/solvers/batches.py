@@ -5,8 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from regpipe.factor import blocks
-from regpipe.noise.base import Independent
+from regpipe.objective.noise import Independent
 from regpipe.solvers.problem import Problem, Solution
 from regpipe.types import Array, Flags, Indices
 
@@ -21,10 +20,6 @@ def squares(problem: Problem, beta: Array) -> Array:
     """Each member's sum of squares; infinite where the model has no value."""
     residuals = problem.residuals(beta)
     return np.nan_to_num(np.vecdot(residuals, residuals), nan=np.inf, posinf=np.inf)
-
-
-def portions(members: Indices, size: int) -> list[Indices]:
-    return [members[part] for part in blocks(len(members), size)]
 
 
 def of_rows(problem: AnyProblem, rows: Indices | slice) -> AnyProblem:

@@ -12,7 +12,7 @@ import numpy as np
 
 from regpipe.models.linear import Linear
 from regpipe.solvers.batches import of_rows
-from regpipe.solvers.direct import data_triangle
+from regpipe.solvers.direct import data_r
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.solvers.walk import RUNNING, State, accept, arrived, blur, state_at, walk
 from regpipe.types import Array, Flags, Indices
@@ -51,7 +51,7 @@ def gradient_descent(problem: Problem, start: Array, settings: Descent) -> Solut
     """With no rate given, each step's follows from the last two gradients (Barzilai-Borwein)."""
     state = _begin(problem, start, settings)
     if type(problem) is Problem and isinstance(problem.model, Linear):
-        problem = _Reduced(**vars(problem), factor=data_triangle(problem))
+        problem = _Reduced(**vars(problem), factor=data_r(problem))
         state |= state_at(problem, start)
     state["recent"] = np.tile(state["cost"][:, None], 10)
     advance = _chosen_step if settings.rate is None else _given_step

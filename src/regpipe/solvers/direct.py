@@ -2,37 +2,38 @@
 
 import numpy as np
 
+from regpipe.batches import BLOCK, blocks
 from regpipe.expressions.evaluate import evaluate
-from regpipe.factor import BLOCK, blocked_triangle, blocks, invert, triangle
 from regpipe.models.linear import Linear
-from regpipe.noise.base import Independent
+from regpipe.objective.noise import Independent
+from regpipe.qr import blocked_r, invert, r_factor
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.types import Array
 
 
 def solve_directly(problem: Problem) -> Solution:
-    return from_triangle(data_triangle(problem))
+    return from_r(data_r(problem))
 
 
-def from_triangle(factor: Array) -> Solution:
+def from_r(factor: Array) -> Solution:
     """The least-squares solution, from R of the whitened [X, y]."""
     design, target = factor[:, :-1, :-1], factor[:, :-1, -1]
     beta = np.matvec(invert(design).root, target)
     at_minimum = factor.copy()
     at_minimum[:, :-1, -1] -= np.matvec(design, beta)
     stop = np.where(np.isfinite(factor).all(axis=(1, 2)), Stop.CONVERGED, Stop.NOT_FINITE)
-    return Solution("direct", beta, stop, np.ones(len(beta), int), triangle=at_minimum)
+    return Solution("direct", beta, stop, np.ones(len(beta), int), r_factor=at_minimum)
 
 
-def data_triangle(problem: Problem) -> Array:
+def data_r(problem: Problem) -> Array:
     """R of the whitened [X, y]. A long X is never held whole."""
     batch, n = problem.y.shape
     if n <= 2 * BLOCK or not isinstance(problem.noise, Independent):
-        return triangle(problem.noise.whiten(_columns(problem, slice(None))))
+        return r_factor(problem.noise.whiten(_columns(problem, slice(None))))
     size = len(problem.model.parameters) + 1
     members = (problem.take(np.array([member])) for member in range(batch))
     return np.stack(
-        [blocked_triangle((_weighted(one, rows) for rows in blocks(n)), size) for one in members]
+        [blocked_r((_weighted(one, rows) for rows in blocks(n)), size) for one in members]
     )
 
 

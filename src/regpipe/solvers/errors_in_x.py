@@ -9,10 +9,10 @@ from typing import Self
 
 import numpy as np
 
-from regpipe.factor import BLOCK, blocks
+from regpipe.batches import BLOCK, blocks, take
 from regpipe.models.base import Model
 from regpipe.solvers.batches import of_rows
-from regpipe.solvers.problem import Problem, take
+from regpipe.solvers.problem import Problem
 from regpipe.types import Array, Columns, Indices
 
 _SETTLED = 1e-10  # of an error bar

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from regpipe.models.linear import Linear
-from regpipe.noise.base import Independent
+from regpipe.objective.noise import Independent
 from regpipe.solvers.basis import Basis
 from regpipe.solvers.batches import is_unbounded
 from regpipe.solvers.direct import solve_directly

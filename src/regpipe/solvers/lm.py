@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from regpipe.factor import blocks
+from regpipe.batches import blocks
 from regpipe.solvers.problem import Problem, Solution, Stop, Trace
 from regpipe.solvers.quadratic import Form, NormalEquations, Orthogonal
 from regpipe.solvers.walk import EPSILON, RUNNING

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from regpipe.factor import invert, triangle
-from regpipe.noise.base import Dense
+from regpipe.objective.noise import Dense
+from regpipe.qr import invert, r_factor
 from regpipe.solvers.problem import Problem, Solution, Stop
 from regpipe.solvers.walk import RUNNING, State, accept, arrived, blur, pressed, state_at, walk
 from regpipe.types import Array, Flags, Indices
@@ -65,7 +65,7 @@ def _curvature_by_differences(problem: Problem, state: State) -> Array:
 
 def _step(state: State, curvature: Array, held: Flags) -> Array:
     """Solved where J'J is the identity. Negative curvature is turned over, to lead downhill."""
-    root = invert(triangle(state["jacobian"] * ~held[:, :, None])).root * ~held[:, :, None]
+    root = invert(r_factor(state["jacobian"] * ~held[:, :, None])).root * ~held[:, :, None]
     excess = np.nan_to_num(root.mT @ curvature @ root, posinf=0, neginf=0)
     strengths, axes = np.linalg.eigh(np.eye(held.shape[1]) - excess)
     axes = root @ axes

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Self
 
+from regpipe.batches import take
 from regpipe.models.base import Model
-from regpipe.noise.base import Noise
+from regpipe.objective.noise import Noise
 from regpipe.types import Array, Columns, Flags, Indices
 
 
@@ -42,11 +43,6 @@ class Problem:
         )
 
 
-def take(array: Array, members: Indices) -> Array:
-    """Some members of a batch, leaving alone an array that all of them share."""
-    return array if len(array) == 1 else array[members]
-
-
 class Stop(IntEnum):
     CONVERGED = 0
     SMALL_STEP = 1  # the steps fell under the user's tolerance, short of the minimum
@@ -75,4 +71,4 @@ class Solution:
     rival: Array | None = None  # (batch, p): a distinct minimum that fits about as well, or NaN
     unsure: Flags | None = None  # (batch,): the search may well have missed a lower minimum
     from_start: Array | None = None  # (batch, p): where `start` led, if that was beaten, or NaN
-    triangle: Array | None = None  # (batch, p + 1, p + 1): R of [J, residuals], if at hand
+    r_factor: Array | None = None  # (batch, p + 1, p + 1): R of [J, residuals], if at hand

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from regpipe.factor import invert, triangle
+from regpipe.qr import invert, r_factor
 from regpipe.solvers.basis import Basis
 from regpipe.solvers.batches import is_unbounded
 from regpipe.solvers.problem import Problem, Solution, Stop
@@ -69,7 +69,7 @@ def look_nearby(problem: Problem, solution: Solution, quantile: float) -> None:
         return
     some, beta = problem.take(members), solution.beta[members]
     residuals, jacobian = some.linearise(beta)
-    inverse = invert(triangle(jacobian))
+    inverse = invert(r_factor(jacobian))
     weakest = np.linalg.svd(inverse.root * inverse.lengths[:, :, None]).Vh[:, 0]
     error = np.matvec(inverse.root, weakest) * _spread(residuals)[:, None]
     starts = beta + np.multiply.outer(_NEARBY, error)

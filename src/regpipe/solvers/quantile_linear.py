@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.factor import blocks
+from regpipe.batches import blocks
 from regpipe.solvers.basis import Basis
 from regpipe.solvers.problem import Stop
 from regpipe.solvers.quantile_interior import interior_point

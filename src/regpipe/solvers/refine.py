@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from regpipe.expressions.evaluate import evaluate
-from regpipe.factor import invert
 from regpipe.models.linear import Linear, Polynomial
-from regpipe.noise.base import Independent
+from regpipe.objective.noise import Independent
+from regpipe.qr import invert
 from regpipe.solvers.problem import Problem, Solution
 from regpipe.types import Array, Columns
 
@@ -30,7 +30,7 @@ _exact: Callable[[Array], Any] = np.frompyfunc(Fraction, 1, 1)
 
 def refine(problem: Problem, solution: Solution) -> tuple[Solution, Array] | None:
     """A better solution and its parameters in the user's terms, where rounding calls for it."""
-    model, factor = problem.model, solution.triangle
+    model, factor = problem.model, solution.r_factor
     if not isinstance(model, Linear) or model.centre is None or factor is None:
         return None
     p = len(model.terms)
@@ -53,7 +53,7 @@ def refine(problem: Problem, solution: Solution) -> tuple[Solution, Array] | Non
     factor[0, :, -1] = 0
     factor[0, -1, -1] = np.sqrt(max(squares - step @ step, 0))
     reported = model.transform(_exact(model.centre))[0] @ (_exact(beta) + _exact(root @ step))
-    solution = replace(solution, beta=(beta + root @ step)[None], triangle=factor)
+    solution = replace(solution, beta=(beta + root @ step)[None], r_factor=factor)
     return solution, reported.astype(float)[None]
 
 

@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from regpipe.factor import invert, joined_triangle, orthonormal
 from regpipe.models.linear import Linear
+from regpipe.qr import augmented_r, invert, orthonormal
 from regpipe.solvers.batches import is_unbounded
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem, Solution, Stop
@@ -51,7 +51,7 @@ def fit_own(problem: Problem, shared: Flags, common: Array, start: Array) -> Sol
         solution = levenberg_marquardt(own, beta, max_iterations=200)
         return replace(solution, beta=own.whole(solution.beta))
     if beta.size:
-        factor = joined_triangle(*own.linearise(beta)[::-1])
+        factor = augmented_r(*own.linearise(beta)[::-1])
         beta = beta + np.matvec(invert(factor[:, :-1, :-1]).root, factor[:, :-1, -1])
     count = len(beta)
     return Solution("lm", own.whole(beta), np.full(count, Stop.CONVERGED), np.ones(count, np.intp))

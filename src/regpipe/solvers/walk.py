@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from regpipe.factor import invert, triangle
+from regpipe.qr import invert, r_factor
 from regpipe.solvers.problem import Problem, Solution, Stop, Trace
 from regpipe.types import Array, Flags, Indices
 
@@ -91,6 +91,6 @@ def blur(state: State) -> Array:
 def arrived(problem: Problem, state: State, n: int, precision: float) -> Flags:
     """Whether the minimum lies within `precision` standard errors, as Gauss-Newton sees it."""
     free = ~pressed(problem, state["beta"], state["downhill"])
-    root = invert(triangle(state["jacobian"] * free[:, :, None])).root
+    root = invert(r_factor(state["jacobian"] * free[:, :, None])).root
     distance = np.linalg.norm(np.vecmat(state["downhill"] * free, root), axis=1)
     return distance <= precision * np.sqrt(2 * state["cost"] / n) + 16 * rounding(state)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from regpipe.noise.base import Dense, Independent
+from regpipe.objective.noise import Dense, Independent
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Stop
 from regpipe.solvers.search import find_minimum

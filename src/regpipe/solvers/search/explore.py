@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regpipe.batches import portions
 from regpipe.seeds import stream
-from regpipe.solvers.batches import of_rows, portions
+from regpipe.solvers.batches import of_rows
 from regpipe.solvers.lm import levenberg_marquardt
 from regpipe.solvers.problem import Problem, Stop
 from regpipe.solvers.search.candidates import Candidates

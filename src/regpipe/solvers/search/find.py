@@ -7,7 +7,7 @@ import numpy as np
 
 from regpipe.expressions.nodes import Number, substitute
 from regpipe.models.formula import Formula
-from regpipe.noise.base import Independent
+from regpipe.objective.noise import Independent
 from regpipe.seeds import stream
 from regpipe.solvers.batches import of_rows, squares
 from regpipe.solvers.lm import levenberg_marquardt

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regpipe.batches import blocks
 from regpipe.expressions.nodes import ZERO
-from regpipe.factor import blocks
 from regpipe.solvers.lm import CHUNK
 from regpipe.solvers.problem import Problem
 from regpipe.solvers.search.structure import Structure
@@ -83,16 +83,16 @@ class Projected(Problem):
 def _least_squares(columns: Array, target: Array) -> tuple[Array, Array, list[Array]]:
     """Coefficients, residuals and an orthonormal basis, by modified Gram-Schmidt."""
     batch, count, _ = columns.shape
-    triangle, inverses = np.zeros((count, count, batch)), np.empty((count, batch))
+    r_factor, inverses = np.zeros((count, count, batch)), np.empty((count, batch))
     coefficients = np.empty((count, batch))
     basis: list[Array] = []
     for k in range(count):
         column = columns[:, k]
         for j, direction in enumerate(basis):
-            triangle[j, k] = np.vecdot(column, direction)
-            column = column - triangle[j, k, :, None] * direction
+            r_factor[j, k] = np.vecdot(column, direction)
+            column = column - r_factor[j, k, :, None] * direction
         outside = np.vecdot(column, column)
-        inside = np.einsum("jb,jb->b", triangle[:, k], triangle[:, k])
+        inside = np.einsum("jb,jb->b", r_factor[:, k], r_factor[:, k])
         inverses[k] = np.where(outside <= _INDEPENDENT * inside, 0.0, 1 / np.sqrt(outside))
         inverses[k, np.isinf(outside)] = np.nan
         basis.append(column * inverses[k, :, None])
@@ -100,5 +100,5 @@ def _least_squares(columns: Array, target: Array) -> tuple[Array, Array, list[Ar
         target = target - coefficients[k, :, None] * basis[k]
     for k in reversed(range(count)):
         coefficients[k] *= inverses[k]
-        coefficients[:k] -= triangle[:k, k] * coefficients[k]
+        coefficients[:k] -= r_factor[:k, k] * coefficients[k]
     return coefficients.T, target, basis

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from regpipe.gp.family import Family
+from regpipe.gp.process import distances
 from regpipe.kernels import correlation
-from regpipe.noise.family import Family
-from regpipe.noise.process import distances
 from regpipe.types import Array
 
 BINS = 20
@@ -32,6 +32,6 @@ def correlogram(family: Family, theta: Array, residuals: Array) -> Array:
         np.bincount(bins, weights, BINS)[:BINS] for weights in (None, apart, products)
     )
     lag = np.where(pairs > 0, total / pairs, (np.arange(BINS) + 0.5) * farthest / BINS)
-    share = signal / (signal + white + family.believed)
+    share = signal / (signal + white + family.known_scale)
     observed = np.where(pairs >= FEWEST_PAIRS, observed / pairs, np.nan)
     return np.stack([lag * lengths[0], share * correlation(family.kernel, lag), observed])

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe.errors import InputError
+from regpipe.gp.gaussian import Banded, Fourier, bandwidth, harmonics
+from regpipe.gp.markov import Exponential, Filter
+from regpipe.gp.process import Full, Process, White
 from regpipe.limits import DENSE_ROWS
-from regpipe.noise.gaussian import Banded, Fourier, bandwidth, harmonics
-from regpipe.noise.markov import Exponential, Filter
-from regpipe.noise.process import Full, Process, White
 from regpipe.types import Array, Indices
 
 
@@ -47,7 +47,7 @@ def factorise(kernel: str, points: Array, white: Array) -> Process:
 
 
 @dataclass(frozen=True)
-class Covariance:
+class KernelCovariance:
     """One member's covariance: `unit` squared times a process in the sorted order of its rows."""
 
     process: Process
@@ -56,7 +56,7 @@ class Covariance:
     variances: Array  # (n,), sorted, in units squared
 
     @classmethod
-    def identity(cls, n: int) -> "Covariance":
+    def identity(cls, n: int) -> "KernelCovariance":
         return cls(White(np.ones(n)), 1.0, np.arange(n), np.ones(n))
 
     def whiten(self, array: Array) -> Array:
@@ -82,17 +82,17 @@ class Covariance:
 class Correlated:
     """The `Noise` of a batch. A single covariance serves every member."""
 
-    members: tuple[Covariance, ...]
+    members: tuple[KernelCovariance, ...]
 
     @property
     def weights(self) -> Array:
         return np.stack([member.weights() for member in self.members])
 
     def whiten(self, array: Array) -> Array:
-        return self._each(Covariance.whiten, array)
+        return self._each(KernelCovariance.whiten, array)
 
     def colour(self, array: Array) -> Array:
-        return self._each(Covariance.colour, array)
+        return self._each(KernelCovariance.colour, array)
 
     def log_determinant(self) -> Array:
         return np.array(
@@ -104,7 +104,7 @@ class Correlated:
             return self
         return Correlated(tuple(self.members[i] for i in np.arange(len(self.members))[members]))
 
-    def _each(self, action: Callable[[Covariance, Array], Array], array: Array) -> Array:
+    def _each(self, action: Callable[[KernelCovariance, Array], Array], array: Array) -> Array:
         if len(self.members) == 1:
             return action(self.members[0], array)
         result = np.empty((len(self.members), *array.shape[1:]))

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from regpipe.factor import blocks
-from regpipe.kernels import correlation
-from regpipe.noise.process import (
+from regpipe.batches import blocks
+from regpipe.gp.process import (
     CELLS,
     Process,
     between,
@@ -19,6 +18,7 @@ from regpipe.noise.process import (
     solve_banded,
     solve_lower,
 )
+from regpipe.kernels import correlation
 from regpipe.types import Array, Indices
 
 REACH = 8.3  # past this distance, or frequency, the kernel and its spectrum are under 1e-15

@@ -1,25 +1,25 @@
 """QR factors of a batch of tall matrices, and what follows from their inverses."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regpipe.batches import BLOCK, blocks
 from regpipe.types import Array, Indices
 
-BLOCK = 4096  # rows that are factored together, so that they stay in the processor's cache
 _TAME = 10  # times the weight of the rows so far that new rows may add, in normal equations
 _GENTLE = 4  # a condition number
 _MOST_GROWTH = 1e4  # of a column's rounding, in dividing by R and multiplying back
 SINGULAR = 1e-12  # a direction this much weaker than the strongest is rounding, not data
 
 
-def triangle(columns: Array) -> Array:
+def r_factor(columns: Array) -> Array:
     """R, (batch, q, q), of the matrices whose columns are `columns`, (batch, q, n)."""
     batch, q, n = columns.shape
     if n > 2 * BLOCK and q:
         return np.stack(
-            [blocked_triangle((member[:, rows] for rows in blocks(n)), q) for member in columns]
+            [blocked_r((member[:, rows] for rows in blocks(n)), q) for member in columns]
         )
     if batch > 4 * q and q <= 8:
         parts = blocks(batch, 4 * BLOCK // max(n, 1))  # of members, which then stay in the cache
@@ -31,19 +31,13 @@ def triangle(columns: Array) -> Array:
     return factor
 
 
-def joined_triangle(jacobian: Array, residuals: Array) -> Array:
+def augmented_r(jacobian: Array, residuals: Array) -> Array:
     """R of [J, r]. Its last column holds Q'r, and then the length of what J cannot explain."""
-    return triangle(np.concatenate([jacobian, residuals[:, None, :]], axis=1))
-
-
-def blocks(n: int, size: int = BLOCK) -> Iterator[slice]:
-    """Consecutive stretches of n items, each of at least one."""
-    size = max(size, 1)
-    return (slice(first, min(first + size, n)) for first in range(0, n, size))
+    return r_factor(np.concatenate([jacobian, residuals[:, None, :]], axis=1))
 
 
 @np.errstate(all="ignore")
-def blocked_triangle(parts: Iterable[Array], q: int) -> Array:
+def blocked_r(parts: Iterable[Array], q: int) -> Array:
     """R, (q, q), of one matrix that comes as blocks of rows, each (q, rows).
 
     Divided by the R so far, further rows are nearly orthonormal. Their normal equations then lose
@@ -109,7 +103,7 @@ def _gram_schmidt(columns: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Inverse:
+class Covariance:
     """A covariance, as root times its transpose, and the directions in which there is none."""
 
     root: Array  # (batch, p, p)
@@ -117,7 +111,7 @@ class Inverse:
     lengths: Array  # (batch, p): the scales, which are the lengths of the Jacobian's columns
     rank: Indices  # (batch,)
 
-    def scaled(self, scale: Array) -> "Inverse":
+    def scaled(self, scale: Array) -> "Covariance":
         return replace(self, root=self.root * scale[:, None, None])
 
     def std(self, gradient: Array) -> Array:
@@ -131,7 +125,7 @@ class Inverse:
         return std
 
 
-def invert(factor: Array) -> Inverse:
+def invert(factor: Array) -> Covariance:
     """The (pseudo-)inverse of R, (batch, p, p). Rank is decided after scaling the columns."""
     batch, p, _ = factor.shape
     lengths = np.sqrt(np.einsum("bij,bij->bj", factor, factor))
@@ -148,12 +142,12 @@ def invert(factor: Array) -> Inverse:
         root[weak] = (right.mT * reciprocal[:, None, :]) @ left.mT
         null[weak] = right.mT * ~kept[:, None, :]
         rank[weak] = kept.sum(axis=1)
-    return Inverse(root / lengths[:, :, None], null, lengths, rank)
+    return Covariance(root / lengths[:, :, None], null, lengths, rank)
 
 
 def orthonormal(columns: Array) -> Array:
     """Orthonormal directions that span the same space as `columns`, (batch, q, n)."""
-    return invert(triangle(columns)).root.mT @ columns
+    return invert(r_factor(columns)).root.mT @ columns
 
 
 @np.errstate(all="ignore")

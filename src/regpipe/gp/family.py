@@ -4,7 +4,7 @@
 
 - if the scatter sets the scale, the log of the ratio of correlated to white variance, provided
   that there is white noise (a nugget, or relative error bars);
-- if the error bars are believed, the logs of the correlated variance and of any nugget's.
+- if the error bars are known_scale, the logs of the correlated variance and of any nugget's.
 
 An infinite entry switches a part off.
 """
@@ -14,8 +14,8 @@ from functools import cached_property
 
 import numpy as np
 
-from regpipe.noise.correlated import Covariance, factorise, is_markov, least_white
-from regpipe.noise.process import Process, White
+from regpipe.gp.correlated import KernelCovariance, factorise, is_markov, least_white
+from regpipe.gp.process import Process, White
 from regpipe.types import Array, Indices
 
 LONGEST = 100.0  # in ranges; by then only the kernel's shape at zero is seen
@@ -27,7 +27,7 @@ class Family:
     kernel: str
     points: Array  # (d, n), sorted, each predictor from 0 to 1
     bars: Array  # (n,) or (n, n): the shape of the white noise, with a mean variance of 1
-    believed: bool  # the bars are the white noise as they stand
+    known_scale: bool  # the bars are the white noise as they stand
     nugget: bool  # a white variance is fitted
 
     @property
@@ -56,15 +56,15 @@ class Family:
     def limits(self) -> tuple[Array, Array]:
         low, high = [self.spacing * 1e-3] * self.lengths, [LONGEST] * self.lengths
         most = min(1e-1 / least_white(self.kernel, self.points, self.bars), 1e16)
-        variances = self.believed + self.nugget
+        variances = self.known_scale + self.nugget
         low += [1e-9] * variances
-        high += [1e30 if self.believed else most] * variances
+        high += [1e30 if self.known_scale else most] * variances
         return np.log(low), np.log(high)
 
     def variances(self, theta: Array) -> tuple[float, float]:
         """The correlated variance and the fitted white one, up to any scale that is estimated."""
         rest = np.exp(theta[self.lengths :])
-        if self.believed:
+        if self.known_scale:
             return rest[0], rest[1] if self.nugget else 0.0
         if self.nugget and np.isfinite(rest[0]):
             return rest[0] / (1 + rest[0]), 1 / (1 + rest[0])
@@ -81,12 +81,12 @@ class Family:
         points = self.scaled(self.points, theta)
         return factorise(self.kernel, points, self._white(white, signal)), signal
 
-    def covariance(self, theta: Array, unit: float, order: Indices) -> Covariance:
+    def covariance(self, theta: Array, unit: float, order: Indices) -> KernelCovariance:
         process, variance = self.process(theta)
         signal, white = self.variances(theta)
         matrix = self._white(white, variance)
         diagonal = (matrix if matrix.ndim == 1 else matrix.diagonal()) + (signal > 0)
-        return Covariance(process, unit * np.sqrt(variance), order, diagonal)
+        return KernelCovariance(process, unit * np.sqrt(variance), order, diagonal)
 
     def thinned(self, most: int) -> tuple["Family", Indices]:
         """At most this many points, in clusters within clusters, so that every lag is kept."""
@@ -101,7 +101,7 @@ class Family:
         return replace(self, points=self.points[:, rows], bars=bars), rows
 
     def _white(self, fitted: float, per: float) -> Array:
-        if not self.believed:
+        if not self.known_scale:
             return self.bars * (fitted / per)
         added = fitted if self.bars.ndim == 1 else fitted * np.eye(self.n)
         return (self.bars + added) / per

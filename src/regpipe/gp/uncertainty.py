@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from regpipe.noise.descent import Minimum, differences
-from regpipe.noise.likelihood import Likelihood
+from regpipe.gp.descent import Minimum, differences
+from regpipe.gp.likelihood import Likelihood
 from regpipe.types import Array
 
 FLAT = 1e-4  # a curvature of the deviance that is no more than its rounding
@@ -39,7 +39,7 @@ def uncertainty(likelihood: Likelihood, best: Minimum, transform: Array) -> tupl
     curvatures, axes = np.linalg.eigh(np.nan_to_num(hessian, posinf=0, neginf=0))
     along = np.square(axes.T @ slopes)
     variances = (2 / np.maximum(curvatures, FLAT)) @ along
-    if not family.believed:  # the scale, which was profiled out, is in all but the lengths
+    if not family.known_scale:  # the scale, which was profiled out, is in all but the lengths
         scaled = np.ones(len(variances), bool)
         scaled[2 : 2 + k] = False
         variances[scaled] += 0.5 / (family.n - likelihood.rank)
@@ -49,5 +49,5 @@ def uncertainty(likelihood: Likelihood, best: Minimum, transform: Array) -> tupl
     # Satterthwaite's intervals are too wide here, since a sample that overstates the correlation
     # both raises the error and lowers its degrees of freedom. The correction is from simulation.
     dof = np.maximum(0.5 / variances[2 + k :], 1)
-    most = np.inf if family.believed else family.n - likelihood.rank
+    most = np.inf if family.known_scale else family.n - likelihood.rank
     return errors, np.minimum(1 + dof + dof**2 / 10, most)

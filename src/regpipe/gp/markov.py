@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from regpipe.noise.process import Process, checked, solve_banded
+from regpipe.gp.process import Process, checked, solve_banded
 from regpipe.types import Array, Indices
 
 FAR = 60.0  # a gap, in lengths, across which nothing is remembered

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from regpipe.noise.descent import NEGLIGIBLE, Minimum, descend
-from regpipe.noise.family import Family
-from regpipe.noise.likelihood import Likelihood
+from regpipe.gp.descent import NEGLIGIBLE, Minimum, descend
+from regpipe.gp.family import Family
+from regpipe.gp.likelihood import Likelihood
 from regpipe.types import Array
 
 MOST_STARTS = 4
@@ -60,14 +60,14 @@ def _with_faint_nugget(likelihood: Likelihood, theta: Array) -> Array:
     family = likelihood.family
     if not family.nugget:
         return theta
-    levels = (-2, -5) if family.believed else (5, 9, 13)
+    levels = (-2, -5) if family.known_scale else (5, 9, 13)
     return min([theta, *(np.append(theta[:-1], level) for level in levels)], key=likelihood)
 
 
 def _scan(likelihood: Likelihood) -> list[Array]:
     """The hollows of a grid of lengths, from the spacing to the range, by mixtures of noise."""
     family = likelihood.family
-    shortest = np.log(family.spacing * (0.6 if family.nugget or family.believed else 0.1))
+    shortest = np.log(family.spacing * (0.6 if family.nugget or family.known_scale else 0.1))
     # Between neighbouring lengths. Few points give the Gaussian kernel many narrow peaks.
     ratio = 1.7 if family.kernel == "gaussian" and family.n <= 128 else 2.5
     count = int(np.clip(np.ceil(-shortest / np.log(ratio)), 4, 16))
@@ -95,7 +95,7 @@ def _scan(likelihood: Likelihood) -> list[Array]:
 
 def _mixtures(likelihood: Likelihood) -> Array:
     family = likelihood.family
-    if not family.believed:
+    if not family.known_scale:
         # The smoother the kernel, the more sharply a faint nugget shapes the likelihood.
         ratios = [-1.5, 1.0, 4.0] if family.kernel == "exponential" else [-2.0, 1.0, 4.0, 8.0]
         return np.array(ratios)[:, None] if family.nugget else np.empty((1, 0))
@@ -115,9 +115,9 @@ def _independent(likelihood: Likelihood, theta: Array) -> Array:
     family = likelihood.family
     plain = theta.copy()
     plain[: family.lengths] = family.limits[0][: family.lengths]
-    if family.believed or family.nugget:
+    if family.known_scale or family.nugget:
         plain[family.lengths] = -np.inf
-    if family.believed and family.nugget:
+    if family.known_scale and family.nugget:
         plain[-1] = np.log(_excess(likelihood))
         plain[-1] = descend(
             lambda last: likelihood(np.append(plain[:-1], last)),
@@ -140,9 +140,9 @@ def _simplest(likelihood: Likelihood, best: Minimum, tolerance: float) -> Minimu
     if not likelihood(bare) < best.deviance + 10 * NEGLIGIBLE:
         return best
     if family.variances(bare)[0] == 0 or not family.variances(best.theta)[0]:
-        return Minimum(bare, likelihood(bare), bare, False) if family.believed else best
+        return Minimum(bare, likelihood(bare), bare, False) if family.known_scale else best
     return replace(descend(likelihood, bare, family.limits, tolerance), regular=False)
 
 
 def _without_nugget(family: Family, theta: Array) -> Array:
-    return np.append(theta[:-1], -np.inf if family.believed else np.inf)
+    return np.append(theta[:-1], -np.inf if family.known_scale else np.inf)

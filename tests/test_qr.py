@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from regpipe.factor import BLOCK, blocked_triangle, blocks, invert, triangle
+from regpipe.batches import BLOCK, blocks
+from regpipe.qr import blocked_r, invert, r_factor
 
 N = 5 * BLOCK + 17
 
@@ -33,10 +34,10 @@ def tall(kind: str) -> np.ndarray:
 
 
 def in_blocks(columns: np.ndarray) -> np.ndarray:
-    return blocked_triangle((columns[:, rows] for rows in blocks(columns.shape[1])), len(columns))
+    return blocked_r((columns[:, rows] for rows in blocks(columns.shape[1])), len(columns))
 
 
-def assert_same_triangle(factor: np.ndarray, columns: np.ndarray) -> None:
+def assert_same_r(factor: np.ndarray, columns: np.ndarray) -> None:
     """Every singular value of the scaled columns is as good as rounding them allows."""
     lengths = np.linalg.norm(columns, axis=1).clip(1e-300)
     scaled, expected = factor / lengths, np.linalg.qr(columns.T, mode="r") / lengths
@@ -58,7 +59,7 @@ ONE_SHORT = ["repeated_column", "zero_column", "levels_and_intercept"]
 def test_blocks_give_the_triangle_and_the_rank_of_the_whole(kind):
     columns = tall(kind)
     factor = in_blocks(columns)
-    assert_same_triangle(factor, columns)
+    assert_same_r(factor, columns)
     assert invert(factor[None, :-1, :-1]).rank[0] == len(columns) - 1 - (kind in ONE_SHORT)
 
 
@@ -68,7 +69,7 @@ def test_an_exact_fit_leaves_only_rounding(kind, size):
     columns = tall(kind)
     columns[-1] = size * (columns[0] - 3 * columns[2])
     factor = in_blocks(columns)
-    assert_same_triangle(factor, columns)
+    assert_same_r(factor, columns)
     assert abs(factor[-1, -1]) <= 1e-13 * np.linalg.norm(columns[-1])
 
 
@@ -78,13 +79,13 @@ def test_an_exact_fit_leaves_only_rounding(kind, size):
 def test_a_value_that_is_not_finite_spoils_its_own_member_only(value, row, column):
     batch = np.stack([tall("plain")] * 2)
     batch[0, column, row] = value
-    spoilt, sound = triangle(batch)
+    spoilt, sound = r_factor(batch)
     assert not np.isfinite(spoilt).all()
-    assert_same_triangle(sound, batch[1])
+    assert_same_r(sound, batch[1])
 
 
 @pytest.mark.parametrize("shape", [(1, 4, 30), (50, 4, 30), (1, 5, 3), (50, 5, 3), (2, 1, N)])
 def test_every_route_gives_the_products_of_the_columns(shape):
     columns = np.random.default_rng(2).normal(size=shape)
-    factor = triangle(columns)
+    factor = r_factor(columns)
     np.testing.assert_allclose(factor.mT @ factor, columns @ columns.mT, atol=1e-13 * shape[2])

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from regpipe.errors import InputError
-from regpipe.noise.correlated import Correlated, Covariance, factorise
-from regpipe.noise.gaussian import Banded, Fourier, bandwidth
-from regpipe.noise.markov import Exponential, Filter
-from regpipe.noise.process import Full
+from regpipe.gp.correlated import Correlated, KernelCovariance, factorise
+from regpipe.gp.gaussian import Banded, Fourier, bandwidth
+from regpipe.gp.markov import Exponential, Filter
+from regpipe.gp.process import Full
 
 KERNELS = {
     "exponential": lambda d: np.exp(-d),
@@ -88,7 +88,7 @@ def test_a_batch_acts_in_the_order_of_its_own_rows():
     for row, unit in zip(x, units, strict=True):
         order = np.argsort(row)
         process = factorise("matern32", row[None, order], np.full(30, 0.2))
-        members.append(Covariance(process, unit, order, np.full(30, 1.2)))
+        members.append(KernelCovariance(process, unit, order, np.full(30, 1.2)))
         matrices.append(unit**2 * (kernel_matrix("matern32", row, row) + 0.2 * np.eye(30)))
     noise, expected = Correlated(tuple(members)), np.array(matrices)
     roots = noise.colour(np.eye(30)[None])

@@ -5,9 +5,9 @@ from math import inf, isfinite, log
 
 import numpy as np
 
-from regpipe.factor import SINGULAR, triangle
-from regpipe.noise.family import Family
-from regpipe.noise.process import cholesky
+from regpipe.gp.family import Family
+from regpipe.gp.process import cholesky
+from regpipe.qr import SINGULAR, r_factor
 from regpipe.types import Array
 
 
@@ -24,7 +24,7 @@ class Likelihood:
     def __init__(self, family: Family, columns: Array, restricted: bool) -> None:
         self.family, self.restricted = family, restricted
         # An orthonormal basis, with the residuals clear of it, makes the normal equations safe.
-        factor = triangle(columns[None])[0]
+        factor = r_factor(columns[None])[0]
         lengths = np.linalg.norm(factor[:-1, :-1], axis=0)
         lengths[lengths == 0] = 1
         left, strength, right = np.linalg.svd(factor[:-1, :-1] / lengths)
@@ -62,6 +62,6 @@ class Likelihood:
         deviance = log_determinant + self.family.n * log(variance)
         if self.restricted:
             deviance += 2 * sum(map(log, design))
-        scale = 1.0 if self.family.believed else length**2 / self.count
+        scale = 1.0 if self.family.known_scale else length**2 / self.count
         deviance += length**2 / scale + self.count * log(scale)
         return Value(deviance, scale, root[:-1, :-1]) if isfinite(deviance) else Value(inf)

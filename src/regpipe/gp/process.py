@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from regpipe.factor import blocks
+from regpipe.batches import blocks
 from regpipe.kernels import correlation
 from regpipe.types import Array
 

@@ -1,0 +1,1 @@
+"""Gaussian-process errors: kernels, their fast factors, and the search for their parameters."""

@@ -1,1 +1,0 @@
-"""Noise: how residuals are turned into independent ones of equal variance."""
