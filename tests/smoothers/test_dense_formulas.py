@@ -5,7 +5,7 @@ import pytest
 from scipy.interpolate import BSpline
 from scipy.linalg import null_space
 
-from regpipe.smoothers.cells import BINNED_ABOVE, Frame, summarise
+from regpipe.smoothers.bins import BINNED_ABOVE, Scaling, summarise
 from regpipe.smoothers.kernel import RIDGE, Regression, Sample
 from regpipe.smoothers.local import fit_local
 from regpipe.smoothers.spline import fit_spline
@@ -20,7 +20,7 @@ def curve_data(n, power=1, seed=0):
 
 def fitted(smoother, x, y, errors, known_scale=False):
     x, y, errors = x[None], y[None], errors[None]
-    return smoother("x", Frame.around(x, y), x, y, errors, known_scale)
+    return smoother("x", Scaling.around(x, y), x, y, errors, known_scale)
 
 
 def spline_matrices(spline, x):
@@ -85,14 +85,14 @@ def test_local_is_the_weighted_line_under_a_triweight_of_its_bandwidth(n):
 def test_cells_keep_the_weighted_moments_of_their_points(n, power):
     x, y, errors = curve_data(n, power)
     x[: n // 4] = x[n // 4 : n // 2]
-    frame = Frame.around(x[None], y[None])
-    cells = summarise(frame, x[None], y[None], errors[None])
-    x, y, weight = frame.unit(x)[0], y - frame.level[0], errors**-2
+    scaling = Scaling.around(x[None], y[None])
+    bins = summarise(scaling, x[None], y[None], errors[None])
+    x, y, weight = scaling.unit(x)[0], y - scaling.level[0], errors**-2
     kept = [
-        cells.count.sum(),
-        (cells.weight * cells.x**2 + cells.xx).sum(),
-        (cells.weight * cells.x * cells.y + cells.xy).sum(),
-        (cells.weight * cells.y**2).sum() + cells.yy[0],
+        bins.count.sum(),
+        (bins.weight * bins.x**2 + bins.xx).sum(),
+        (bins.weight * bins.x * bins.y + bins.xy).sum(),
+        (bins.weight * bins.y**2).sum() + bins.yy[0],
     ]
     assert kept == pytest.approx([n, weight @ x**2, weight @ (x * y), weight @ y**2], rel=1e-10)
 

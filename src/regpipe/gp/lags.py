@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regpipe.gp.family import Family
+from regpipe.gp.kernel_model import KernelModel
 from regpipe.gp.process import distances
 from regpipe.kernels import correlation
 from regpipe.types import Array
@@ -12,16 +12,16 @@ MOST_POINTS = 1500
 FEWEST_PAIRS = 5
 
 
-def correlogram(family: Family, theta: Array, residuals: Array) -> Array:
+def correlogram(model: KernelModel, theta: Array, residuals: Array) -> Array:
     """(3, BINS): the lag, in ranges of the first predictor; the fitted correlation there; and the
     residuals' own, which is NaN where too few pairs lie that far apart.
     """
-    part, rows = family.thinned(MOST_POINTS)
-    signal, white = family.variances(theta)
-    lengths = np.exp(theta[: family.lengths])
-    points = family.scaled(part.points, theta)
+    part, rows = model.thinned(MOST_POINTS)
+    signal, white = model.variances(theta)
+    lengths = np.exp(theta[: model.lengths])
+    points = model.scaled(part.points, theta)
     span = np.linalg.norm(np.ptp(points, axis=1))
-    gap = max(family.spacing, family.n ** (-1 / len(points)))
+    gap = max(model.spacing, model.n ** (-1 / len(points)))
     farthest = min(max(4, 10 * gap / lengths.min()), span / 2)
     first, second = np.triu_indices(len(rows), 1)
     apart = distances(points, points)[first, second]
@@ -32,6 +32,6 @@ def correlogram(family: Family, theta: Array, residuals: Array) -> Array:
         np.bincount(bins, weights, BINS)[:BINS] for weights in (None, apart, products)
     )
     lag = np.where(pairs > 0, total / pairs, (np.arange(BINS) + 0.5) * farthest / BINS)
-    share = signal / (signal + white + family.known_scale)
+    share = signal / (signal + white + model.known_scale)
     observed = np.where(pairs >= FEWEST_PAIRS, observed / pairs, np.nan)
-    return np.stack([lag * lengths[0], share * correlation(family.kernel, lag), observed])
+    return np.stack([lag * lengths[0], share * correlation(model.kernel, lag), observed])

@@ -3,25 +3,27 @@
 import numpy as np
 
 from regpipe.gp.descent import Minimum, differences
-from regpipe.gp.likelihood import Likelihood
+from regpipe.gp.deviance import ProfiledDeviance
 from regpipe.types import Array
 
 FLAT = 1e-4  # a curvature of the deviance that is no more than its rounding
 
 
-def sizes(likelihood: Likelihood, theta: Array) -> Array:
-    """The amplitude and the white noise, in the family's unit, and the lengths, in ranges."""
-    family = likelihood.family
-    variances = np.array(family.variances(theta)) * likelihood.at(theta).scale
-    return np.append(np.sqrt(variances), np.exp(theta[: family.lengths]))
+def sizes(likelihood: ProfiledDeviance, theta: Array) -> Array:
+    """The amplitude and the white noise, in the model's unit, and the lengths, in ranges."""
+    model = likelihood.model
+    variances = np.array(model.variances(theta)) * likelihood.at(theta).scale
+    return np.append(np.sqrt(variances), np.exp(theta[: model.lengths]))
 
 
-def uncertainty(likelihood: Likelihood, best: Minimum, transform: Array) -> tuple[Array, Array]:
+def uncertainty(
+    likelihood: ProfiledDeviance, best: Minimum, transform: Array
+) -> tuple[Array, Array]:
     """The standard errors of the logs of `sizes`, and Satterthwaite's degrees of freedom for
     each of the mean's parameters, which are `transform` times those of the likelihood.
     """
-    family, theta = likelihood.family, best.centre
-    k, (low, high) = family.lengths, family.limits
+    model, theta = likelihood.model, best.centre
+    k, (low, high) = model.lengths, model.limits
     free = (theta > low) & (theta < high)
     gradients = transform @ likelihood.mapping
 
@@ -39,15 +41,15 @@ def uncertainty(likelihood: Likelihood, best: Minimum, transform: Array) -> tupl
     curvatures, axes = np.linalg.eigh(np.nan_to_num(hessian, posinf=0, neginf=0))
     along = np.square(axes.T @ slopes)
     variances = (2 / np.maximum(curvatures, FLAT)) @ along
-    if not family.known_scale:  # the scale, which was profiled out, is in all but the lengths
+    if not model.known_scale:  # the scale, which was profiled out, is in all but the lengths
         scaled = np.ones(len(variances), bool)
         scaled[2 : 2 + k] = False
-        variances[scaled] += 0.5 / (family.n - likelihood.rank)
+        variances[scaled] += 0.5 / (model.n - likelihood.rank)
     undetermined = along[curvatures <= FLAT, : 2 + k].sum(axis=0) > 1e-2
-    undetermined |= np.append(np.equal(family.variances(theta), 0), ~free[:k])
+    undetermined |= np.append(np.equal(model.variances(theta), 0), ~free[:k])
     errors = np.where(undetermined, np.inf, np.sqrt(variances[: 2 + k]))
     # Satterthwaite's intervals are too wide here, since a sample that overstates the correlation
     # both raises the error and lowers its degrees of freedom. The correction is from simulation.
     dof = np.maximum(0.5 / variances[2 + k :], 1)
-    most = np.inf if family.known_scale else family.n - likelihood.rank
+    most = np.inf if model.known_scale else model.n - likelihood.rank
     return errors, np.minimum(1 + dof + dof**2 / 10, most)

@@ -10,8 +10,8 @@ import numpy as np
 
 from regpipe.errors import InputError, TooFewPointsError
 from regpipe.gp.correlated import Correlated, KernelCovariance
-from regpipe.gp.family import MOST_LENGTHS
-from regpipe.gp.likelihood import Likelihood
+from regpipe.gp.deviance import ProfiledDeviance
+from regpipe.gp.kernel_model import MOST_LENGTHS
 from regpipe.gp.tuning import tune
 from regpipe.inference.fit import Fit
 from regpipe.limits import DENSE_ROWS
@@ -122,7 +122,7 @@ def _tuned(data: Dataset, member: int, task: Task, columns: Array, last: Tuned |
     layout = last.layout if last else _checked_layout(data, member, task, columns[-1])
     columns = columns.take(layout.order, axis=1)
     columns[-1] /= layout.unit
-    likelihood = Likelihood(layout.family, columns, task.spec.likelihood == "reml")
+    likelihood = ProfiledDeviance(layout.model, columns, task.spec.likelihood == "reml")
     best = tune(likelihood, task.refit, last.best if last else None)
     if not np.isfinite(best.deviance):
         raise InputError(
@@ -140,14 +140,14 @@ def _checked_layout(data: Dataset, member: int, task: Task, residuals: Array) ->
             "All the points lie at one place, so their correlation by distance cannot be fitted. "
             "Use another `method`."
         )
-    family = layout.family
-    if scatter <= 1e-14 * np.abs(data.y[member]).max() and not (family.known_scale and scatter):
+    model = layout.model
+    if scatter <= 1e-14 * np.abs(data.y[member]).max() and not (model.known_scale and scatter):
         raise InputError(
             "The model passes through every point, which leaves no errors to correlate. Use "
             "another `method`."
         )
-    if not family.known_scale and not family.nugget:
-        tied = np.flatnonzero(~np.diff(family.points).any(axis=0))
+    if not model.known_scale and not model.nugget:
+        tied = np.flatnonzero(~np.diff(model.points).any(axis=0))
         if len(tied):
             pair = data.naming(data.lines[member, layout.order[tied[0] : tied[0] + 2]])
             raise InputError(

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from regpipe.gp.deviance import ProfiledDeviance
 from regpipe.gp.lags import BINS, correlogram
-from regpipe.gp.likelihood import Likelihood
 from regpipe.gp.uncertainty import sizes, uncertainty
 from regpipe.inference.fit import Estimate, Extra, Fit
 from regpipe.inference.prediction import Predictor
@@ -112,12 +112,12 @@ def _with_doubts(fit: Fit, members: Members, length_errors: Array) -> Fit:
     for i, tuned in enumerate(members):
         if tuned is None:
             continue
-        family = tuned.layout.family
-        ranges = np.exp(tuned.best.theta[: family.lengths].min())
+        model = tuned.layout.model
+        ranges = np.exp(tuned.best.theta[: model.lengths].min())
         undetermined = not np.isfinite(length_errors[i]).any()
         endless[i] = ranges > 1 if undetermined else ranges > FAR_BEYOND and fit.complexity[i] > 0
         unsettled[i] = not tuned.best.settled
-        singular[i] = not (family.known_scale or family.nugget) and _held_by_rounding(tuned)
+        singular[i] = not (model.known_scale or model.nugget) and _held_by_rounding(tuned)
     return (
         fit.doubting(
             endless,
@@ -141,9 +141,9 @@ def _with_doubts(fit: Fit, members: Members, length_errors: Array) -> Fit:
 def _held_by_rounding(tuned: Tuned) -> bool:
     """Whether a trace of white noise, a little over the least that is allowed, changes the fit."""
     likelihood, best = tuned.likelihood, tuned.best
-    family = replace(likelihood.family, nugget=True)
-    with_trace = Likelihood(family, likelihood.columns, likelihood.restricted)
-    return not abs(with_trace(np.append(best.theta, family.limits[1][-1])) - best.deviance) < 0.1
+    model = replace(likelihood.model, nugget=True)
+    with_trace = ProfiledDeviance(model, likelihood.columns, likelihood.restricted)
+    return not abs(with_trace(np.append(best.theta, model.limits[1][-1])) - best.deviance) < 0.1
 
 
 class _Details(Mapping[str, Array]):
@@ -177,7 +177,7 @@ class _Details(Mapping[str, Array]):
             if tuned is not None:
                 layout = tuned.layout
                 table[:, i] = correlogram(
-                    layout.family, tuned.best.theta, residuals[i, layout.order]
+                    layout.model, tuned.best.theta, residuals[i, layout.order]
                 )
                 table[0, i] *= layout.ranges[0]
         return table

@@ -10,17 +10,17 @@ from regpipe.batches import take
 from regpipe.config.schema import FitSpec
 from regpipe.gp.correlated import KernelCovariance
 from regpipe.gp.descent import Minimum
-from regpipe.gp.family import Family
-from regpipe.gp.likelihood import Likelihood
+from regpipe.gp.deviance import ProfiledDeviance
+from regpipe.gp.kernel_model import KernelModel
 from regpipe.inference.fit import Estimate
 from regpipe.types import Array, Columns, Dataset, Indices
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How a member's rows and units map to those of its family of covariances."""
+    """How a member's rows and units map to those of its kernel model."""
 
-    family: Family
+    model: KernelModel
     order: Indices
     predictors: tuple[str, ...]  # the numeric ones that vary
     origin: Array  # (d, 1)
@@ -47,9 +47,9 @@ def lay_out(data: Dataset, member: int, spec: FitSpec, scatter: float) -> Layout
         typical = bars.mean()
     known_scale, nugget = white_noise(data, spec)
     points = (x.take(order, axis=1) - origin) / ranges
-    family = Family(spec.kernel, points, bars / typical, known_scale, nugget)
+    model = KernelModel(spec.kernel, points, bars / typical, known_scale, nugget)
     unit = np.sqrt(typical) if known_scale else scatter
-    return Layout(family, order, predictors, origin, ranges, unit)
+    return Layout(model, order, predictors, origin, ranges, unit)
 
 
 def white_noise(data: Dataset, spec: FitSpec) -> tuple[bool, bool]:
@@ -64,14 +64,14 @@ def white_noise(data: Dataset, spec: FitSpec) -> tuple[bool, bool]:
 @dataclass(frozen=True)
 class Tuned:
     layout: Layout
-    likelihood: Likelihood
+    likelihood: ProfiledDeviance
     best: Minimum
 
     @cached_property
     def covariance(self) -> KernelCovariance:
         layout, theta = self.layout, self.best.theta
         unit = layout.unit * np.sqrt(self.likelihood.at(theta).scale)
-        return layout.family.covariance(theta, unit, layout.order)
+        return layout.model.covariance(theta, unit, layout.order)
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class Kriging:
             if tuned is None:
                 continue
             layout, covariance = tuned.layout, tuned.covariance
-            at = layout.family.scaled(layout.points(x, i), tuned.best.theta)
+            at = layout.model.scaled(layout.points(x, i), tuned.best.theta)
             known = np.isfinite(at).all(axis=0)
             given = rows[i].take(layout.order, axis=1) if q else np.zeros((1, n))
             expected, share = covariance.process.krige(at[:, known], given, variance)

@@ -11,7 +11,7 @@ from regpipe.inference.fit import Extra, Fit
 from regpipe.methods.task import Task
 from regpipe.objective.noise import Independent
 from regpipe.smoothers.base import Smooth
-from regpipe.smoothers.cells import Frame
+from regpipe.smoothers.bins import Scaling
 from regpipe.smoothers.local import fit_local
 from regpipe.smoothers.spline import fit_spline
 from regpipe.smoothers.surface import Surface, fit_surface
@@ -52,17 +52,19 @@ class _Curve:
 def _curve_fit(
     data: Dataset,
     method: str,
-    smoother: Callable[[str, Frame, Array, Array, Array | None, bool], Smooth],
+    smoother: Callable[[str, Scaling, Array, Array, Array | None, bool], Smooth],
 ) -> Fit:
     _check_enough(data, method)
     ((name, x),) = data.x.items()
-    frame = Frame.around(x, data.y)
-    constant = frame.span[:, 0] == 0
+    scaling = Scaling.around(x, data.y)
+    constant = scaling.span[:, 0] == 0
     failures = _constant_predictors({name: constant}, method)
     if failures:  # any x will do to keep those members out of the others' way
         x = np.where(constant[:, None], np.arange(data.n), x)
-        frame = Frame.around(x, data.y)
-    return _fit(data, smoother(name, frame, x, data.y, data.y_error, _known_scale(data)), failures)
+        scaling = Scaling.around(x, data.y)
+    return _fit(
+        data, smoother(name, scaling, x, data.y, data.y_error, _known_scale(data)), failures
+    )
 
 
 def _surface_fit(data: Dataset, task: Task, method: str) -> tuple[Fit, Surface]:

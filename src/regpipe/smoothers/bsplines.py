@@ -14,7 +14,7 @@ PAIRS = [(first, second) for first in range(4) for second in range(first, 4)]
 
 
 @dataclass(frozen=True)
-class Basis:
+class SplineBasis:
     """At each of (batch, m) points, the four B-splines that are not zero there."""
 
     first: Indices  # the flat index of the first of them, among (batch, k)
@@ -22,7 +22,7 @@ class Basis:
     k: int
 
     @classmethod
-    def at(cls, knots: Array, segments: Indices, x: Array, slopes: bool = False) -> "Basis":
+    def at(cls, knots: Array, segments: Indices, x: Array, slopes: bool = False) -> "SplineBasis":
         """By de Boor's recurrence. `knots` go on for three more beyond each end."""
         segment = locate(knots[:, 3:-3], x, segments)
         where, line = flat(segment, knots.shape[1]), knots.ravel()

@@ -1,7 +1,7 @@
 """Local linear regression on one predictor, with its bandwidth chosen by cross-validation.
 
 The kernel is the triweight, and the bandwidth its standard deviation. A line is fitted at each of
-some cells a third of a bandwidth wide, so a fit costs the same for any number of points, and has
+some bins a third of a bandwidth wide, so a fit costs the same for any number of points, and has
 no need of a line where there are none.
 """
 
@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe.batches import blocks
-from regpipe.smoothers.cells import BINS, PHASE, Cells, Frame, summarise
+from regpipe.smoothers.bins import BINS, PHASE, Bins, Scaling, summarise
 from regpipe.smoothers.rows import CACHED, assemble, in_blocks, locate, pick, take
 from regpipe.smoothers.windows import Lines, Windows
 from regpipe.types import Array, Columns, Indices
 
-RADII = 8 * 2 ** np.array([0.5, 0.25, 0, -0.25])  # in cells; halving those continues the series
-ALWAYS_TRIED = 512  # finer cells than 1/512 of the range are tried only while they may help
+RADII = 8 * 2 ** np.array([0.5, 0.25, 0, -0.25])  # in bins; halving those continues the series
+ALWAYS_TRIED = 512  # finer bins than 1/512 of the range are tried only while they may help
 # Plain generalised cross-validation undersmooths badly in one sample out of ten or so. Charging
 # more for each parameter ends that, and costs the others little.
 CHARGE = 0.4
@@ -27,7 +27,7 @@ STEADY = 25  # parameters, beyond which the score's noise, and so the charge, gr
 @dataclass(frozen=True)
 class Local:
     predictor: str
-    frame: Frame
+    scaling: Scaling
     lines: Lines
 
     @property
@@ -40,7 +40,7 @@ class Local:
 
     @property
     def tuning(self) -> Mapping[str, Array]:
-        return {"bandwidth": self.lines.bandwidth * self.frame.span[:, 0]}
+        return {"bandwidth": self.lines.bandwidth * self.scaling.span[:, 0]}
 
     def values(self, x: Columns) -> Array:
         return in_blocks(self._values, x[self.predictor], len(self.noise))
@@ -49,15 +49,15 @@ class Local:
         return in_blocks(self._variance, x[self.predictor], len(self.noise))
 
     def _values(self, x: Array) -> Array:
-        lines, between = self.lines, _Between.of(self.lines, self.frame.unit(x))
+        lines, between = self.lines, _Between.of(self.lines, self.scaling.unit(x))
         turn = pick(lines.slope, between.left + 1) - pick(lines.slope, between.left)
         # Across a gap the slopes at its edges say little, and the chord is the safer guess.
         sag = turn * np.minimum(between.gap, 2 * between.blend(lines.width)) / 2
         inside = between.blend(lines.height) - sag * between.share * (1 - between.share)
-        return self.frame.level + inside + between.beyond * between.blend(lines.slope)
+        return self.scaling.level + inside + between.beyond * between.blend(lines.slope)
 
     def _variance(self, x: Array) -> Array:
-        lines, between = self.lines, _Between.of(self.lines, self.frame.unit(x))
+        lines, between = self.lines, _Between.of(self.lines, self.scaling.unit(x))
         near = between.blend(lines.height_variance)
         width = between.blend(lines.width)
         # At the best bandwidth the truth bends by about half an error within one. Where there are
@@ -90,26 +90,26 @@ class _Between:
 
 
 def fit_local(
-    predictor: str, frame: Frame, x: Array, y: Array, errors: Array | None, known_scale: bool
+    predictor: str, scaling: Scaling, x: Array, y: Array, errors: Array | None, known_scale: bool
 ) -> Local:
     batch, n = y.shape
-    cells = summarise(frame, x, y, errors)
+    bins = summarise(scaling, x, y, errors)
     parts = [
-        (block, _best_lines(take(cells, block), n, known_scale))
-        for block in blocks(batch, CACHED // 4 // cells.x.shape[1])
+        (block, _best_lines(take(bins, block), n, known_scale))
+        for block in blocks(batch, CACHED // 4 // bins.x.shape[1])
     ]
-    return Local(predictor, frame, assemble(parts, batch))
+    return Local(predictor, scaling, assemble(parts, batch))
 
 
-def _best_lines(cells: Cells, n: int, known_scale: bool) -> Lines:
+def _best_lines(bins: Bins, n: int, known_scale: bool) -> Lines:
     """Kernels are tried from wide to narrow; for uneven x, kernels in the rank of x too."""
-    batch, floor = len(cells.size), 1e8 * cells.rounding
+    batch, floor = len(bins.size), 1e8 * bins.rounding
     score, winner = np.full(batch, np.inf), np.zeros(batch, np.intp)
-    explained = n * _noise_bound(cells)
-    tried: list[tuple[Indices, Cells, float, bool]] = []
-    for by_rank, members in enumerate([np.arange(batch), np.flatnonzero(cells.uneven)]):
+    explained = n * _noise_bound(bins)
+    tried: list[tuple[Indices, Bins, float, bool]] = []
+    for by_rank, members in enumerate([np.arange(batch), np.flatnonzero(bins.uneven)]):
         active = np.arange(len(members))
-        for divisions, level in _pyramid(take(cells, members), n, bool(by_rank)):
+        for divisions, level in _pyramid(take(bins, members), n, bool(by_rank)):
             some, who, first = take(level, active), members[active], len(tried)
             windows = Windows.around(some, bool(by_rank))
             for radius in RADII:
@@ -133,12 +133,12 @@ def _best_lines(cells: Cells, n: int, known_scale: bool) -> Lines:
     return assemble(parts, batch)
 
 
-def _noise_bound(cells: Cells) -> Array:
-    """The most that the noise can be, by the differences between neighbouring cells."""
-    left, right = cells.weight[:, :-1], cells.weight[:, 1:]
+def _noise_bound(bins: Bins) -> Array:
+    """The most that the noise can be, by the differences between neighbouring bins."""
+    left, right = bins.weight[:, :-1], bins.weight[:, 1:]
     weight = np.divide(left * right, left + right, out=np.zeros(left.shape), where=right > 0)
-    pairs = cells.size - 1
-    return np.vecdot(weight, np.diff(cells.y) ** 2) / pairs * (1 + 5 / np.sqrt(pairs))
+    pairs = bins.size - 1
+    return np.vecdot(weight, np.diff(bins.y) ** 2) / pairs * (1 + 5 / np.sqrt(pairs))
 
 
 def _score(squares: Array, trace: Array, n: int, known_scale: bool) -> Array:
@@ -150,14 +150,14 @@ def _score(squares: Array, trace: Array, n: int, known_scale: bool) -> Array:
     return n * (np.log(squares) - 2 * np.log(spare))
 
 
-def _pyramid(cells: Cells, n: int, by_rank: bool) -> Iterator[tuple[int, Cells]]:
-    """The cells merged into 4, 8, 16... divisions of the range, or of the points."""
+def _pyramid(bins: Bins, n: int, by_rank: bool) -> Iterator[tuple[int, Bins]]:
+    """The bins merged into 4, 8, 16... divisions of the range, or of the points."""
     levels = []
     finest = min(BINS, 1 << (3 * n).bit_length())
-    while finest >= 4 and len(cells.size):
-        position = cells.rank if by_rank else cells.x
+    while finest >= 4 and len(bins.size):
+        position = bins.rank if by_rank else bins.x
         division = np.floor((position * (BINS - 3 * PHASE) + PHASE) * (finest / BINS))
-        cells = cells.merged(division[:, 1:] > division[:, :-1])
-        levels.append((finest, cells))
+        bins = bins.merged(division[:, 1:] > division[:, :-1])
+        levels.append((finest, bins))
         finest //= 2
     return reversed(levels)

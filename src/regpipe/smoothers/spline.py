@@ -7,8 +7,8 @@ import numpy as np
 
 from regpipe.batches import blocks
 from regpipe.smoothers import bsplines
-from regpipe.smoothers.bsplines import Basis
-from regpipe.smoothers.cells import Cells, Frame, summarise
+from regpipe.smoothers.bins import Bins, Scaling, summarise
+from regpipe.smoothers.bsplines import SplineBasis
 from regpipe.smoothers.rows import CACHED, assemble, in_blocks, pick, take
 from regpipe.types import Array, Columns, Flags, Indices
 
@@ -18,8 +18,8 @@ LIGHTEST, HEAVIEST = -18.0, 18.0
 
 
 @dataclass(frozen=True)
-class Curve:
-    """Splines in a Frame."""
+class SplineCurve:
+    """Splines in a Scaling."""
 
     knots: Array
     segments: Indices
@@ -35,8 +35,8 @@ class Curve:
 @dataclass(frozen=True)
 class Spline:
     predictor: str
-    frame: Frame
-    curve: Curve
+    scaling: Scaling
+    curve: SplineCurve
 
     @property
     def complexity(self) -> Array:
@@ -57,7 +57,7 @@ class Spline:
         return in_blocks(self._variance, x[self.predictor], len(self.noise))
 
     def _values(self, x: Array) -> Array:
-        return self.frame.level + self._basis(x)[0].combine(self.curve.coefficients)
+        return self.scaling.level + self._basis(x)[0].combine(self.curve.coefficients)
 
     def _variance(self, x: Array) -> Array:
         curve, (basis, beyond) = self.curve, self._basis(x)
@@ -67,34 +67,34 @@ class Spline:
         unseen = steps**3 / (3 * curve.penalty[:, None])
         return curve.noise[:, None] * (np.maximum(basis.quadratic(curve.inverse), 0) + unseen)
 
-    def _basis(self, x: Array) -> tuple[Basis, Array]:
+    def _basis(self, x: Array) -> tuple[SplineBasis, Array]:
         """The basis, continued as lines past the data, and how far past them each x is."""
-        unit = self.frame.unit(x)
+        unit = self.scaling.unit(x)
         inside = np.clip(unit, 0, 1)
-        basis, beyond = Basis.at(self.curve.knots, self.curve.segments, inside), unit - inside
+        basis, beyond = SplineBasis.at(self.curve.knots, self.curve.segments, inside), unit - inside
         if beyond.any():
-            slopes = Basis.at(self.curve.knots, self.curve.segments, inside, slopes=True)
+            slopes = SplineBasis.at(self.curve.knots, self.curve.segments, inside, slopes=True)
             for height, slope in zip(basis.heights, slopes.heights, strict=True):
                 height += beyond * slope
         return basis, beyond
 
 
 def fit_spline(
-    predictor: str, frame: Frame, x: Array, y: Array, errors: Array | None, known_scale: bool
+    predictor: str, scaling: Scaling, x: Array, y: Array, errors: Array | None, known_scale: bool
 ) -> Spline:
     batch, n = y.shape
-    cells = summarise(frame, x, y, errors)
+    bins = summarise(scaling, x, y, errors)
     parts = [
-        (block, _best_curve(take(cells, block), n, known_scale))
-        for block in blocks(batch, CACHED // cells.x.shape[1])
+        (block, _best_curve(take(bins, block), n, known_scale))
+        for block in blocks(batch, CACHED // bins.x.shape[1])
     ]
-    return Spline(predictor, frame, assemble(parts, batch))
+    return Spline(predictor, scaling, assemble(parts, batch))
 
 
-def _best_curve(cells: Cells, n: int, known_scale: bool) -> Curve:
-    score = np.full(len(cells.size), np.inf)
+def _best_curve(bins: Bins, n: int, known_scale: bool) -> SplineCurve:
+    score = np.full(len(bins.size), np.inf)
     parts = []
-    for members, curve in _candidates(cells, n, known_scale):
+    for members, curve in _candidates(bins, n, known_scale):
         # Evenly spaced and fewer knots come first, and yield only to clear evidence.
         better = np.flatnonzero(curve.score < score[members] - 2)
         score[members[better]] = curve.score[better]
@@ -103,36 +103,36 @@ def _best_curve(cells: Cells, n: int, known_scale: bool) -> Curve:
     return assemble(parts, len(score))
 
 
-def _candidates(cells: Cells, n: int, known_scale: bool) -> Iterator[tuple[Indices, Curve]]:
+def _candidates(bins: Bins, n: int, known_scale: bool) -> Iterator[tuple[Indices, SplineCurve]]:
     """Even knots, and knots at quantiles for uneven x; doubled for the members that need it."""
     # Without error bars some points must be left over to measure the noise.
     most = min(MOST_SEGMENTS, n if known_scale else max(1, min(n - 5, 2 * n // 3)))
     for by_rank in (False, True):
-        members = np.flatnonzero(cells.uneven) if by_rank else np.arange(len(cells.size))
+        members = np.flatnonzero(bins.uneven) if by_rank else np.arange(len(bins.size))
         segments = min(round(4 * n ** (1 / 3)), 100, most)
         while len(members):
-            some = take(cells, members)
+            some = take(bins, members)
             curve = penalised(some.as_points(), _knots(some, segments, by_rank), n, known_scale)
             yield members, curve
             members = members[curve.cramped & (segments < most)]
             segments = min(2 * segments, most)
 
 
-def _knots(cells: Cells, segments: int, by_rank: bool) -> Array:
-    knots = np.tile(np.linspace(0, 1, segments + 1), (len(cells.size), 1))
+def _knots(bins: Bins, segments: int, by_rank: bool) -> Array:
+    knots = np.tile(np.linspace(0, 1, segments + 1), (len(bins.size), 1))
     if by_rank:  # of the distinct x, so that ties cannot make knots coincide
-        place = knots[:, 1:-1] * (cells.size[:, None] - 1)
+        place = knots[:, 1:-1] * (bins.size[:, None] - 1)
         index = place.astype(np.intp)
-        below = pick(cells.x, index)
-        knots[:, 1:-1] = below + (place - index) * (pick(cells.x, index + 1) - below)
+        below = pick(bins.x, index)
+        knots[:, 1:-1] = below + (place - index) * (pick(bins.x, index + 1) - below)
     beyond = np.arange(1, 4)
     return np.hstack([-knots[:, 1:2] * beyond[::-1], knots, 1 + (1 - knots[:, -2:-1]) * beyond])
 
 
-def penalised(points: Cells, knots: Array, n: int, known_scale: bool) -> Curve:
+def penalised(points: Bins, knots: Array, n: int, known_scale: bool) -> SplineCurve:
     """The spline on these knots, at the most likely weight of the penalty."""
     segments = np.full(len(knots), knots.shape[1] - 7)
-    basis = Basis.at(knots, segments, points.x)
+    basis = SplineBasis.at(knots, segments, points.x)
     # The penalty leaves a line alone. Taking it out first keeps it from costing digits.
     centres = (knots[:, 1:-3] + knots[:, 2:-2] + knots[:, 3:-1]) / 3
     line, heights = _detrend(points, centres)
@@ -147,7 +147,7 @@ def penalised(points: Cells, knots: Array, n: int, known_scale: bool) -> Curve:
     misfit = np.sqrt(points.weight) * (heights - basis.combine(coefficients))
     squares = np.vecdot(misfit, misfit)
     runs = np.vecdot(misfit[:, 1:], misfit[:, :-1]) * np.sqrt(points.size)
-    return Curve(
+    return SplineCurve(
         *(knots, segments, coefficients + line, inverse),
         penalty=system.unit * np.exp(log_penalty[:, 0]),
         complexity=complexity,
@@ -157,7 +157,7 @@ def penalised(points: Cells, knots: Array, n: int, known_scale: bool) -> Curve:
     )
 
 
-def _detrend(points: Cells, at: Array) -> tuple[Array, Array]:
+def _detrend(points: Bins, at: Array) -> tuple[Array, Array]:
     """The weighted line at some places, and the points' heights above it."""
     share = points.weight / points.weight.sum(axis=1, keepdims=True)
     middle, level = np.vecdot(share, points.x)[:, None], np.vecdot(share, points.y)[:, None]
@@ -181,7 +181,13 @@ class _System:
 
     @classmethod
     def build(
-        cls, basis: Basis, points: Cells, knots: Array, rounding: Array, n: int, known_scale: bool
+        cls,
+        basis: SplineBasis,
+        points: Bins,
+        knots: Array,
+        rounding: Array,
+        n: int,
+        known_scale: bool,
     ) -> "_System":
         gram, weighted = basis.gram(points.weight), points.weight * points.y
         roughness, constant = bsplines.roughness(knots)

@@ -1,4 +1,4 @@
-"""Points along one predictor, summarised in cells, so that tuning costs the same for any n."""
+"""Points along one predictor, summarised in bins, so that tuning costs the same for any n."""
 
 from dataclasses import dataclass, replace
 
@@ -16,7 +16,7 @@ PHASE = (3 - 5**0.5) / 2
 
 
 @dataclass(frozen=True)
-class Frame:
+class Scaling:
     """Takes x to [0, 1] and y to near 0. Each is (batch, 1)."""
 
     low: Array
@@ -24,7 +24,7 @@ class Frame:
     level: Array
 
     @classmethod
-    def around(cls, x: Array, y: Array) -> "Frame":
+    def around(cls, x: Array, y: Array) -> "Scaling":
         low = x.min(axis=1, keepdims=True)
         some = np.sort(y[:, :31], axis=1)
         return cls(low, x.max(axis=1, keepdims=True) - low, some[:, some.shape[1] // 2, None])
@@ -34,8 +34,8 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Cells:
-    """Cells in order of x, in a Frame. Arrays are (batch, m), padded with weightless cells."""
+class Bins:
+    """Bins in order of x, in a Scaling. Arrays are (batch, m), padded with weightless bins."""
 
     count: Array
     weight: Array
@@ -43,12 +43,12 @@ class Cells:
     y: Array
     xx: Array  # the weighted sums of products about those means
     xy: Array
-    yy: Array  # (batch,): likewise, over all cells
-    size: Indices  # (batch,): the cells before the padding
+    yy: Array  # (batch,): likewise, over all bins
+    size: Indices  # (batch,): the bins before the padding
 
     @property
     def rank(self) -> Array:
-        """The share of the points that lie before the middle of each cell."""
+        """The share of the points that lie before the middle of each bin."""
         before = np.cumsum(self.count, axis=1)
         return (before - self.count / 2) / before[:, -1:]
 
@@ -64,8 +64,8 @@ class Cells:
         total = self.yy + np.vecdot(self.weight * self.y, self.y)
         return 1e-20 * total + np.finfo(float).tiny ** 0.75
 
-    def merged(self, apart: Flags) -> "Cells":
-        """Each cell joined to the next, except where they are to stay `apart`, (batch, m - 1)."""
+    def merged(self, apart: Flags) -> "Bins":
+        """Each bin joined to the next, except where they are to stay `apart`, (batch, m - 1)."""
         real = self.count[:, 1:] > 0
         if (apart | ~real).all():
             return self
@@ -80,7 +80,7 @@ class Cells:
         y = totals(where, self.weight * self.y, width) / divisor
         dx, dy = self.x - x.take(where), self.y - y.take(where)
         dx[np.abs(dx) < 1e-12 * self.x] = 0
-        return Cells(
+        return Bins(
             totals(where, self.count, width),
             *(weight, x, y),
             xx=totals(where, self.xx + self.weight * dx * dx, width),
@@ -89,8 +89,8 @@ class Cells:
             size=size,
         )
 
-    def as_points(self) -> "Cells":
-        """Each cell as two points with the same moments, where any cell has a width."""
+    def as_points(self) -> "Bins":
+        """Each bin as two points with the same moments, where any bin has a width."""
         if not self.xx.any():
             return self
         reach = np.sqrt(self.xx / np.where(self.weight > 0, self.weight, 1))
@@ -100,7 +100,7 @@ class Cells:
             return np.stack([middle - step, middle + step], axis=2).reshape(len(middle), -1)
 
         weight = pairs(self.weight / 2, 0)
-        return Cells(
+        return Bins(
             *(pairs(self.count / 2, 0), weight, pairs(self.x, reach), pairs(self.y, slope * reach)),
             *(np.zeros_like(weight), np.zeros_like(weight)),
             yy=np.maximum(self.yy - np.vecdot(slope, self.xy), 0),
@@ -108,24 +108,29 @@ class Cells:
         )
 
 
-def summarise(frame: Frame, x: Array, y: Array, errors: Array | None) -> Cells:
-    """One cell to each distinct x, or narrow bins of very many points."""
+def summarise(scaling: Scaling, x: Array, y: Array, errors: Array | None) -> Bins:
+    """One bin to each distinct x, or narrow bins of very many points."""
     batch, n = y.shape
     if n > BINNED_ABOVE:
         members = [slice(member, member + 1) for member in range(batch)]
         binned = [
-            _bin(Frame(frame.low[m], frame.span[m], frame.level[m]), x[m], y[m], _rows(errors, m))
+            _bin(
+                Scaling(scaling.low[m], scaling.span[m], scaling.level[m]),
+                x[m],
+                y[m],
+                _rows(errors, m),
+            )
             for m in members
         ]
-        cells = assemble(list(zip(members, binned, strict=True)), batch)
-        real = np.arange(cells.x.shape[1]) < cells.size[:, None]
-        padded = {name: real * getattr(cells, name) for name in ("count", "weight", "xx", "xy")}
-        return replace(cells, x=np.where(real, cells.x, 1), **padded)
+        bins = assemble(list(zip(members, binned, strict=True)), batch)
+        real = np.arange(bins.x.shape[1]) < bins.size[:, None]
+        padded = {name: real * getattr(bins, name) for name in ("count", "weight", "xx", "xy")}
+        return replace(bins, x=np.where(real, bins.x, 1), **padded)
     order = flat(x.argsort(axis=1), n)
-    unit, ones, zeros = frame.unit(x.take(order)), np.ones(y.shape), np.zeros(y.shape)
+    unit, ones, zeros = scaling.unit(x.take(order)), np.ones(y.shape), np.zeros(y.shape)
     weight = ones if errors is None else errors.take(order) ** -2.0
-    heights = y.take(order) - frame.level
-    points = Cells(ones, weight, unit, heights, zeros, zeros, np.zeros(batch), np.full(batch, n))
+    heights = y.take(order) - scaling.level
+    points = Bins(ones, weight, unit, heights, zeros, zeros, np.zeros(batch), np.full(batch, n))
     return points.merged(np.diff(unit) > 1e-12 * unit[:, 1:])
 
 
@@ -133,30 +138,30 @@ def _rows(errors: Array | None, members: slice) -> Array | None:
     return None if errors is None else errors[members]
 
 
-def _bin(frame: Frame, x: Array, y: Array, errors: Array | None) -> Cells:
+def _bin(scaling: Scaling, x: Array, y: Array, errors: Array | None) -> Bins:
     """One member in even bins, which are cut again at quantiles if any is crowded."""
-    cells = _accumulate(frame, x, y, errors, None)
-    if cells.count[cells.xx > 0].max(initial=0) < x.size / 256:
-        return cells
-    quantiles = frame.unit(np.sort(x)[:, :: x.size // (BINS // 2)])
+    bins = _accumulate(scaling, x, y, errors, None)
+    if bins.count[bins.xx > 0].max(initial=0) < x.size / 256:
+        return bins
+    quantiles = scaling.unit(np.sort(x)[:, :: x.size // (BINS // 2)])
     edges = np.union1d(quantiles, (np.arange(0, BINS, 2) + PHASE) / BINS)
-    return _accumulate(frame, x, y, errors, edges)
+    return _accumulate(scaling, x, y, errors, edges)
 
 
 def _accumulate(
-    frame: Frame, x: Array, y: Array, errors: Array | None, edges: Array | None
-) -> Cells:
+    scaling: Scaling, x: Array, y: Array, errors: Array | None, edges: Array | None
+) -> Bins:
     """One pass over the points. Within it, x is measured from the left edge of its bin."""
-    bins = BINS + 1 if edges is None else len(edges)
-    sums, squares = np.zeros((6, bins)), 0.0
+    size = BINS + 1 if edges is None else len(edges)
+    sums, squares = np.zeros((6, size)), 0.0
     for block in blocks(x.size, CACHED):
-        index, dx = _place(frame, x[:, block], edges)
-        dy = y[0, block] - frame.level[0]
+        index, dx = _place(scaling, x[:, block], edges)
+        dy = y[0, block] - scaling.level[0]
         weight = None if errors is None else errors[0, block] ** -2.0
         wx, wy = (dx, dy) if weight is None else (weight * dx, weight * dy)
         terms = (None, wx, wy, wx * dx, wx * dy, *([] if weight is None else [weight]))
         for total, term in zip(sums, terms, strict=False):
-            total += np.bincount(index, term, bins)
+            total += np.bincount(index, term, size)
         squares += wy @ dy
     used = np.flatnonzero(sums[0])
     count, sx, sy, sxx, sxy, sw = sums[:, None, used]
@@ -164,21 +169,21 @@ def _accumulate(
     left, unit = ((used - PHASE) / BINS, 1 / BINS) if edges is None else (edges[used], 1.0)
     xx, xy = sxx - sx * sx / sw, sxy - sx * sy / sw
     wide = xx > 1e-9 * sxx
-    return Cells(
+    return Bins(
         *(count, sw, left + unit * sx / sw, sy / sw, wide * xx * unit**2, wide * xy * unit),
         yy=np.maximum(squares - np.vecdot(sy, sy / sw), 0),
         size=np.array([len(used)]),
     )
 
 
-def _place(frame: Frame, x: Array, edges: Array | None) -> tuple[Indices, Array]:
+def _place(scaling: Scaling, x: Array, edges: Array | None) -> tuple[Indices, Array]:
     """Each point's bin, and how far into it the point lies: in bin widths if they are even."""
     if edges is not None:
-        unit = frame.unit(x)[0]
+        unit = scaling.unit(x)[0]
         index = edges.searchsorted(unit, "right") - 1
         return index, unit - edges[index]
-    position = x[0] - frame.low[0]
-    position *= BINS / frame.span[0]
+    position = x[0] - scaling.low[0]
+    position *= BINS / scaling.span[0]
     position += PHASE
     whole = np.floor(position)
     position -= whole

@@ -5,24 +5,24 @@ from math import inf, isfinite, log
 
 import numpy as np
 
-from regpipe.gp.family import Family
+from regpipe.gp.kernel_model import KernelModel
 from regpipe.gp.process import cholesky
 from regpipe.qr import SINGULAR, r_factor
 from regpipe.types import Array
 
 
 @dataclass(frozen=True)
-class Value:
+class Evaluation:
     deviance: float  # -2 log-likelihood, less a constant
-    scale: float = np.nan  # the variance that multiplies the family's covariance
+    scale: float = np.nan  # the variance that multiplies the model's covariance
     root: Array | None = None  # Cholesky factor of the precision of the basis's coefficients
 
 
-class Likelihood:
-    """`columns`, (p + 1, n), are the mean's Jacobian and the residuals, in the family's order."""
+class ProfiledDeviance:
+    """`columns`, (p + 1, n), are the mean's Jacobian and the residuals, in the model's order."""
 
-    def __init__(self, family: Family, columns: Array, restricted: bool) -> None:
-        self.family, self.restricted = family, restricted
+    def __init__(self, model: KernelModel, columns: Array, restricted: bool) -> None:
+        self.model, self.restricted = model, restricted
         # An orthonormal basis, with the residuals clear of it, makes the normal equations safe.
         factor = r_factor(columns[None])[0]
         lengths = np.linalg.norm(factor[:-1, :-1], axis=0)
@@ -35,33 +35,35 @@ class Likelihood:
         mixing[:-1, :-1] = self.mapping.T
         mixing[-1] = np.append(-self.mapping @ (factor[:-1, -1] @ left[:, kept]), 1)
         self.columns = mixing @ columns
-        self.count = family.n - self.rank * restricted
-        self._known: dict[bytes, Value] = {}
+        self.count = model.n - self.rank * restricted
+        self._known: dict[bytes, Evaluation] = {}
 
     def __call__(self, theta: Array) -> float:
         return self.at(theta).deviance
 
-    def at(self, theta: Array) -> Value:
+    def at(self, theta: Array) -> Evaluation:
         key = theta.tobytes()
         if key not in self._known:
             try:
                 self._known[key] = self._evaluate(theta)
             except np.linalg.LinAlgError:
-                self._known[key] = Value(inf)
+                self._known[key] = Evaluation(inf)
         return self._known[key]
 
-    def thinned(self, most: int) -> "Likelihood":
-        family, rows = self.family.thinned(most)
-        return Likelihood(family, self.columns[:, rows], self.restricted)
+    def thinned(self, most: int) -> "ProfiledDeviance":
+        model, rows = self.model.thinned(most)
+        return ProfiledDeviance(model, self.columns[:, rows], self.restricted)
 
-    def _evaluate(self, theta: Array) -> Value:
-        process, variance = self.family.process(theta)
+    def _evaluate(self, theta: Array) -> Evaluation:
+        process, variance = self.model.process(theta)
         log_determinant, gram = process.measure(self.columns)
         root = cholesky(gram / variance)
         *design, length = root.diagonal().tolist()
-        deviance = log_determinant + self.family.n * log(variance)
+        deviance = log_determinant + self.model.n * log(variance)
         if self.restricted:
             deviance += 2 * sum(map(log, design))
-        scale = 1.0 if self.family.known_scale else length**2 / self.count
+        scale = 1.0 if self.model.known_scale else length**2 / self.count
         deviance += length**2 / scale + self.count * log(scale)
-        return Value(deviance, scale, root[:-1, :-1]) if isfinite(deviance) else Value(inf)
+        return (
+            Evaluation(deviance, scale, root[:-1, :-1]) if isfinite(deviance) else Evaluation(inf)
+        )

@@ -23,7 +23,7 @@ MOST_LENGTHS = 4  # more predictors than this share one length
 
 
 @dataclass(frozen=True)
-class Family:
+class KernelModel:
     kernel: str
     points: Array  # (d, n), sorted, each predictor from 0 to 1
     bars: Array  # (n,) or (n, n): the shape of the white noise, with a mean variance of 1
@@ -88,7 +88,7 @@ class Family:
         diagonal = (matrix if matrix.ndim == 1 else matrix.diagonal()) + (signal > 0)
         return KernelCovariance(process, unit * np.sqrt(variance), order, diagonal)
 
-    def thinned(self, most: int) -> tuple["Family", Indices]:
+    def thinned(self, most: int) -> tuple["KernelModel", Indices]:
         """At most this many points, in clusters within clusters, so that every lag is kept."""
         digits = (self.n - 1).bit_length()
         rows = np.arange(self.n)
