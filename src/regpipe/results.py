@@ -1,10 +1,10 @@
 """What the analysis hands to the figures and the report."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from regpipe.types import Array, Rows
+from regpipe.types import Array, Flags, Rows
 
 if TYPE_CHECKING:  # a job that only fits does not pay for pandas
     import pandas as pd
@@ -59,34 +59,69 @@ class Band:
 
 
 @dataclass(frozen=True)
+class SolverPath:
+    """Where an iterative solver stood, from its start."""
+
+    steps: Array  # (k,)
+    cost: Array  # (k,)
+    beta: Array  # (k, p)
+
+
+@dataclass(frozen=True)
+class ExactMinimum:
+    """What a solver named in the config aimed at."""
+
+    beta: Array  # (p,)
+    cost: float
+    condition: float  # the condition number of the Jacobian there
+
+
+@dataclass(frozen=True)
+class JointRegion:
+    """The joint confidence regions of two parameters, on a grid."""
+
+    pair: tuple[str, str]
+    x: Array  # (j,): values of the first
+    y: Array  # (k,): values of the second
+    level: Array  # (k, j): the confidence level of the region through each point
+
+
+@dataclass(frozen=True)
+class Densities:
+    """Each parameter's probability density before and after the data. All are (p, k)."""
+
+    x: Array
+    prior: Array
+    posterior: Array
+
+
+@dataclass(frozen=True)
+class Correlogram:
+    """The correlation of two points' errors by their distance. All are (k,)."""
+
+    lag: Array
+    fitted: Array  # the kernel's
+    observed: Array  # the residuals' own
+
+
+@dataclass(frozen=True)
+class LearnedDistance:
+    """The metric that a smoother learned between its d numeric predictors."""
+
+    relevance: Array  # (d,): each predictor's share
+    directions: Array  # (d, d): a row for each axis, scaled by its weight, the heaviest first
+
+
+@dataclass(frozen=True)
 class Picture:
     """All that is drawn of one fit to one group. Of very many points it holds an even sample.
 
-    `details` has the entries that apply:
-
-    - `truth` (m,): the true curve, along `bands[0].x`
-    - `bundle` (k, m): the curve refitted on fresh or resampled data, likewise
-    - `trend` (m,): a `gp` fit's mean model without the correlated part, likewise
-    - `normal_quantiles` (n,): what the sorted `residuals` would be if they were Gaussian
-    - `flagged` (n,): 1 for an outlying or influential point, else 0
-    - `robust_weights` (n,): from 0 to 1; under 1 where a robust fit discounts a point
-    - `trace_steps`, `trace_cost` (k,), `trace_beta` (k, p): the solver's path
-    - `exact_beta` (p,), `exact_cost` (), `condition` (): the minimum that `gd` or `sgd` aimed at,
-      and the condition number of the Jacobian there
-    - `true_beta` (p,): the parameters at which a linear model equals the generating truth
-    - `correlation` (p, p): between the parameters
-    - `contour_pair` (2,): two parameters by number; `contour_x` (j,), `contour_y` (k,) and
-      `contour_level` (k, j): the confidence level of the joint region through each grid point
-    - `prior_mean`, `prior_sd` (p,); `density_x`, `prior_density`, `posterior_density` (p, k)
-    - `lag`, `lag_fitted`, `lag_observed` (k,): a `gp` fit's correlation by distance, and the
-      residuals' own; `independent_errors` (p,): the standard errors were the points independent
-    - `relevance` (d,): each predictor's share of a learned distance; `directions` (d, d): its
-      axes in standardised predictors, a row each, scaled by their weight, the heaviest first
+    There are n points, p `parameters`, and m places along `bands[0].x`.
     """
 
     group: str
     badness: float  # the worst groups, with the highest, are drawn first
-    parameters: tuple[str, ...]  # the p of `details`
+    parameters: tuple[str, ...]
     x: Mapping[str, Array]  # (n,) by predictor
     y: Array
     y_error: Array | None
@@ -95,7 +130,26 @@ class Picture:
     fitted: Array
     residuals: Array  # whitened, in standard deviations
     bands: tuple[Band, ...]  # none with several numeric predictors, or with none
-    details: Mapping[str, Array] = field(default_factory=dict)
+    credible: bool = False  # the bands are a posterior's, not confidence bands
+    quantile: float | None = None  # of y, if the curve follows one in place of the mean
+
+    flagged: Flags | None = None  # (n,): outlying or influential
+    robust_weights: Array | None = None  # (n,): under 1 where a robust fit discounts a point
+
+    truth: Array | None = None  # (m,): the curve that generated the data
+    refits: Array | None = None  # (k, m): the curve refitted on fresh or resampled data
+    trend: Array | None = None  # (m,): the mean model, without the correlated part of the errors
+
+    true_beta: Array | None = None  # (p,): where a linear model equals the truth
+    correlation: Array | None = None  # (p, p): between the parameters
+    independent_errors: Array | None = None  # (p,): standard errors, were the points independent
+
+    path: SolverPath | None = None
+    minimum: ExactMinimum | None = None
+    region: JointRegion | None = None
+    densities: Densities | None = None
+    correlogram: Correlogram | None = None
+    distance: LearnedDistance | None = None
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ def test_fresh_draws_show_the_noise_and_the_cost_of_parameters():
     # Two independent fits of p parameters differ by sigma * sqrt(2p / n).
     assert fits["curve_shift"]["poly8"] == pytest.approx(0.5 * np.sqrt(18 / 400), rel=0.35)
     picture = conclusion.pictures["poly1"][0]
-    assert picture.details["truth"] == pytest.approx(1 + 2 * picture.bands[0].x)
+    assert picture.truth == pytest.approx(1 + 2 * picture.bands[0].x)
 
 
 def test_models_that_the_data_cannot_tell_apart_are_named():

@@ -42,7 +42,7 @@ def test_every_format_is_written_and_is_the_same_each_time(tmp_path):
 def test_a_single_refit_is_drawn_beside_the_fit(tmp_path):
     data = samples.noisy_line()
     moved = samples.picture(data).bands[0].estimate[None] + 3
-    drawn = samples.picture(data, bundle=moved)
+    drawn = samples.picture(data, refits=moved)
     figures = draw(data, samples.conclusion(data, SELECTED, drawn=drawn), tmp_path)
     (refits,) = (figure for figure in figures if figure.kind == "refits")
     assert {"fit", "refitted"} <= set(texts(refits))
@@ -65,7 +65,7 @@ def test_names_show_as_typed_and_stay_inside_the_folder(tmp_path):
 
 def test_one_bad_figure_loses_no_other(tmp_path):
     data = samples.noisy_line()
-    drawn = samples.picture(data, truth=[1, 2, 3])
+    drawn = samples.picture(data, truth=np.array([1.0, 2, 3]))
     figures = draw(data, samples.conclusion(data, SELECTED, drawn=drawn), tmp_path)
     assert {figure.kind: bool(figure.svg) for figure in figures} == {
         "data": True,

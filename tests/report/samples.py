@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from regpipe.config.schema import Study
 from regpipe.figures.draw import draw
@@ -30,7 +29,7 @@ def noisy_line(n=30, **names):
     return measurements(x, 1 + 2 * x + np.random.default_rng(1).normal(size=n), **names)
 
 
-def picture(data, group="", **details):
+def picture(data, group="", **fields):
     """A straight line through the first points, fitted by numpy."""
     ((name, x),) = data.rows.x.items()
     count = min(data.sizes[0], 20_000)
@@ -39,8 +38,6 @@ def picture(data, group="", **details):
     grid, misses = np.linspace(x.min(), x.max(), 100), y - line(x)
     scale, curve = misses.std() or 1.0, line(grid)
     band = Band("", grid, curve, *(curve + k * scale for k in (-0.5, 0.5, -2, 2)))
-    details = {"normal_quantiles": ndtri((np.arange(count) + 0.5) / count)} | details
-    details = {key: np.asarray(value, float) for key, value in details.items()}
     lines = data.rows.lines[0, :count]
     return Picture(
         group,
@@ -54,7 +51,7 @@ def picture(data, group="", **details):
         line(x),
         misses / scale,
         (band,),
-        details,
+        **fields,
     )
 
 

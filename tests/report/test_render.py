@@ -13,6 +13,7 @@ from regpipe.report.equation import equation
 from regpipe.report.inputs import Section
 from regpipe.report.notebook import fit_html
 from regpipe.report.summary import summary_lines
+from regpipe.results import ExactMinimum
 from tests.report import samples
 
 
@@ -142,9 +143,8 @@ def test_the_report_ends_with_limits_methods_and_provenance():
 def test_a_descent_is_explained_only_as_its_numbers_allow(lift, true_beta, condition, expected):
     data = samples.noisy_line()
     truth = samples.picture(data).bands[0].estimate + lift
-    drawn = samples.picture(
-        data, truth=truth, true_beta=true_beta, exact_beta=[40, -30], condition=condition
-    )
+    minimum = ExactMinimum(np.array([40.0, -30]), 1.0, condition)
+    drawn = samples.picture(data, truth=truth, true_beta=np.array(true_beta), minimum=minimum)
     text = words(samples.page(one_section({"exact": {}, "walk": {"solver": "gd"}}, drawn=drawn)))
     assert "The solvers side by side" in text
     assert ("condition number is about 20,000" in text) == bool(expected)
@@ -154,7 +154,7 @@ def test_a_descent_is_explained_only_as_its_numbers_allow(lift, true_beta, condi
 
 
 def test_correlated_errors_are_set_against_independent_ones():
-    drawn = samples.picture(samples.noisy_line(), independent_errors=[0.0152, 0.155])
+    drawn = samples.picture(samples.noisy_line(), independent_errors=np.array([0.0152, 0.155]))
     text = words(samples.page(one_section({"f": {"method": "gp"}}, drawn=drawn)))
     assert "a0.0150.0463.0 b0.150.312.0" in text
 

@@ -13,14 +13,22 @@ from regpipe.data.generate import truth_at
 from regpipe.inference.distributions import critical
 from regpipe.inference.fit import Estimate, Fit
 from regpipe.models.linear import Linear
-from regpipe.results import Band, Picture
+from regpipe.results import (
+    Band,
+    Correlogram,
+    Densities,
+    ExactMinimum,
+    JointRegion,
+    LearnedDistance,
+    Picture,
+    SolverPath,
+)
 from regpipe.solvers.direct import solve_directly
 from regpipe.types import Array, Columns, Dataset, Indices
 
 MOST_POINTS = 20_000
 MOST_BANDS = 12
 MOST_PARAMETERS = 30
-BY_POINT = ("robust_weights",)
 
 
 def pictures(outcome: Outcome, members: Indices, badness: Array) -> list[Picture]:
@@ -31,8 +39,7 @@ def pictures(outcome: Outcome, members: Indices, badness: Array) -> list[Picture
     residuals = fit.residuals / np.where(fit.scale > 0, fit.scale, np.inf)[:, None]
     rows = slice(None, None, -(-fit.data.n // MOST_POINTS))
     data = fit.data.map(lambda array: array[:, rows])
-    shown = {"normal_quantiles": special.ndtri((np.arange(data.n) + 0.5) / data.n)}
-    return [
+    drawn = [
         Picture(
             group=outcome.job.measurements.groups[outcome.groups[i]],
             badness=float(badness[i]),
@@ -45,15 +52,31 @@ def pictures(outcome: Outcome, members: Indices, badness: Array) -> list[Picture
             fitted=fit.fitted[i, rows].copy(),
             residuals=residuals[i, rows].copy(),
             bands=tuple(Band(level, *(a[i].copy() for a in band)) for level, band in bands.items()),
-            details=shown
-            | {"flagged": np.any([points[i, rows] for points in flagged], axis=0).astype(float)}
-            | {
-                name: np.array(values[i, rows] if name in BY_POINT else values[i])
-                for name, values in fit.details.items()
-            },
+            flagged=np.any([points[i, rows] for points in flagged], axis=0),
         )
         for i in members
     ]
+    return [_with_details(one, fit, i, rows) for one, i in zip(drawn, members, strict=True)]
+
+
+def _with_details(picture: Picture, fit: Fit, member: int, rows: slice) -> Picture:
+    own = {name: np.array(values[member]) for name, values in fit.details.items()}
+    return replace(
+        picture,
+        credible="prior_sd" in own,
+        quantile=float(own["quantile"]) if "quantile" in own else None,
+        robust_weights=own["robust_weights"][rows].copy() if "robust_weights" in own else None,
+        independent_errors=own.get("independent_errors"),
+        minimum=ExactMinimum(own["exact_beta"], float(own["exact_cost"]), float(own["condition"]))
+        if "exact_beta" in own
+        else None,
+        correlogram=Correlogram(own["lag"], own["lag_fitted"], own["lag_observed"])
+        if "lag" in own
+        else None,
+        distance=LearnedDistance(own["relevance"], own["directions"])
+        if "relevance" in own
+        else None,
+    )
 
 
 def _grids(data: Dataset, size: int) -> dict[str, Columns]:
@@ -90,41 +113,45 @@ def in_full(picture: Picture, outcome: Outcome, spec: DatasetSpec) -> tuple[Pict
     both = {name: np.hstack([points[name], *([grid[name]] if grid else [])]) for name in points}
     at_points, bundle = np.hsplit(refitted_curves(outcome, spec, both), [len(picture.y)])
     shift = np.sqrt(np.sum((at_points - picture.fitted) ** 2) / at_points.size)
-    details = dict(picture.details)
     if grid:
-        details |= {"bundle": bundle} if len(bundle) else {}
-        details |= {"truth": truth_at(spec, grid, response)[0]} if spec.generate else {}
-        details |= {"trend": fit.trend.values(grid)[0]} if fit.trend is not fit.curve else {}
+        picture = replace(
+            picture,
+            refits=bundle if len(bundle) else None,
+            truth=truth_at(spec, grid, response)[0] if spec.generate else None,
+            trend=fit.trend.values(grid)[0] if fit.trend is not fit.curve else None,
+        )
     if fit.estimate is not None and 0 < len(picture.parameters) <= MOST_PARAMETERS:
-        details |= _path(fit.estimate) | _joint(fit, fit.estimate)
-        if "prior_sd" in details and (fit.estimate.errors > 0).all():
-            details |= _densities(fit, fit.estimate)
+        correlation, region = _joint(fit, fit.estimate)
+        picture = replace(picture, path=_path(fit.estimate), correlation=correlation, region=region)
+        if "prior_sd" in fit.details and (fit.estimate.errors > 0).all():
+            picture = replace(picture, densities=_densities(fit, fit.estimate))
         if spec.generate and fit.estimate.solution.trace:
-            details |= _true_parameters(fit.estimate, truth_at(spec, fit.data.x, response))
-    return replace(picture, details=details), float(shift)
+            truth = truth_at(spec, fit.data.x, response)
+            picture = replace(picture, true_beta=_true_parameters(fit.estimate, truth))
+    return picture, float(shift)
 
 
-def _path(estimate: Estimate) -> dict[str, Array]:
+def _path(estimate: Estimate) -> SolverPath | None:
     trace = estimate.solution.trace
-    return {} if trace is None else {f"trace_{name}": path for name, path in vars(trace).items()}
+    return None if trace is None else SolverPath(trace.steps, trace.cost, trace.beta)
 
 
-def _true_parameters(estimate: Estimate, truth: Array) -> dict[str, Array]:
+def _true_parameters(estimate: Estimate, truth: Array) -> Array | None:
     if not isinstance(estimate.problem.model, Linear):
-        return {}
+        return None
     problem = replace(estimate.problem, y=truth)
     beta = solve_directly(problem).beta
     exact = (
         np.abs(problem.model.values(problem.x, beta) - truth).max() <= 1e-9 * np.abs(truth).max()
     )
-    return {"true_beta": np.matvec(estimate.transform, beta)[0]} if exact else {}
+    return np.matvec(estimate.transform, beta)[0] if exact else None
 
 
-def _joint(fit: Fit, estimate: Estimate) -> dict[str, Array]:
+def _joint(fit: Fit, estimate: Estimate) -> tuple[Array | None, JointRegion | None]:
     """The parameters' correlations, and the joint confidence regions of one pair."""
     errors, values = estimate.errors[0], estimate.reported[0]
     if len(errors) < 2 or not (np.isfinite(errors) & (errors > 0)).all():
-        return {}
+        return None, None
     root = (estimate.transform @ estimate.covariance.root)[0] / errors[:, None]
     correlation = np.clip(root @ root.T, -1, 1)
     # The most correlated pair whose region is still wide enough to be drawn.
@@ -133,7 +160,7 @@ def _joint(fit: Fit, estimate: Estimate) -> dict[str, Array]:
     reach = np.clip(1.8 * critical(fit.dof, 0.95)[0], 4.5, 12)
     r, steps = correlation[*pair], np.linspace(-reach, reach, 61)
     if abs(r) > 0.998:
-        return {"correlation": correlation}
+        return correlation, None
     u, v = np.meshgrid(steps, steps)
     rise = (u**2 - 2 * r * u * v + v**2) / (1 - r**2)
     curved = not isinstance(estimate.problem.model, Linear) and fit.family
@@ -143,16 +170,16 @@ def _joint(fit: Fit, estimate: Estimate) -> dict[str, Array]:
         squares = np.vecdot(residuals, residuals).reshape(u.shape)
         rise = np.maximum(squares - np.sum(fit.residuals**2), 0) / fit.scale[0] ** 2
     dof = min(fit.dof[0], 1e9)
-    return {
-        "correlation": correlation,
-        "contour_pair": pair.astype(float),
-        "contour_x": values[pair[0]] + steps * errors[pair[0]],
-        "contour_y": values[pair[1]] + steps * errors[pair[1]],
-        "contour_level": np.nan_to_num(-np.expm1(-dof / 2 * np.log1p(rise / dof)), nan=1),
-    }
+    first, second = (estimate.problem.model.parameters[index] for index in pair)
+    return correlation, JointRegion(
+        pair=(first, second),
+        x=values[pair[0]] + steps * errors[pair[0]],
+        y=values[pair[1]] + steps * errors[pair[1]],
+        level=np.nan_to_num(-np.expm1(-dof / 2 * np.log1p(rise / dof)), nan=1),
+    )
 
 
-def _densities(fit: Fit, estimate: Estimate) -> dict[str, Array]:
+def _densities(fit: Fit, estimate: Estimate) -> Densities:
     """Each parameter's prior and posterior. A prior far wider than the posterior is cut off."""
     value, error = estimate.reported[0, :, None], estimate.errors[0, :, None]
     mean, sd = fit.details["prior_mean"][0, :, None], fit.details["prior_sd"][0, :, None]
@@ -160,8 +187,8 @@ def _densities(fit: Fit, estimate: Estimate) -> dict[str, Array]:
     around_prior = np.where(sd < 30 * error, mean + sd * steps, value + 1.5 * error * steps)
     x = np.sort(np.hstack([value + error * steps, around_prior]), axis=1)
     height = 1 / (np.sqrt(dof) * special.beta(0.5, dof / 2) * error)
-    return {
-        "density_x": x,
-        "prior_density": np.exp(-(((x - mean) / sd) ** 2) / 2) / (np.sqrt(2 * np.pi) * sd),
-        "posterior_density": height * (1 + ((x - value) / error) ** 2 / dof) ** (-(dof + 1) / 2),
-    }
+    return Densities(
+        x=x,
+        prior=np.exp(-(((x - mean) / sd) ** 2) / 2) / (np.sqrt(2 * np.pi) * sd),
+        posterior=height * (1 + ((x - value) / error) ** 2 / dof) ** (-(dof + 1) / 2),
+    )

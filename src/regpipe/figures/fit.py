@@ -1,6 +1,8 @@
 """One fit: its curve and residuals, and what its R² means."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
 from matplotlib.collections import PolyCollection
@@ -23,10 +25,9 @@ def fit(subject: Subject, picture: Picture) -> Drawing:
     rows = [(2.3, [Panel(across, up)])]
     if judged:
         spread = scale_of("residual (σ)", picture.residuals, [-2.5, 2.5])
-        lower = [Panel(across, spread, share=2.2)]
-        if "normal_quantiles" in picture.details:
-            expected = scale_of("if Gaussian", picture.details["normal_quantiles"])
-            lower.append(Panel(expected, spread, y_ticks=False))
+        count = len(picture.residuals)
+        expected = scale_of("if Gaussian", _normal_scores([0, count - 1], count))
+        lower = [Panel(across, spread, share=2.2), Panel(expected, spread, y_ticks=False)]
         rows.append((1.15, lower))
     sheet = Sheet(*rows)
     main, *others = sheet.plots
@@ -36,9 +37,8 @@ def fit(subject: Subject, picture: Picture) -> Drawing:
         marks.level_line(others[0], 0)
         scatter(sheet, others[0], x, picture.residuals, subject.series(picture.x))
         _single_out(sheet, others[0], x, picture.residuals, picture)
-    if len(others) > 1:
         _normal_plot(others[1], picture)
-    return sheet, _caption(subject, picture, len(others))
+    return sheet, _caption(subject, picture, judged)
 
 
 def placing(subject: Subject, picture: Picture) -> tuple[Array, Scale, Scale]:
@@ -78,20 +78,20 @@ def points_and_curves(subject: Subject, sheet: Sheet, plot: Plot, picture: Pictu
         colour = colours.get(band.level, BLUE)
         marks.curve(plot, band.x, band.estimate, color=colour)
         if marks.shade(plot, band.x, band.lower, band.upper, colour, 0.22):
-            kind = "credible" if "prior_sd" in picture.details else "confidence"
+            kind = "credible" if picture.credible else "confidence"
             sheet.key(kind, **marks.swatch(key_colour, 0.3))
         limits = band.prediction_lower, band.prediction_upper
         if alone and marks.shade(plot, band.x, *limits, colour, 0.09):
             sheet.key("prediction", **marks.swatch(key_colour, 0.1))
-    if "trend" in picture.details:
-        marks.curve(plot, picture.bands[0].x, picture.details["trend"], color=GREEN, linestyle=":")
+    if picture.trend is not None:
+        marks.curve(plot, picture.bands[0].x, picture.trend, color=GREEN, linestyle=":")
         sheet.key("mean model", color=GREEN, linestyle=":")
     truth(sheet, plot, picture)
 
 
 def truth(sheet: Sheet, plot: Plot, picture: Picture, origin: Array | float = 0.0) -> None:
-    if "truth" in picture.details:
-        values = picture.details["truth"] - origin
+    if picture.truth is not None:
+        values = picture.truth - origin
         marks.curve(plot, picture.bands[0].x, values, zorder=5, **marks.TRUTH)
         sheet.key("truth", **marks.TRUTH)
 
@@ -100,8 +100,8 @@ def _single_out(
     sheet: Sheet, plot: Plot, x: Array, y: Array, picture: Picture, numbered: str = ""
 ) -> None:
     """With `numbered`, such as "line", a few flagged points are named too."""
-    weights = picture.details.get("robust_weights", np.ones(len(y)))
-    flagged = np.flatnonzero(picture.details.get("flagged", np.zeros(len(y))))
+    weights = np.ones(len(y)) if picture.robust_weights is None else picture.robust_weights
+    flagged = np.flatnonzero([] if picture.flagged is None else picture.flagged)
     for label, rows, look in (
         ("weight under ½", np.flatnonzero(weights < 0.5), marks.ring(ORANGE, "s", 6.5)),
         ("outlying or influential", flagged, marks.ring(RED, size=11)),
@@ -146,17 +146,22 @@ def _name_lines(plot: Plot, x: Array, y: Array, lines: Array) -> None:
 
 
 def _normal_plot(plot: Plot, picture: Picture) -> None:
-    expected, residuals = picture.details["normal_quantiles"], np.sort(picture.residuals)
+    residuals = np.sort(picture.residuals)
     count = len(residuals)
     # The tails are what the plot is for; the middle can be thinned.
     tail = np.arange(min(count, 20))
     kept = np.unique(np.concatenate([tail, count - 1 - tail, marks.even_sample(count, 60)]))
     ends = [plot.x.low, plot.x.high]
     marks.curve(plot, ends, ends, **marks.GUIDE)
-    marks.points(plot, expected[kept], residuals[kept], marks.dot(size=2.8))
+    marks.points(plot, _normal_scores(kept, count), residuals[kept], marks.dot(size=2.8))
 
 
-def _caption(subject: Subject, picture: Picture, lower_panels: int) -> str:
+def _normal_scores(ranks: Iterable[int], count: int) -> Array:
+    """What the residuals of these ranks would be if they were Gaussian."""
+    return np.array([NormalDist().inv_cdf((rank + 0.5) / count) for rank in ranks])
+
+
+def _caption(subject: Subject, picture: Picture, judged: bool) -> str:
     words = [
         "The points and the fit." if has_curves(picture) else "Observed against fitted values."
     ]
@@ -164,9 +169,8 @@ def _caption(subject: Subject, picture: Picture, lower_panels: int) -> str:
         words.insert(0, f"Group {picture.group}.")
     elif len(picture.y) < subject.measurements.rows.n:
         words.append(f"An even sample of {len(picture.y):,} points is drawn.")
-    if lower_panels:
+    if judged:
         words.append("Below, the residuals in standard deviations, which should show no pattern.")
-    if lower_panels > 1:
         words.append("Sorted (right), they follow the line if they are Gaussian.")
     return " ".join(words)
 
@@ -189,7 +193,10 @@ def squares(subject: Subject, name: str) -> Drawing:
     _squares(right, x[kept], y[kept], picture.fitted[kept], BLUE)
     marks.level_line(left, y.mean(), color=RED, linewidth=1.6, zorder=4)
     # With correlated errors, R² is that of the mean model.
-    lines = [(band.x, picture.details.get("trend", band.estimate)) for band in picture.bands]
+    lines = [
+        (band.x, band.estimate if picture.trend is None else picture.trend)
+        for band in picture.bands
+    ]
     for line in lines if has_curves(picture) else [(x[kept], x[kept])]:
         marks.curve(right, *line, color=BLUE)
     share = f"{100 * (1 - r2):.3g}%" if r2 < 1 - 1e-6 else "next to none"

@@ -18,8 +18,8 @@ _MOST_CORRELATED = 8
 
 
 def correlation(picture: Picture) -> Drawing:
-    matrix = picture.details.get("correlation", np.empty((0, 0)))
-    if len(matrix) < 2 or np.isfinite(matrix).sum() < 4:
+    matrix = picture.correlation
+    if matrix is None or len(matrix) < 2 or np.isfinite(matrix).sum() < 4:
         return None
     names = picture.parameters[:_MOST_CORRELATED]
     panel = Panel(named_scale("", names), named_scale("", names, downward=True), framed=False)
@@ -30,11 +30,11 @@ def correlation(picture: Picture) -> Drawing:
 
 
 def contour(picture: Picture) -> Drawing:
-    details = picture.details
-    if not np.isfinite(details.get("contour_level", np.nan)).any():
+    region = picture.region
+    if region is None or not np.isfinite(region.level).any():
         return None
-    first, second = (picture.parameters[int(index)] for index in details["contour_pair"])
-    x, y, level = details["contour_x"], details["contour_y"], details["contour_level"]
+    first, second = region.pair
+    x, y, level = region.x, region.y, region.level
     sheet = Sheet((1.9, [Panel(Scale(first, x[0], x[-1]), Scale(second, y[0], y[-1]))]))
     # Levels crowd towards 1, so their contours are traced on a scale that is nearly a distance.
     distance = np.sqrt(-np.log1p(-np.clip(np.nan_to_num(level, nan=1), 0, 1 - 1e-15)))
@@ -50,11 +50,11 @@ def contour(picture: Picture) -> Drawing:
 
 
 def posterior(picture: Picture) -> Drawing:
-    details = picture.details
-    if "posterior_density" not in details:
+    densities = picture.densities
+    if densities is None:
         return None
     names = picture.parameters[:_MOST_PARAMETERS]
-    x, after, before = (details[key] for key in ("density_x", "posterior_density", "prior_density"))
+    x, after, before = densities.x, densities.posterior, densities.prior
     panels = [
         Panel(scale_of(name, x[index]), Scale("", 0, 1.05, names=("",)), y_ticks=False)
         for index, name in enumerate(names)
@@ -75,9 +75,10 @@ def posterior(picture: Picture) -> Drawing:
 
 
 def lags(picture: Picture) -> Drawing:
-    if not len(picture.details.get("lag", ())):
+    correlogram = picture.correlogram
+    if correlogram is None:
         return None
-    lag, fitted, seen = (picture.details[key] for key in ("lag", "lag_fitted", "lag_observed"))
+    lag, fitted, seen = correlogram.lag, correlogram.fitted, correlogram.observed
     across = scale_of("distance between points", lag, [0])
     sheet = Sheet((2.1, [Panel(across, scale_of("correlation", fitted, seen, [0, 1]))]))
     plot = sheet.plots[0]
@@ -90,13 +91,13 @@ def lags(picture: Picture) -> Drawing:
 
 
 def directions(subject: Subject, picture: Picture) -> Drawing:
-    if "relevance" not in picture.details:
+    if picture.distance is None:
         return None
-    relevance = picture.details["relevance"]
+    relevance = picture.distance.relevance
     order = np.argsort(-relevance, kind="stable")[:_MOST_PARAMETERS]
     predictors = subject.measurements.rows.numeric
     up = named_scale("", [predictors[index] for index in order], downward=True)
-    leading = picture.details["directions"][:3, order].T
+    leading = picture.distance.directions[:3, order].T
     panels = [
         Panel(Scale("share of the distance", 0, 1.05 * relevance.max() or 1), up, share=1.2),
         Panel(

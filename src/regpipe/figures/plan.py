@@ -33,7 +33,7 @@ def plan(subject: Subject) -> Iterator[Planned]:
         if name == subject.view.leading:
             yield "r2", name, partial(squares, subject, name)
             yield "contour", name, partial(parameters.contour, picture)
-            if len(picture.parameters) > 2 or "contour_level" not in picture.details:
+            if len(picture.parameters) > 2 or picture.region is None:
                 yield "correlation", name, partial(parameters.correlation, picture)
 
 

@@ -20,7 +20,7 @@ _THIN = 0.04  # of the axis: a bundle that would read as one line
 def curves(subject: Subject) -> Drawing:
     pictures = _with_one_curve(subject)
     if len(_quantiles(subject)) > 1:
-        pictures = {name: one for name, one in pictures.items() if _quantile(one) in (None, 0.5)}
+        pictures = {name: one for name, one in pictures.items() if one.quantile in (None, 0.5)}
     if len(pictures) < 2:
         return None
     first = [name for name in pictures if name == subject.view.leading]
@@ -44,12 +44,13 @@ def bundles(subject: Subject) -> Drawing:
     pictures = {name: one for name, one in subject.drawn.items() if _moves(one)}
     if not pictures:
         return None
+    refitted = {name: one.refits for name, one in pictures.items() if one.refits is not None}
     shifts = {name: np.nan_to_num(subject.view.fits[name].curve_shift) for name in pictures}
     first = subject.view.leading if subject.view.leading in pictures else next(iter(pictures))
     restless = max(shifts, key=shifts.__getitem__)
     names = [first, restless] if shifts[restless] > 1.1 * shifts[first] else [first]
     across, up = subject.curve_scales(pictures[first])
-    departures = [pictures[name].details["bundle"] - _mean_curve(pictures[name]) for name in names]
+    departures = [refitted[name] - _mean_curve(pictures[name]) for name in names]
     thin = 2 * np.abs(departures[-1]).max(axis=0).mean() < _THIN * (up.high - up.low)
     if thin:
         up = scale_of("refit − fit", *departures)
@@ -62,7 +63,7 @@ def bundles(subject: Subject) -> Drawing:
             marks.level_line(plot, 0)
         else:
             subject.backdrop(plot, picture)
-        refits = picture.details["bundle"][:_MOST_REFITS] - origin
+        refits = refitted[name][:_MOST_REFITS] - origin
         alone = len(refits) == 1  # on a `fresh` file, and it shows a shift only beside the fit
         if alone and not thin:
             marks.curve(plot, x[kept], _mean_curve(picture)[kept], **_FIRST_FIT)
@@ -81,14 +82,14 @@ def bundles(subject: Subject) -> Drawing:
 
 def _moves(picture: Picture) -> bool:
     """Whether there are refits to draw, which differ from the fit by more than rounding."""
-    if "bundle" not in picture.details or not has_curves(picture):
+    if picture.refits is None or not has_curves(picture):
         return False
-    departure = np.abs(picture.details["bundle"] - _mean_curve(picture))
+    departure = np.abs(picture.refits - _mean_curve(picture))
     return bool((departure > 1e-12 * np.abs(picture.y).max()).any())
 
 
 def _mean_curve(picture: Picture) -> Array:
-    return picture.details.get("trend", picture.bands[0].estimate)
+    return picture.bands[0].estimate if picture.trend is None else picture.trend
 
 
 def fan(subject: Subject) -> Drawing:
@@ -121,12 +122,6 @@ def _with_one_curve(subject: Subject) -> dict[str, Picture]:
     }
 
 
-def _quantile(picture: Picture) -> float | None:
-    return (
-        float(np.ravel(picture.details["quantile"])[0]) if "quantile" in picture.details else None
-    )
-
-
 def _quantiles(subject: Subject) -> dict[float, Picture]:
-    levels = [(_quantile(picture), picture) for picture in _with_one_curve(subject).values()]
-    return {level: picture for level, picture in reversed(levels) if level is not None}
+    pictures = reversed(_with_one_curve(subject).values())
+    return {picture.quantile: picture for picture in pictures if picture.quantile is not None}

@@ -25,7 +25,7 @@ def side_by_side(
         cells = [Cell(name, link=links[name]), Cell(fit.solver), badge(fit.status)]
         cells += [figure(fit.iterations, numbers.count), figure(fit.rss, _six_digits)]
         rows.append(Row([*cells, *map(figure, estimates)], fit.message))
-    true = next((one.details["true_beta"] for one in known if "true_beta" in one.details), None)
+    true = next((one.true_beta for one in known if one.true_beta is not None), None)
     if true is not None:
         rows.append(Row([Cell("the truth"), *[Cell()] * 4, *map(figure, true)]))
     return table(["Fit", "Solver", "Status", "Steps", "Sum of squares", *parameters], rows)
@@ -33,13 +33,12 @@ def side_by_side(
 
 def descent_in_words(view: View, name: str, picture: Picture) -> str:
     """Why a descent's curve can be right while its coefficients are not; empty if they are."""
-    details = picture.details
-    if view.fits[name].solver not in DESCENTS or "exact_beta" not in details:
+    if view.fits[name].solver not in DESCENTS or picture.minimum is None:
         return ""
     estimates = _estimates(view, name, picture.parameters)
-    exact, true = details["exact_beta"], details.get("true_beta")
+    exact, true = picture.minimum.beta, picture.true_beta
     worst = _furthest(estimates, exact if true is None else true)
-    condition = float(details.get("condition", np.nan))
+    condition = picture.minimum.condition
     if worst is None or not condition > _ILL_CONDITIONED:
         return ""
     aim = f"the minimum has {numbers.number(exact[worst], 3)}"
@@ -75,13 +74,11 @@ def descent_in_words(view: View, name: str, picture: Picture) -> str:
 
 
 def against_independence(view: View, name: str, picture: Picture) -> Table | None:
-    if "independent_errors" not in picture.details:
+    if picture.independent_errors is None:
         return None
     errors = view.table("coefficients", name).set_index("parameter")["std_error"]
     rows = []
-    for parameter, naive in zip(
-        picture.parameters, picture.details["independent_errors"], strict=False
-    ):
+    for parameter, naive in zip(picture.parameters, picture.independent_errors, strict=False):
         error = errors.get(parameter, np.nan)
         values = (naive, error, error / naive if naive > 0 else np.nan)
         rows.append(Row([Cell(parameter), *(figure(value, _two_digits) for value in values)]))
@@ -105,7 +102,7 @@ def _furthest(values: np.ndarray, targets: np.ndarray) -> int | None:
 
 
 def _distance_from_truth(picture: Picture) -> float:
-    truth = picture.details.get("truth")
+    truth = picture.truth
     if truth is None or not np.ptp(truth):
         return np.inf
     return float(np.sqrt(np.mean(((picture.bands[0].estimate - truth) / np.ptp(truth)) ** 2)))
