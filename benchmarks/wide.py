@@ -17,8 +17,8 @@ import pandas as pd
 import regpipe
 from benchmarks.runs import study
 from benchmarks.timing import best_of, command
-from regpipe.analysis.assess import assess
-from regpipe.analysis.conclude import conclude
+from regpipe.tables.assess import assess
+from regpipe.tables.conclude import conclude
 from regpipe.config.schema import DatasetSpec, FitSpec, Settings
 from regpipe.data.load import from_frame, load
 from regpipe.figures.draw import draw

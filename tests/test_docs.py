@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from regpipe.analysis.assess import assess
-from regpipe.analysis.conclude import conclude
+from regpipe.tables.assess import assess
+from regpipe.tables.conclude import conclude
 from regpipe.config.check import study_from_keys
 from regpipe.config.fits import fits_of
 from regpipe.data.load import load

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regpipe.analysis.assess import parts, tallies
-from regpipe.analysis.fitting import Job, Refused, fit_groups
-from regpipe.analysis.outcome import Outcome, refused_statistics
-from regpipe.analysis.pictures import pictures
-from regpipe.analysis.rows import join
-from regpipe.analysis.tables import table
-from regpipe.analysis.verdicts import Contest
+from regpipe.tables.assess import assessors, merged
+from regpipe.fitting.request import Refused, Request
+from regpipe.tables.fit_rows import FitRows, fitted, refused_statistics
+from regpipe.tables.pictures import pictures
+from regpipe.rows import join
+from regpipe.tables.frames import table
+from regpipe.selection.verdicts import Contest
 from regpipe.config.check import dataset_from_keys, enumerated
 from regpipe.config.fits import fits_of
 from regpipe.config.problems import validate
@@ -32,41 +32,41 @@ NEEDS_RIVALS_OR_REFITS = [
 class FitResult:
     """One fit, for every response and group. Each table is worked out when first asked for."""
 
-    def __init__(self, jobs: list[Job], spec: DatasetSpec) -> None:
+    def __init__(self, requests: list[Request], spec: DatasetSpec) -> None:
         self._spec = spec
-        self._batches = [(job, list(self._run(job))) for job in jobs]
+        self._batches = [(request, list(self._run(request))) for request in requests]
 
     @staticmethod
-    def _run(job: Job) -> Iterable[Outcome | Refused]:
-        for batch in fit_groups(job, np.arange(len(job.measurements.groups))):
-            if isinstance(batch, Refused) and (job.refusal or not job.measurements.grouped):
+    def _run(request: Request) -> Iterable[FitRows | Refused]:
+        for batch in fitted(request, np.arange(len(request.measurements.groups))):
+            if isinstance(batch, Refused) and (request.refusal or not request.measurements.grouped):
                 raise InputError(batch.message)
-            yield batch if isinstance(batch, Refused) else Outcome(job, batch)
+            yield batch
 
     @cached_property
     def coefficients(self) -> pd.DataFrame:
         """As coefficients.csv."""
-        return self._table("coefficients", Outcome.coefficient_rows)
+        return self._table("coefficients", FitRows.coefficients)
 
     @cached_property
     def statistics(self) -> pd.DataFrame:
         """As fits.csv, less what needs refits or rival models."""
-        return self._table("fits", Outcome.statistic_rows).drop(columns=NEEDS_RIVALS_OR_REFITS)
+        return self._table("fits", FitRows.statistics).drop(columns=NEEDS_RIVALS_OR_REFITS)
 
     @cached_property
     def findings(self) -> pd.DataFrame:
         """As findings.csv."""
-        return self._table("findings", Outcome.finding_rows)
+        return self._table("findings", FitRows.findings)
 
     def predict(self, new: Any = None) -> pd.DataFrame:
         """As predictions.csv, at a DataFrame of predictors or else at the `predict` key."""
         if new is None and self._spec.predict is None:
             raise InputError("Say where to predict: pass a DataFrame of the predictors.")
 
-        def rows(outcome: Outcome) -> Rows:
-            measured = outcome.job.measurements
+        def rows(batch: FitRows) -> Rows:
+            measured = batch.request.measurements
             at = measured.predict_at if new is None else predictors_of(new, measured)
-            return outcome.prediction_rows(at)
+            return batch.predictions(at)
 
         return self._table("predictions", rows)
 
@@ -78,16 +78,16 @@ class FitResult:
             spec = dataset_from_keys(keys)
         if not spec.invert:
             raise InputError("Say what to invert: pass the measured values of y.")
-        return self._table("inverse", lambda outcome: outcome.inverse_rows(spec.invert))
+        return self._table("inverse", lambda batch: batch.inverse(spec.invert))
 
     @np.errstate(all="ignore")
-    def _table(self, name: str, rows: Callable[[Outcome], Rows]) -> pd.DataFrame:
+    def _table(self, name: str, rows: Callable[[FitRows], Rows]) -> pd.DataFrame:
         frames = []
-        for job, batches in self._batches:
-            found = [rows(batch) for batch in batches if isinstance(batch, Outcome)]
+        for request, batches in self._batches:
+            found = [rows(batch) for batch in batches if isinstance(batch, FitRows)]
             if name == "fits":
-                found += [refused_statistics(job, b) for b in batches if isinstance(b, Refused)]
-            frames.append(table(name, join(found), job.measurements))
+                found += [refused_statistics(request, b) for b in batches if isinstance(b, Refused)]
+            frames.append(table(name, join(found), request.measurements))
         return _stacked(frames)
 
     def __repr__(self) -> str:
@@ -109,17 +109,17 @@ class FitResult:
             "findings": self.findings,
         }
         pages = []
-        for job, batches in self._batches:
-            measured = job.measurements
-            usable = [b for b in batches if isinstance(b, Outcome) and b.usable.any()]
+        for request, batches in self._batches:
+            measured = request.measurements
+            usable = [b for b in batches if isinstance(b, FitRows) and b.fit.usable.any()]
             drawn = [
-                pictures(outcome, np.flatnonzero(outcome.usable)[:1], outcome.warnings)[0]
-                for outcome in usable[:1]
+                pictures(batch, np.flatnonzero(batch.fit.usable)[:1], batch.checks.warnings)[0]
+                for batch in usable[:1]
             ]
             own = {
                 name: rows[rows["response"] == measured.response] for name, rows in tables.items()
             }
-            formula = equation(job.definition) if job.definition else ""
+            formula = equation(request.definition) if request.definition else ""
             pages.append(fit_html(measured, own, formula, drawn[0] if drawn else None))
         return "".join(pages)
 
@@ -140,7 +140,7 @@ def fit(frame: Any, /, **keys: Any) -> FitResult:
     own = {key: keys.pop(key) for key in FitSpec.model_fields if key in keys}
     measured, spec, settings = _prepare(frame, keys | {"fits": {ONLY_FIT: own}})
     only = fits_of(spec)[ONLY_FIT]
-    return FitResult([Job.of(ONLY_FIT, one, only, settings) for one in measured], spec)
+    return FitResult([Request.of(ONLY_FIT, one, only, settings) for one in measured], spec)
 
 
 @np.errstate(all="ignore")
@@ -149,14 +149,13 @@ def compare(frame: Any, /, **keys: Any) -> pd.DataFrame:
     measured, spec, settings = _prepare(frame, keys)
     frames = []
     for measurements in measured:
-        candidates = {}
-        for tally in tallies(measurements, spec, settings, list(fits_of(spec))):
-            if tally.job.refusal:
-                raise InputError(f"The fit '{tally.job.name}': {tally.job.refusal}")
-            for groups in parts(tally.job):
-                tally.fit(groups, with_details=False)
-            candidates[tally.job.name] = tally.candidate()
-        rows, _ = Contest(candidates, len(measurements.groups)).judge()
+        found = []
+        for one in assessors(measurements, spec, settings, list(fits_of(spec))):
+            if one.request.refusal:
+                raise InputError(f"The fit '{one.request.name}': {one.request.refusal}")
+            parts = [part for groups in one.parts() for part in one.assess(groups, False)]
+            found.append(merged(parts or [one.nothing]))
+        rows, _ = Contest(found, fits_of(spec), len(measurements.groups)).judge()
         frames.append(table("fits", rows, measurements))
     return _stacked(frames)
 

@@ -1,6 +1,6 @@
 """QR factors of a batch of tall matrices, and what follows from their inverses."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,9 +8,10 @@ import numpy as np
 from regpipe.batches import BLOCK, blocks
 from regpipe.types import Array, Indices
 
-_TAME = 10  # times the weight of the rows so far that new rows may add, in normal equations
-_GENTLE = 4  # a condition number
+_MOST_ADDED = 10  # times the weight of the rows so far that new rows may add, in normal equations
+_WELL_CONDITIONED = 4
 _MOST_GROWTH = 1e4  # of a column's rounding, in dividing by R and multiplying back
+ROUNDING = 1e-14  # residuals under this share of y say nothing about the model
 SINGULAR = 1e-12  # a direction this much weaker than the strongest is rounding, not data
 
 
@@ -24,16 +25,26 @@ def r_factor(columns: Array) -> Array:
     if batch > 4 * q and q <= 8:
         parts = blocks(batch, 4 * BLOCK // max(n, 1))  # of members, which then stay in the cache
         return np.concatenate(
-            [_gram_schmidt(columns[part].swapaxes(0, 1).copy()) for part in parts]
+            [gram_schmidt(columns[part].swapaxes(0, 1).copy()) for part in parts]
         )
     factor = np.zeros((batch, q, q))
     factor[:, : min(q, n)] = np.linalg.qr(columns.mT, mode="r")
     return factor
 
 
-def augmented_r(jacobian: Array, residuals: Array) -> Array:
-    """R of [J, r]. Its last column holds Q'r, and then the length of what J cannot explain."""
-    return r_factor(np.concatenate([jacobian, residuals[:, None, :]], axis=1))
+def stacked(residuals: Array, jacobian: Array) -> Array:
+    """[J, r]. The last column of its R holds Q'r, and then the length of what J cannot explain."""
+    return np.concatenate([jacobian, residuals[:, None, :]], axis=1)
+
+
+def r_of_the_others(batches: Sequence[Array]) -> list[Array]:
+    """For each member's columns, (batch, q, n), a square root of the products of all others'."""
+    own = [columns @ columns.mT for columns in batches]
+    total = np.concatenate(own).sum(axis=0)
+    lengths = np.sqrt(np.where(total.diagonal() > 0, total.diagonal(), 1))
+    scaled = (np.nan_to_num((total - one) / np.outer(lengths, lengths)) for one in own)
+    parts = map(np.linalg.eigh, scaled)
+    return [np.sqrt(np.maximum(size, 0))[:, :, None] * axes.mT * lengths for size, axes in parts]
 
 
 @np.errstate(all="ignore")
@@ -45,34 +56,34 @@ def blocked_r(parts: Iterable[Array], q: int) -> Array:
     and so is any while R is too nearly singular to divide by.
     """
     factor, gram, divide = np.zeros((q, q)), np.eye(q), np.full((q, q), np.nan)
-    gentle = False
+    conditioned = False
     for part in parts:
-        added = _divided_gram(divide, part, gentle)
-        if tame := added.trace() < _TAME * q:
+        added = _divided_gram(divide, part, conditioned)
+        if modest := added.trace() < _MOST_ADDED * q:
             gram += added
-            if gram.trace() < _TAME * q:
+            if gram.trace() < _MOST_ADDED * q:
                 continue
         factor, gram = np.linalg.cholesky(gram).T @ factor, np.eye(q)
-        if not tame:
+        if not modest:
             factor[:] = np.linalg.qr(np.hstack([factor.T, part]).T, mode="r")
-        divide, gentle = _divider(factor)
+        divide, conditioned = _divider(factor)
     return np.linalg.cholesky(gram).T @ factor
 
 
 def _divider(factor: Array) -> tuple[Array, bool]:
-    """The inverse of R', or NaN if using it would lose digits; and whether R is `gentle`."""
+    """The inverse of R', or NaN if using it would lose digits; and whether R is well conditioned."""
     divide, lengths = _invert_upper(factor[None])[0].T, np.linalg.norm(factor, axis=0)
     scaled = np.abs(divide * lengths)
     if not (scaled.sum(axis=1) @ np.abs(factor) < _MOST_GROWTH * lengths).all():
         divide[:] = np.nan
-    return divide, bool(scaled[:-1].max(initial=0) < _GENTLE)
+    return divide, bool(scaled[:-1].max(initial=0) < _WELL_CONDITIONED)
 
 
-def _divided_gram(divide: Array, part: Array, gentle: bool) -> Array:
-    """Columns that are far from parallel (`gentle`) can be divided after they are multiplied,
+def _divided_gram(divide: Array, part: Array, conditioned: bool) -> Array:
+    """Columns that are far from parallel can be divided after they are multiplied,
     which is quicker. The last, a response, is not expected to be.
     """
-    if not gentle:
+    if not conditioned:
         divided = divide @ part
         return divided @ divided.T
     last, others = divide[-1] @ part, divide[:-1, :-1]
@@ -83,23 +94,24 @@ def _divided_gram(divide: Array, part: Array, gentle: bool) -> Array:
     return gram
 
 
-def _gram_schmidt(columns: Array) -> Array:
+def gram_schmidt(columns: Array) -> Array:
     """The modified form, whose R is as stable as Householder's; quicker on many small matrices.
 
-    `columns`, (q, batch, n), are overwritten.
+    Of `columns`, (q, batch, n), all but the last become an orthonormal basis, in which one that adds
+    only rounding to those before it is zero. The last becomes what that basis cannot explain.
     """
     q, batch, _ = columns.shape
-    factor = np.zeros((batch, q, q))
-    for j in range(q):
-        column, rest = columns[j], columns[j + 1 :]
-        length = np.sqrt(np.vecdot(column, column))
-        factor[:, j, j] = length
-        if j + 1 < q:
-            column /= np.where(length > 0, length, 1)[:, None]
-            shares = np.vecdot(rest, column)
-            factor[:, j, j + 1 :] = shares.T
-            rest -= shares[:, :, None] * column
-    return factor
+    factor = np.zeros((q, q, batch))
+    for j, column in enumerate(columns):
+        rest, squares = columns[j + 1 :], np.vecdot(column, column)
+        factor[j, j] = np.sqrt(squares)
+        if len(rest):
+            dependent = squares <= SINGULAR**2 * np.einsum("ib,ib->b", factor[:j, j], factor[:j, j])
+            factor[j, j, dependent] = 0
+            column *= 1 / np.where(dependent, np.inf, factor[j, j])[:, None]
+            factor[j, j + 1 :] = np.vecdot(rest, column)
+            rest -= factor[j, j + 1 :, :, None] * column
+    return factor.transpose(2, 0, 1)
 
 
 @dataclass(frozen=True)
@@ -110,6 +122,11 @@ class Covariance:
     null: Array  # (batch, p, p): undetermined directions of the scaled parameters; else zero
     lengths: Array  # (batch, p): the scales, which are the lengths of the Jacobian's columns
     rank: Indices  # (batch,)
+
+    @classmethod
+    def unknown(cls, batch: int, p: int) -> "Covariance":
+        root = np.broadcast_to(np.nan, (batch, p, p))
+        return cls(root, root, np.ones((batch, p)), np.full(batch, p))
 
     def scaled(self, scale: Array) -> "Covariance":
         return replace(self, root=self.root * scale[:, None, None])

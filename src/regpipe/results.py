@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from regpipe.types import Array, Flags, Rows
+from regpipe.types import Array, Flags, Indices, Rows, Texts
 
 if TYPE_CHECKING:  # a job that only fits does not pay for pandas
     import pandas as pd
@@ -153,13 +153,32 @@ class Picture:
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """What the verdicts weigh of one fit to a batch of groups. Arrays have a value for each."""
+
+    groups: Indices
+    losses: Array  # (groups, 2, k): squared and absolute held-out errors
+    complexity: Array  # the parameters, with those of the noise other than its scale
+    deviance: Array
+    exact: Flags  # the curve passes through every point
+    absorbed: Array  # the noise that the parameters take up, if the scatter is uneven; else NaN
+    known_scale: Flags
+    precedence: Array  # as a likelihood's
+    warnings: Array
+    form: Texts  # the same for fits of one model
+    criterion: Texts  # the same for fits whose deviances compare, or empty
+    rejection: Texts  # why it is underfit whatever its rivals do, or empty
+    excess: Texts  # why it is overfit, likewise
+
+
+@dataclass(frozen=True)
 class Assessment:
     """One fit to some of the groups of one response, before it is compared with its rivals."""
 
     response: str
     fit: str
     tables: Mapping[str, Rows]
-    held_out: Array  # (groups, 2, k): squared and absolute held-out errors, NaN-padded
+    evidence: tuple[Evidence, ...]  # of each batch that was fitted
     equation: str  # the right-hand side of the model as MathML; empty for a smoother
     pictures: tuple[Picture, ...]
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regpipe.analysis.assess import assess
-from regpipe.analysis.conclude import conclude
+from regpipe.tables.assess import assess
+from regpipe.tables.conclude import conclude
 from regpipe.config.check import dataset_from_keys
 from regpipe.config.fits import fits_of
 from regpipe.config.schema import DatasetSpec, Settings

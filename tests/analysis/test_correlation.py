@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from regpipe.analysis.correlation import correlations
+from regpipe.diagnostics.correlation import correlations
 from regpipe.config.check import dataset_from_keys
 from regpipe.data.load import from_frame
 

@@ -10,7 +10,7 @@ import pytest
 from scipy.special import stdtrit
 
 from regpipe.config.schema import FitSpec
-from regpipe.methods.task import Task, run
+from regpipe.fitting.task import Task, run
 from regpipe.models.build import build_model
 from regpipe.types import Dataset
 

@@ -12,7 +12,7 @@ from regpipe.config.schema import FitSpec
 from regpipe.errors import InputError, TooFewPointsError
 from regpipe.kernels import correlation
 from regpipe.limits import DENSE_ROWS
-from regpipe.methods.task import Task, run
+from regpipe.fitting.task import Task, run
 from regpipe.models.build import build_model
 from regpipe.types import Dataset
 

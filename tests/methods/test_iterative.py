@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import least_squares, lsq_linear
 
-from regpipe.methods.task import run
+from regpipe.fitting.task import run
 from tests.methods.arrays import columns, dataset, errors, fit, is_ok, task_for, values
 
 SOLVERS = ["lm", "newton", "gd", "sgd"]

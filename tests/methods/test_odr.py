@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import least_squares
 
 from regpipe.errors import InputError
-from regpipe.methods.task import run
+from regpipe.fitting.task import run
 from tests.methods.arrays import classic, coverage, dataset, errors, fit, is_ok, task_for, values
 
 

@@ -6,7 +6,7 @@ from regpipe import limits
 from regpipe.config.schema import FitSpec
 from regpipe.errors import InputError, TooFewPointsError
 from regpipe.methods import smoothing
-from regpipe.methods.task import Task
+from regpipe.fitting.task import Task
 from regpipe.types import Dataset
 
 CURVES = ["spline", "local"]

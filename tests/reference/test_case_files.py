@@ -5,8 +5,8 @@ import json
 import pytest
 from numpy.testing import assert_allclose
 
-from regpipe.analysis.assess import assess
-from regpipe.analysis.conclude import conclude
+from regpipe.tables.assess import assess
+from regpipe.tables.conclude import conclude
 from regpipe.config.schema import DatasetSpec, Settings
 from regpipe.data.load import load
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from regpipe.analysis.assess import assess
-from regpipe.analysis.conclude import conclude
+from regpipe.tables.assess import assess
+from regpipe.tables.conclude import conclude
 from regpipe.config.fits import fits_of
 from regpipe.config.schema import Study
 from regpipe.data.load import load

@@ -6,7 +6,7 @@ from regpipe.expressions.nodes import names
 from regpipe.expressions.parse import parse
 from regpipe.models.formula import Formula
 from regpipe.objective.noise import Independent
-from regpipe.solvers.problem import Problem
+from regpipe.solvers.solution import Problem
 
 
 def formula_problem(text, x, y, noise=None, **bounds):

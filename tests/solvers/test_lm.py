@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.optimize import least_squares
 
-from regpipe.solvers.lm import levenberg_marquardt
-from regpipe.solvers.problem import Stop
-from tests.solvers.problems import formula_problem, scatter
+from regpipe.solvers.local.lm import levenberg_marquardt
+from regpipe.solvers.solution import Stop
+from tests.solvers.solutions import formula_problem, scatter
 
 X = np.linspace(0, 10, 50)
 DECAY = "A*exp(-x/tau) + c"

@@ -20,8 +20,6 @@ _SOLVERS_OF_KEY = {
     "batch_size": ("sgd",),
     "max_iterations": ("auto", "lm", "newton", *_DESCENT),
 }
-# ols and wls may stand beside gls, to show what ignoring the correlations costs.
-_WITH_COVARIANCE = ("gls", "wls", "ols", "bayes", "gp")
 
 
 def source_problems(dataset: DatasetSpec) -> Iterator[Problem]:
@@ -107,7 +105,7 @@ def _fit_problems(given: FitSpec, dataset: DatasetSpec) -> Iterator[Problem]:
     fit = given if given.method else complete(given, dataset)
     stray = [key for key in _keys_given(given) if key not in ("method", *METHODS[fit.method].keys)]
     for key in stray:
-        takers = listing((name for name, method in METHODS.items() if key in method.keys), 10)
+        takers = listing((name for name, method in METHODS.items() if key in method.keys), 12)
         message = f"`{key}` does not apply to the method {fit.method}, only to {takers}."
         yield Problem((key,), message, ("method",))
     yield from _method_problems(fit, dataset)
@@ -168,14 +166,14 @@ def _method_problems(fit: FitSpec, dataset: DatasetSpec) -> Iterator[Problem]:
     method, at = METHODS[fit.method], ("method",)
     if method.needs and getattr(dataset, method.needs) is None:
         yield Problem(at, f"{fit.method} needs `{method.needs}` in the dataset.", (method.needs,))
-    if fit.method == "quantile" and "quantile" not in fit.model_fields_set:
+    if "quantile" in method.keys and "quantile" not in fit.model_fields_set:
         yield Problem(at, "Say which quantile, as in `quantile: 0.9`.", ("quantile",))
-    if dataset.covariance is not None and fit.method not in _WITH_COVARIANCE:
+    if dataset.covariance is not None and not method.with_covariance:
         yield Problem(at, f"{fit.method} has no meaning with a `covariance`. Use gls.")
     if method.smoother and dataset.categorical:
         yield Problem(at, f"{fit.method} takes no categorical predictor. Use `group_by`.")
-    elif fit.method == "spline" and _several(dataset):
-        yield Problem(at, _needs_one("spline", "use local or metric"))
+    elif method.one_predictor and _several(dataset):
+        yield Problem(at, _needs_one(fit.method, "use local or metric"))
 
 
 def _clashes(fit: FitSpec) -> Iterator[tuple[str, str]]:
@@ -183,31 +181,34 @@ def _clashes(fit: FitSpec) -> Iterator[tuple[str, str]]:
     for key, solvers in _SOLVERS_OF_KEY.items():
         if getattr(fit, key) is not None and fit.solver not in solvers:
             yield key, f"`{key}` does not apply to `solver: {fit.solver}`, only {listing(solvers)}."
-    if fit.solver == "sgd" and fit.method in ("gls", "odr"):
-        yield "solver", f"sgd draws rows one by one, which {fit.method} does not allow. Use gd."
-    if fit.method == "gls" and fit.standard_errors == "hc3":
-        yield "standard_errors", "hc3 assumes independent points, and those of gls are not."
-    if fit.intervals == "profile" and fit.standard_errors == "hc3":
-        yield (
-            "intervals",
-            "A profile assumes even scatter, and hc3 does not. Use wald or bootstrap.",
-        )
-    if METHODS[fit.method].robust:
-        if fit.solver != "auto":
-            yield "solver", f"{fit.method} has a solver of its own. Remove `solver`."
-        if fit.intervals == "profile":
-            yield "intervals", f"{fit.method} has no likelihood to profile. Use bootstrap."
+    method, name = METHODS[fit.method], fit.method
+    if method.kinked and fit.solver != "auto":
+        yield "solver", f"The loss of {name} has no gradient at its minimum. Remove `solver`."
+    elif method.robust and fit.solver == "direct":
+        yield "solver", f"The equations of {name} are not linear. Remove `solver`."
+    if fit.intervals == "profile" and method.robust:
+        yield "intervals", f"{name} has no likelihood to profile. Use bootstrap."
+    if fit.intervals == "bootstrap" and method.bayesian:
+        yield "intervals", f"The intervals of {name} are its posterior's, not a resampling's."
+    if fit.standard_errors == "hc3":
+        yield from _sandwich_clashes(fit)
+
+
+def _sandwich_clashes(fit: FitSpec) -> Iterator[tuple[str, str]]:
+    method, name, key = METHODS[fit.method], fit.method, "standard_errors"
+    if method.correlated:
+        yield key, f"hc3 assumes independent points, and those of {name} are not."
+    if method.kinked:
+        yield key, f"hc3 weighs residuals by their size, and to {name} only their side counts."
+    if method.bayesian:
+        yield key, f"The errors of {name} are its posterior's, which has the likelihood's scatter."
+    if fit.intervals == "profile":
+        yield "intervals", "A profile assumes even scatter, and hc3 does not. Use wald or bootstrap."
 
 
 def _sharing_clashes(fit: FitSpec, dataset: DatasetSpec) -> Iterator[tuple[str, str]]:
-    if not fit.shared:
-        return
-    if not dataset.may_have_groups:
+    if fit.shared and not dataset.may_have_groups:
         yield "shared", "Sharing needs groups: give the dataset `group_by`, or a glob of files."
-    for key in ("method", "solver", "intervals", "standard_errors"):
-        value = getattr(fit, key)
-        if value in ("odr", *_DESCENT, "newton", "bootstrap", "profile", "hc3"):
-            yield "shared", f"Parameters cannot be shared with `{key}: {value}`. Remove one."
 
 
 def _unparsed(keys: tuple[str, ...], text: str, conditions: bool = False) -> Iterator[Problem]:

@@ -1,31 +1,30 @@
-"""The table of methods: where each is written, and which fit keys it takes."""
+"""The table of methods. Each is a preset: a likelihood or a smoother, and the keys that it takes."""
 
 from dataclasses import dataclass
 
-_MODEL = ("model", "start", "bounds", "fixed", "search", "derived")
-_SQUARES = (
-    *_MODEL,
-    "solver",
-    "shared",
-    "intervals",
-    "standard_errors",
-    "learning_rate",
-    "tolerance",
-    "max_iterations",
-    "precondition",
-    "batch_size",
+_MODEL = (
+    *("model", "start", "bounds", "fixed", "search", "derived", "shared", "prior"),
+    *("intervals", "standard_errors"),
+    *("solver", "learning_rate", "tolerance", "max_iterations", "precondition", "batch_size"),
 )
-_ROBUST = (*_MODEL, "solver", "intervals", "max_iterations")
 
 
 @dataclass(frozen=True)
 class Method:
     title: str  # in words, to follow "fitted by"
-    function: str  # "module.function" in regpipe.methods, imported on first use
-    keys: tuple[str, ...] = ()  # the fit keys that apply, besides `method`
+    # "module:name", imported on first use so that reading a config needs no numpy. It takes a
+    # `Dataset` and the fit's keys, and gives a `Likelihood`; a smoother's gives a `Fit`.
+    source: str
+    keys: tuple[str, ...] = _MODEL  # the fit keys that apply, besides `method`
     needs: str = ""  # a dataset key without which the method has no meaning
-    robust: bool = False  # outliers are expected, and do not count against the fit
+    least_squares: bool = False  # under weights that are known beforehand
+    errors_in_x: bool = False  # each point's true x is fitted too
+    bayesian: bool = False  # every parameter has a prior, and the intervals are credible ones
+    robust: bool = False  # its loss resists outliers, and is no log-likelihood of the data
+    kinked: bool = False  # its loss has no derivative at the minimum
     correlated: bool = False  # neighbouring errors are not independent
+    with_covariance: bool = False  # it uses one, or shows what ignoring one costs
+    one_predictor: bool = False
     slow: bool = False  # worth a job of its own
 
     @property
@@ -33,36 +32,59 @@ class Method:
         return "model" not in self.keys
 
 
+_GAUSSIAN = "regpipe.objective.likelihoods.gaussian"
+_QUANTILE = "regpipe.objective.likelihoods.robust:Quantile.of"
+_SMOOTHING = "regpipe.fitting.smoothing"
+
 METHODS = {
-    "ols": Method("ordinary least squares", "least_squares.least_squares", _SQUARES),
+    "ols": Method(
+        "ordinary least squares", f"{_GAUSSIAN}:even", least_squares=True, with_covariance=True
+    ),
     "wls": Method(
-        "weighted least squares", "least_squares.least_squares", _SQUARES, needs="y_error"
+        "weighted least squares",
+        f"{_GAUSSIAN}:weighted",
+        needs="y_error",
+        least_squares=True,
+        with_covariance=True,
     ),
     "gls": Method(
         "generalised least squares",
-        "least_squares.least_squares",
-        _SQUARES,
+        f"{_GAUSSIAN}:stated",
         needs="covariance",
+        least_squares=True,
         correlated=True,
+        with_covariance=True,
     ),
-    "percentage": Method("percentage least squares", "least_squares.percentage", _SQUARES),
-    "odr": Method("orthogonal distance regression", "odr.odr", _SQUARES, needs="x_error"),
+    "percentage": Method(
+        "percentage least squares", f"{_GAUSSIAN}:Percentage.of", least_squares=True
+    ),
+    "odr": Method(
+        "orthogonal distance regression",
+        "regpipe.objective.likelihoods.errors_in_x:BothErrors.of",
+        needs="x_error",
+        errors_in_x=True,
+    ),
     "gp": Method(
         "least squares with Gaussian-process errors",
-        "gp.gp",
+        "regpipe.gp.likelihood:GaussianProcess.of",
         (*_MODEL, "kernel", "nugget", "likelihood"),
         correlated=True,
+        with_covariance=True,
         slow=True,
     ),
     "bayes": Method(
-        "Bayesian linear regression", "bayes.bayes", ("model", "fixed", "derived", "prior")
+        "Bayesian regression", f"{_GAUSSIAN}:stated", bayesian=True, with_covariance=True
     ),
-    "lad": Method("least absolute deviations", "quantile.quantile", _ROBUST, robust=True),
+    "lad": Method("least absolute deviations", _QUANTILE, robust=True, kinked=True),
     "quantile": Method(
-        "quantile regression", "quantile.quantile", (*_ROBUST, "quantile"), robust=True
+        "quantile regression", _QUANTILE, (*_MODEL, "quantile"), robust=True, kinked=True
     ),
-    "huber": Method("Huber's robust regression", "huber.huber", _ROBUST, robust=True),
-    "local": Method("local linear regression", "smoothing.local"),
-    "spline": Method("a penalised cubic spline", "smoothing.spline"),
-    "metric": Method("kernel regression under a learned distance", "smoothing.metric", slow=True),
+    "huber": Method(
+        "Huber's robust regression", "regpipe.objective.likelihoods.robust:Huber.of", robust=True
+    ),
+    "local": Method("local linear regression", f"{_SMOOTHING}:local", ()),
+    "spline": Method("a penalised cubic spline", f"{_SMOOTHING}:spline", (), one_predictor=True),
+    "metric": Method(
+        "kernel regression under a learned distance", f"{_SMOOTHING}:metric", (), slow=True
+    ),
 }

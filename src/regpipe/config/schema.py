@@ -127,7 +127,7 @@ class FitSpec(Spec):
     )
     quantile: Fraction = Field(default=0.5, description="For quantile: which one, between 0 and 1.")
     prior: dict[str, PriorSpec] = Field(
-        default={}, description="For bayes: normal priors, by parameter."
+        default={}, description="Earlier measurements, as normal priors by parameter."
     )
     learning_rate: Positive | None = Field(
         default=None, description="For gd and sgd: multiplies the mean gradient."

@@ -1,19 +1,20 @@
 """Estimates, errors and intervals of the parameters and of what is derived from them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr
 
-from regpipe.config.schema import FitSpec
+from regpipe.distributions import two_sided
 from regpipe.expressions.nodes import Node
-from regpipe.inference.distributions import critical, two_sided
-from regpipe.inference.fit import Fit
+from regpipe.fitting.fit import Fit
 from regpipe.inference.profile import Profile
-from regpipe.inference.quantities import Quantities
-from regpipe.models.linear import Linear
-from regpipe.solvers.problem import Stop
+from regpipe.inference.quantities import Wald
+from regpipe.inference.resampling import replicates, shared_replicates
+from regpipe.inference.shared_profile import shared_limits
+from regpipe.solvers.solution import Stop
 from regpipe.types import Array, Flags, Texts
 
 
@@ -30,66 +31,78 @@ class Intervals:
     unbounded: Flags  # the profile shows that the data allow values without limit
 
 
-def intervals(
-    fit: Fit,
-    spec: FitSpec,
-    derived: Mapping[str, Node],
-    confidence: float,
-    replicates: Callable[[int], Array],
-) -> Intervals:
-    """`replicates(member)` gives that member's bootstrap parameters, if they are needed."""
-    estimate = fit.estimate
-    assert estimate is not None
-    problem, p = estimate.problem, estimate.reported.shape[1]
-    quantities = Quantities(problem.model.parameters, tuple(derived.values()), estimate.transform)
-    value = quantities.values(estimate.reported)
-    error = estimate.covariance.std(quantities.gradients(estimate.solution.beta))
-    dof = np.repeat(fit.dof[:, None], value.shape[1], axis=1)
-    if estimate.dof is not None and p:
-        dof[:, :p], dof[:, p:] = estimate.dof, estimate.dof.min(axis=1, keepdims=True)
-    reach = critical(dof, confidence)
-    limits = np.stack([value - reach * error, value + reach * error])
-    kind = np.full(value.shape, "credible" if spec.method == "bayes" else "wald", dtype=object)
-    if spec.intervals == "bootstrap":
-        kind[:] = "bootstrap"
-        for member in set(range(len(value))) - set(fit.failures):
-            draws = quantities.values(replicates(member))
-            finite = np.isfinite(error[member])
-            limits[:, member, finite] = _percentiles(draws, reach[member])[:, finite]
-    profile = Profile(estimate, quantities, fit.scale, value, error, reach)
-    chosen = _to_profile(profile, fit, spec)
-    profiled = profile.limits(chosen)
-    if spec.intervals in (None, "profile"):
-        limits[:, chosen], kind[chosen] = profiled[:, chosen], "profile"
-    limits[:, :, :p] = np.clip(limits[:, :, :p], problem.lower, problem.upper)
-    unbounded = np.isinf(profiled).any(axis=0)
-    error = np.where(unbounded & (error > np.abs(value)), np.inf, error)
-    tested = np.isfinite(error) & (spec.method != "bayes")
-    p_value = np.where(tested, two_sided(value / error, dof), np.nan)
-    return Intervals(value, error, limits[0], limits[1], p_value, kind, unbounded)
+@dataclass(frozen=True)
+class Inference:
+    """For the fits that came from one minimum. They share their profiles and replicates."""
+
+    fits: Sequence[Fit]
+    derived: Mapping[str, Node]
+
+    @cached_property
+    def intervals(self) -> list[Intervals]:
+        walds = [Wald.of(fit, tuple(self.derived.values())) for fit in self.fits]
+        chosen = [_to_profile(*pair) for pair in zip(self.fits, walds, strict=True)]
+        if self.fits[0].task.spec.shared:
+            profiled = shared_limits(walds, chosen)
+        else:
+            profiled = [Profile(walds[0], walds[0].curve.objective).limits(chosen[0])]
+        return [self._intervals(k, *parts) for k, parts in enumerate(zip(walds, chosen, profiled, strict=True))]
+
+    @cached_property
+    def _shared_replicates(self) -> list[Array]:
+        return shared_replicates(self.fits)
+
+    def _intervals(self, place: int, wald: Wald, chosen: Flags, profiled: Array) -> Intervals:
+        fit, value, error = self.fits[place], wald.value, wald.error
+        spec, bayesian, bounds = fit.task.spec, fit.task.method.bayesian, wald.curve.observed.parameters
+        limits = np.stack([value - wald.critical * error, value + wald.critical * error])
+        kind = np.full(value.shape, "credible" if bayesian else "wald", dtype=object)
+        if spec.intervals == "bootstrap":
+            kind[:] = "bootstrap"
+            for member in np.flatnonzero(fit.usable).tolist():
+                drawn = self._shared_replicates[place][member] if spec.shared else replicates(fit, member)
+                finite, draws = np.isfinite(error[member]), wald.quantities.values(drawn)
+                limits[:, member, finite] = _percentiles(draws, wald.critical[member])[:, finite]
+        if spec.intervals in (None, "profile"):
+            limits[:, chosen], kind[chosen] = profiled[:, chosen], "profile"
+        limits[:, :, : len(bounds)] = bounds.clip(limits[:, :, : len(bounds)])
+        unbounded = np.isinf(profiled).any(axis=0)
+        error = np.where(unbounded & (error > np.abs(value)), np.inf, error)
+        tested = np.isfinite(error) & (not bayesian)
+        p_value = np.where(tested, two_sided(value / error, wald.dof), np.nan)
+        return Intervals(value, error, limits[0], limits[1], p_value, kind, unbounded)
 
 
-def _to_profile(profile: Profile, fit: Fit, spec: FitSpec) -> Flags:
-    estimate = profile.estimate
-    chosen = np.isfinite(profile.error) & (profile.error > 1e-12 * np.abs(profile.value))
-    chosen &= (estimate.solution.stop == Stop.CONVERGED)[:, None]
-    by_squares = fit.family == spec.method or spec.method == "odr"
-    if not by_squares or spec.standard_errors == "hc3" or spec.shared:
-        return np.zeros_like(chosen)  # these errors do not come from the cost's own shape
-    if spec.intervals == "profile":
+def may_be_unbounded(fit: Fit) -> bool:
+    """Whether a profile may find a parameter to have no limit."""
+    return fit.parametric is not None and not fit.parametric.objective.linear and _profiled(fit)
+
+
+def _profiled(fit: Fit) -> bool:
+    """Whether limits are taken from the deviance's own shape, or checked against it."""
+    spec = fit.task.spec
+    by_default = fit.likelihood.profiled and spec.standard_errors != "hc3" and not spec.shared
+    return spec.intervals == "profile" or by_default
+
+
+def _to_profile(fit: Fit, wald: Wald) -> Flags:
+    curve, spec = wald.curve, fit.task.spec
+    chosen = np.isfinite(wald.error) & (wald.error > 1e-12 * np.abs(wald.value)) & _profiled(fit)
+    chosen &= (curve.solution.stop == Stop.CONVERGED)[:, None]
+    if spec.intervals == "profile" or not chosen.any():
         return chosen
-    if isinstance(estimate.problem.model, Linear) and spec.method != "odr" and not spec.bounds:
-        chosen[:, : estimate.reported.shape[1]] = False  # Wald's are exact
+    if curve.objective.linear and not spec.bounds:
+        chosen[:, : curve.beta.shape[1]] = False  # Wald's are exact
     if spec.intervals is not None:
-        chosen &= profile.error > np.abs(profile.value)  # only to learn if they are undetermined
+        chosen &= wald.error > np.abs(wald.value)  # only to learn if they are undetermined
     # One kind of interval for all of a fit's quantities is easier to read and to cite.
-    return chosen & profile.bends(chosen).any(axis=1, keepdims=True)
+    return chosen & Profile(wald, curve.objective).bends(chosen).any(axis=1, keepdims=True)
 
 
-def _percentiles(draws: Array, reach: Array) -> Array:
+def _percentiles(draws: Array, critical: Array) -> Array:
     """Percentile limits, widened as Student's t widens the normal, which small samples need."""
-    tails = ndtr(-np.nan_to_num(reach))
-    limits = np.full((2, len(reach)), np.nan)
+    tails = ndtr(-np.nan_to_num(critical))
+    limits = np.full((2, len(critical)), np.nan)
     for j, column in enumerate(draws.T):
         usable = column[np.isfinite(column)]
         if len(usable) > len(column) / 2:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regpipe.inference.distributions import critical
-from regpipe.inference.fit import Fit
+from regpipe.distributions import critical
+from regpipe.fitting.fit import Fit
 from regpipe.qr import invert, r_factor
 from regpipe.types import Array, Columns, Dataset, Flags
 
@@ -21,34 +21,31 @@ class Prediction(NamedTuple):
 class Predictor:
     """Predicts from one fit. Columns of `x` are (batch or 1, m); results are (batch, m)."""
 
-    def __init__(self, fit: Fit, confidence: float) -> None:
+    def __init__(self, fit: Fit) -> None:
         self.fit = fit
-        self.reach = critical(fit.dof, confidence)[:, None]
-        self.error_bars = None if fit.scatter else _error_bars(fit)
+        self.critical = critical(fit.dof, fit.task.confidence)[:, None]
+        self.error_bars = _error_bars(fit)
 
     def __call__(self, x: Columns) -> Prediction:
         values, std = self.fit.curve.values(x), self.fit.curve.std(x)
-        curve, new = self.reach * std, self.reach * np.hypot(std, self.scatter(x, values))
+        curve, new = self.critical * std, self.critical * np.hypot(std, self.scatter(x, values))
         return Prediction(values, values - curve, values + curve, values - new, values + new)
 
     def scatter(self, x: Columns, values: Array) -> Array:
         """The standard deviation of a new measurement, taken to be like its neighbours."""
-        fit = self.fit
-        if fit.scatter is not None:
-            return fit.scatter(x, values)
-        if self.error_bars is None:
-            return np.broadcast_to(fit.scale[:, None], values.shape)
-        places = np.broadcast_to(_place(fit.data, x, values), values.shape)
-        nearby = [np.interp(*parts) for parts in zip(places, *self.error_bars, strict=True)]
-        return fit.scale[:, None] * np.array(nearby)
+        fit, nearby = self.fit, np.ones(values.shape)
+        if self.error_bars is not None:
+            places = np.broadcast_to(_place(fit.data, x, values), values.shape)
+            nearby[:] = [np.interp(*parts) for parts in zip(places, *self.error_bars, strict=True)]
+        return fit.scale[:, None] * fit.likelihood.new_point(values, nearby)
 
 
 def _error_bars(fit: Fit) -> tuple[Array, Array] | None:
     """Each point's place and standard deviation, in order of place."""
-    if fit.noise.weights is None:
+    if (weights := fit.likelihood.independent(fit.noise).weights) is None:
         return None
     places = _place(fit.data, fit.data.x, None if len(fit.data.x) == 1 else fit.fitted)
-    errors = np.broadcast_to(1 / fit.noise.weights, places.shape)
+    errors = np.broadcast_to(1 / weights, places.shape)
     order = fit.data.order if len(fit.data.x) == 1 else np.argsort(places, axis=1)
     return np.take_along_axis(places, order, 1), np.take_along_axis(errors, order, 1)
 

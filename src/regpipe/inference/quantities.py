@@ -8,7 +8,9 @@ from regpipe.batches import take
 from regpipe.expressions.differentiate import differentiate
 from regpipe.expressions.evaluate import evaluate
 from regpipe.expressions.nodes import Node, names
-from regpipe.types import Array, Indices
+from regpipe.distributions import critical
+from regpipe.fitting.fit import Fit, Parametric
+from regpipe.types import Array, Flags, Indices
 
 
 @dataclass(frozen=True)
@@ -43,5 +45,52 @@ class Quantities:
     def take(self, members: Indices) -> "Quantities":
         return replace(self, transform=take(self.transform, members))
 
+    def of_only(self, parameters: Flags) -> Flags:
+        """Which quantities depend on no other parameters than these, (m,)."""
+        return ~self._uses[:, ~parameters].any(axis=1)
+
+    def least_of(self, values: Array) -> Array:
+        """For each derived quantity, the least value of the parameters that it uses."""
+        uses = self._uses[len(self.parameters) :]
+        return np.where(uses, values[:, None, :], np.inf).min(axis=2)
+
+    @property
+    def _uses(self) -> Flags:
+        used = [[name] for name in self.parameters] + [list(names(tree)) for tree in self.derived]
+        shape = len(used), len(self.parameters)
+        return np.array([np.isin(self.parameters, some) for some in used], bool).reshape(shape)
+
     def _by_name(self, reported: Array) -> dict[str, Array]:
         return dict(zip(self.parameters, reported.T, strict=True))
+
+
+@dataclass(frozen=True)
+class Wald:
+    """A fit's quantities as its linearisation has them. Arrays are (batch, m)."""
+
+    curve: Parametric
+    quantities: Quantities
+    value: Array
+    error: Array
+    dof: Array
+    critical: Array
+    scale: Array  # (batch,): the root of the rise in the deviance that makes one standard error
+
+    @classmethod
+    def of(cls, fit: Fit, derived: tuple[Node, ...]) -> "Wald":
+        curve = fit.parametric
+        assert curve is not None
+        quantities = Quantities(curve.model.parameters, derived, curve.model.transform)
+        value, p = quantities.values(curve.reported), curve.beta.shape[1]
+        error = curve.covariance.std(quantities.gradients(curve.beta))
+        dof = np.repeat(fit.dof[:, None], value.shape[1], axis=1)
+        if curve.dof is not None and p:
+            dof[:, :p], dof[:, p:] = curve.dof, quantities.least_of(curve.dof)
+        t = critical(dof, fit.task.confidence)
+        return cls(curve, quantities, value, error, dof, t, np.sqrt(fit.scatter.dispersion))
+
+    def steps(self, members: Indices) -> Array:
+        """The way to each upper limit, (members, p, m)."""
+        gradients = self.quantities.take(members).gradients(self.curve.beta[members])
+        root = self.curve.covariance.root[members]
+        return root @ (root.mT @ gradients) * (self.critical / self.error)[members, None, :]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from regpipe.config.methods import METHODS
 from regpipe.config.schema import FitSpec
 from regpipe.errors import InputError, listing, suggest
 from regpipe.expressions.differentiate import linear_parts
@@ -79,7 +80,8 @@ def _expression(
                 f"'{name}' in the model '{spec.model}' is ambiguous: it is a column of the data "
                 "but is not under `x`. Add it to `x`, or give the parameter another name."
             )
-    known_mean = spec.method == "gp" and not names(tree)
+    # Correlated errors predict from the neighbours, so a mean that is a bare number has a use.
+    known_mean = "kernel" in METHODS[spec.method].keys and not names(tree)
     if not known_mean and not set(names(tree)) & set(predictors):
         if isinstance(tree, Name):
             remedy = suggest(tree.name, ["constant", "line", "linear", "poly(2)"])
@@ -109,12 +111,7 @@ def _check_names(spec: FitSpec, parameters: tuple[str, ...], derived: dict[str, 
 
 
 def _check_solvable(spec: FitSpec, model: Model) -> None:
-    if spec.method == "bayes" and not isinstance(model, Linear):
-        raise InputError(
-            f"`method: bayes` needs a model that is linear in its parameters, and "
-            f"'{spec.model}' is not. Use least squares, or fix its nonlinear parameters."
-        )
-    if spec.solver == "direct" and (spec.bounds or not isinstance(model, Linear)):
+    if spec.solver == "direct" and (spec.bounds or not model.linear):
         raise InputError(
             "`solver: direct` needs a model that is linear in its parameters, with no bounds. "
             "Remove `solver`."

@@ -11,13 +11,14 @@ import numpy as np
 from regpipe.expressions.differentiate import differentiate
 from regpipe.expressions.evaluate import Program
 from regpipe.expressions.nodes import CHAIN, ZERO, Call, Node, Number, children, walk
-from regpipe.types import Array, Columns, Indices
+from regpipe.models.base import Model
+from regpipe.types import Array, Columns
 
 _MULTIPLIED_POWERS = range(2, 7)
 
 
 @dataclass(frozen=True)
-class Formula:
+class Formula(Model):
     """The names in the tree that are not parameters are keys of `x`."""
 
     tree: Node
@@ -45,9 +46,6 @@ class Formula:
             for (i, j), values in zip(pairs, second.run(self._named(x, beta)), strict=True):
                 result[:, i, j] = result[:, j, i] = (weights * values).sum(axis=1)
         return result
-
-    def take(self, members: Indices) -> "Formula":
-        return self
 
     def parts(self, trees: tuple[Node, ...], x: Columns, beta: Array) -> Array:
         """The values of other trees in the same names, (batch, trees, n)."""

@@ -5,26 +5,44 @@ same model in centred coordinates, and `transform` leads back to the user's para
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from math import comb
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from regpipe.expressions.differentiate import differentiate
 from regpipe.expressions.evaluate import evaluate
 from regpipe.expressions.nodes import ONE, ZERO, Node
+from regpipe.models.base import Model
 from regpipe.types import Array, Columns, Indices
 
 
 @dataclass(frozen=True)
-class Linear:
+class Linear(Model):
     """offset + the sum of each parameter times its term."""
 
     parameters: tuple[str, ...]
     terms: tuple[Node, ...]
     offset: Node = ZERO
     centre: Array | None = None  # (batch, p), taken off the terms
+
+    linear: ClassVar[bool] = True
+
+    @property
+    def intercept(self) -> int | None:
+        return self.terms.index(ONE) if ONE in self.terms else None
+
+    @cached_property
+    def transform(self) -> Array:
+        return super().transform if self.centre is None else self.transform_from(self.centre)
+
+    def augmented(self, x: Columns, y: Array) -> Array:
+        columns = np.empty((len(y), len(self.terms) + 1, y.shape[1]))
+        self.design(x, columns[:, :-1])
+        np.subtract(y, evaluate(self.offset, x), out=columns[:, -1])
+        return columns
 
     def design(self, x: Columns, out: Array) -> Array:
         """Writes the terms into `out`, (batch, p, n)."""
@@ -71,11 +89,8 @@ class Linear:
         centre[:, [term == ONE for term in self.terms]] = 0
         return replace(self, centre=np.where(np.isfinite(centre), centre, 0))
 
-    def transform(self, centre: Array) -> Array:
-        """T, (batch, p, p), such that the user's parameters are T times these.
-
-        `centre` is this model's own, as floats or as exact fractions.
-        """
+    def transform_from(self, centre: Array) -> Array:
+        """`transform`, from this model's own centre as floats or as exact fractions."""
         matrix = np.tile(np.eye(len(self.terms), dtype=centre.dtype), (len(centre), 1, 1))
         matrix[:, self.terms.index(ONE)] -= centre
         return matrix
@@ -93,6 +108,10 @@ class Polynomial(Linear):
 
     predictor: str
     powers: tuple[int, ...]  # of each term
+
+    @property
+    def dispensable(self) -> list[int]:
+        return [int(np.argmax(self.powers))]
 
     def design(self, x: Columns, out: Array) -> Array:
         t = self._variable(x)
@@ -121,7 +140,7 @@ class Polynomial(Linear):
         unit = np.ldexp(1.0, np.frexp((high - low) / 2)[1])
         return replace(self, centre=np.stack([low + (high - low) / 2, unit], axis=1))
 
-    def transform(self, centre: Array) -> Array:
+    def transform_from(self, centre: Array) -> Array:
         middle, unit = centre[:, :1, None], centre[:, 1:, None]
         powers = np.array(self.powers)
         binomial = np.array([[comb(k, j) for k in self.powers] for j in self.powers])

@@ -1,1 +1,1 @@
-"""Solvers. Each takes a `Problem` and gives a `Solution`, for a whole batch at once."""
+"""Solvers. Each takes an `Objective` and gives a `Solution`, for a whole batch at once."""

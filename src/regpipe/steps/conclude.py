@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from regpipe.analysis.conclude import conclude
+from regpipe.tables.conclude import conclude
 from regpipe.config.schema import DatasetSpec
 from regpipe.figures.draw import draw
 from regpipe.report.inputs import ResponseSection, Section, summarise

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from time import monotonic
 
-from regpipe.analysis.assess import assess
+from regpipe.tables.assess import assess
 from regpipe.config.schema import DatasetSpec, Settings
 from regpipe.steps.jobs import Job, result_of
 from regpipe.store import results

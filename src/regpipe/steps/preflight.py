@@ -72,7 +72,7 @@ def _model_problems(
         if METHODS[fit.method].smoother:
             continue
         if not names_known:
-            fit = FitSpec(model=fit.model, method="gp" if fit.method == "gp" else "ols")
+            fit = FitSpec(model=fit.model, method=fit.method)
         try:
             build_model(fit, spec.predictors, levels, columns)
         except InputError as error:

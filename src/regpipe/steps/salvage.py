@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from regpipe.analysis.assess import parts, tallies
-from regpipe.analysis.fitting import Refused
+from regpipe.tables.assess import assessors, merged
+from regpipe.fitting.request import Refused
 from regpipe.config.schema import DatasetSpec, Settings
 from regpipe.report.inputs import Section
 from regpipe.results import Assessment
@@ -31,10 +31,10 @@ def _failed(job: Job, data: dict[str, Any]) -> list[Assessment]:
     spec, settings = DatasetSpec.model_validate(task["spec"]), Settings(**task["settings"])
     assessments = []
     for measured in data["responses"]:
-        for tally in tallies(measured, spec, settings, task["fits"]):
-            for groups in list(parts(tally.job))[task["shard"] :: task["shards"]]:
-                tally.refuse(Refused(groups, message))
-            assessments.append(tally.assessment())
+        for one in assessors(measured, spec, settings, task["fits"]):
+            parts = list(one.parts())[task["shard"] :: task["shards"]]
+            refused = [one.refused(Refused(groups, message)) for groups in parts]
+            assessments.append(merged([one.nothing, *refused]))
     return assessments
 
 

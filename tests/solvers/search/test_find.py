@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from regpipe.objective.noise import Dense, Independent
-from regpipe.solvers.lm import levenberg_marquardt
-from regpipe.solvers.problem import Stop
+from regpipe.solvers.local.lm import levenberg_marquardt
+from regpipe.solvers.solution import Stop
 from regpipe.solvers.search import find_minimum
-from tests.solvers.problems import formula_problem, scatter
+from tests.solvers.solutions import formula_problem, scatter
 
 X = np.linspace(0, 10, 101)
 PEAK = "A*exp(-(x - m)^2/(2*w^2)) + c"

@@ -1,5 +1,5 @@
 """The global minimum of a formula, from its structure and the scales of the data alone."""
 
-from regpipe.solvers.search.find import find_minimum, without_idle_terms
+from regpipe.solvers.search.find import Search, without_idle_terms
 
-__all__ = ["find_minimum", "without_idle_terms"]
+__all__ = ["Search", "without_idle_terms"]

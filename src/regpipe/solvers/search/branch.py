@@ -13,9 +13,9 @@ import numpy as np
 
 from regpipe.expressions.differentiate import differentiate
 from regpipe.expressions.nodes import ONE, Call, Name, Node, names, substitute
-from regpipe.solvers.search.clues import plan
+from regpipe.solvers.search.start_rules import plan
 from regpipe.solvers.search.projection import Projected
-from regpipe.solvers.search.signs import rounding, variance
+from regpipe.solvers.search.criteria import negligible, variance
 from regpipe.solvers.search.structure import Structure
 from regpipe.types import Array, Flags
 
@@ -62,8 +62,8 @@ class _Branch:
 
     def propose(self, moved: Array, who: Flags, better: bool = False, alias: bool = False) -> None:
         """Move these members if the curve stays, and if it is less odd or known to be `better`."""
-        theta = moved[:, self.nonlinear]
-        allowed = ((theta >= self.problem.lower) & (theta <= self.problem.upper)).all(axis=1)
+        theta, bounds = moved[:, self.nonlinear], self.problem.parameters
+        allowed = ((theta >= bounds.lower) & (theta <= bounds.upper)).all(axis=1)
         members = np.flatnonzero(who & allowed & (moved != self.beta).any(axis=1))
         if not members.size:
             return
@@ -71,7 +71,7 @@ class _Branch:
         residuals = part.residuals(old[:, self.nonlinear])
         change = part.residuals(theta[members]) - residuals
         unit = variance(part, np.vecdot(residuals, residuals))
-        same = np.vecdot(change, change) <= 1e-8 * unit + rounding(part)
+        same = np.vecdot(change, change) <= 1e-8 * unit + negligible(part)
         if alias:
             same |= np.vecdot(change, change + 2 * residuals) < _ALIAS_ALLOWANCE * unit
         if same.any():
@@ -158,7 +158,7 @@ def _fractions(structure: Structure) -> list[int]:
 def _exchanges(structure: Structure) -> list[tuple[frozenset[str], list[int], list[int]]]:
     """Pairs of parts that differ only in their parameters: all those, and the nonlinear ones."""
     # Positions and frequencies are drawn first, and are what terms should be ordered by.
-    order = [clues[0].parameter for clues in plan(structure, structure.nonlinear)]
+    order = [rules[0].parameter for rules in plan(structure, structure.nonlinear)]
     found: dict[tuple[tuple[str, ...], ...], frozenset[str]] = defaultdict(frozenset)
     for first, second in _like_parts(structure):
         partners = {a: b for a, b in zip(first, second, strict=True) if a != b}

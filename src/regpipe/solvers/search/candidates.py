@@ -1,4 +1,4 @@
-"""Random values of the nonlinear parameters, drawn where the clues point.
+"""Random values of the nonlinear parameters, drawn by the start rules.
 
 Arrays are (members, candidates, rows). Every member uses the same random numbers, so what it draws
 does not depend on its neighbours.
@@ -11,7 +11,7 @@ import numpy as np
 
 from regpipe.expressions.evaluate import evaluate
 from regpipe.expressions.nodes import Node
-from regpipe.solvers.search.clues import RESPONSE, SIGN, TARGET, Clue, Kind, plan
+from regpipe.solvers.search.start_rules import RESPONSE, SIGN, TARGET, StartRule, Kind, plan
 from regpipe.solvers.search.projection import Projected
 from regpipe.solvers.search.spectrum import strongest_turns
 from regpipe.types import Array, Indices
@@ -37,46 +37,46 @@ class Candidates:
         names = self.problem.structure.nonlinear
         drawn = np.empty((self.members, count, len(names)))
         drawn[:] = np.nan if theta is None else theta[:, None]
-        for clues in plan(self.problem.structure, wanted):
-            place = names.index(clues[0].parameter)
-            weights = np.array([clue.weight for clue in clues])
-            choice = self.random.choice(len(clues), count, p=weights / weights.sum())
+        for rules in plan(self.problem.structure, wanted):
+            place = names.index(rules[0].parameter)
+            weights = np.array([rule.weight for rule in rules])
+            choice = self.random.choice(len(rules), count, p=weights / weights.sum())
             for index in np.unique(choice):
                 some = np.flatnonzero(choice == index)
                 known = dict(zip(names, drawn[:, some].transpose(2, 0, 1)[..., None], strict=True))
-                drawn[:, some, place] = self.follow(clues[index], known, len(some))
+                drawn[:, some, place] = self.follow(rules[index], known, len(some))
             drawn[..., place] = self.confine(drawn[..., place], place)
         return drawn
 
-    def follow(self, clue: Clue, known: _Values, count: int) -> Array:
-        if clue.kind is Kind.CROSSING:
+    def follow(self, rule: StartRule, known: _Values, count: int) -> Array:
+        if rule.kind is Kind.CROSSING:
             values = known | self.places(count)
-        elif clue.kind in (Kind.LEVEL, Kind.SIZE):
+        elif rule.kind in (Kind.LEVEL, Kind.SIZE):
             values = known | self.at(self.random.integers(self.n, size=(1, count)))
         else:
             values = known | self.probes
-        values[TARGET] = self.target(clue, values, count)
+        values[TARGET] = self.target(rule, values, count)
         values[SIGN] = np.where(self.chance(0.25, count), -1.0, 1.0)
-        return self.pick(evaluate(clue.solution, values), count)
+        return self.pick(evaluate(rule.solution, values), count)
 
-    def target(self, clue: Clue, values: _Values, count: int) -> Array:
-        if clue.kind is Kind.NUMBER:
+    def target(self, rule: StartRule, values: _Values, count: int) -> Array:
+        if rule.kind is Kind.NUMBER:
             return 10 ** self.random.normal(0.05, 0.4, (count, 1))
-        if clue.kind is Kind.PHASE:
+        if rule.kind is Kind.PHASE:
             return self.random.uniform(-np.pi, np.pi, (count, 1))
-        if clue.kind is Kind.LEVEL:
+        if rule.kind is Kind.LEVEL:
             other = self.at(self.random.integers(self.n, size=(1, count)))[RESPONSE]
             return values[RESPONSE] - other * self.chance(0.3, count)
-        reference = evaluate(clue.reference, values)
-        if clue.kind is Kind.CROSSING:
+        reference = evaluate(rule.reference, values)
+        if rule.kind is Kind.CROSSING:
             return reference
-        if clue.kind is Kind.SIZE:
+        if rule.kind is Kind.SIZE:
             return reference * np.where(self.chance(0.4, count), 1.0, self.jitter(count))
-        if clue.kind is Kind.BALANCE:
+        if rule.kind is Kind.BALANCE:
             return reference * self.jitter(count)
-        if clue.kind is Kind.WAVE:
+        if rule.kind is Kind.WAVE:
             extent = np.fmax.reduce(reference, axis=2) - np.fmin.reduce(reference, axis=2)
-            spectrum = self.spectrum(clue.reference, values, np.isfinite(extent).argmax(axis=1))
+            spectrum = self.spectrum(rule.reference, values, np.isfinite(extent).argmax(axis=1))
             return reference / extent[..., None] * self.turns(spectrum, count)
         # Far from x = 0 an argument can be large, while its change across the data is modest.
         size = np.abs(reference)
@@ -120,15 +120,15 @@ class Candidates:
         rank = (self.n * self.random.random(count) ** 3).astype(np.intp)
         anywhere = self.random.integers(self.n, size=count)
         inside = self.at(np.where(self.chance(0.5, count)[:, 0], self.salient[:, rank], anywhere))
-        reach = 10 ** self.random.uniform(-2.5, 1, (count, 1))
+        overhang = 10 ** self.random.uniform(-2.5, 1, (count, 1))
         outside, above = self.chance(0.25, count), self.chance(0.5, count)
         # Exactly on a point, a formula such as sin(x - a)/(x - a) has no value.
         nudge = self.random.normal(0, 0.2 / self.n, (count, 1))
         for name, column in self.problem.x.items():
             low, high = column.min(axis=1)[:, None, None], column.max(axis=1)[:, None, None]
-            beyond = np.where(above, high + reach * (high - low), low - reach * (high - low))
-            reach_inside = np.minimum(high - low, np.abs(inside[name]) + (high - low) / self.n)
-            inside[name] = np.where(outside, beyond, inside[name] + nudge * reach_inside)
+            beyond = np.where(above, high + overhang * (high - low), low - overhang * (high - low))
+            scope = np.minimum(high - low, np.abs(inside[name]) + (high - low) / self.n)
+            inside[name] = np.where(outside, beyond, inside[name] + nudge * scope)
         return inside
 
     @cached_property
@@ -139,8 +139,9 @@ class Candidates:
         return {name: np.take_along_axis(c, rows, 1)[..., None] for name, c in self.data.items()}
 
     def confine(self, values: Array, place: int) -> Array:
-        """Bring values inside their bounds. Bounds on both sides are a clue in themselves."""
-        low, high, count = self.problem.lower[place], self.problem.upper[place], values.shape[1]
+        """Bring values inside their bounds. Bounds on both sides say in themselves where to look."""
+        bounds, count = self.problem.parameters, values.shape[1]
+        low, high = bounds.lower[place], bounds.upper[place]
         if np.isinf(low) and np.isinf(high):
             return values
         values = np.where((values > low) & (values < high), values, -values)

@@ -6,12 +6,11 @@ import numpy as np
 
 from regpipe.batches import portions
 from regpipe.seeds import stream
-from regpipe.solvers.batches import of_rows
-from regpipe.solvers.lm import levenberg_marquardt
-from regpipe.solvers.problem import Problem, Stop
+from regpipe.solvers.local.lm import levenberg_marquardt
+from regpipe.solvers.solution import Stop
 from regpipe.solvers.search.candidates import Candidates
 from regpipe.solvers.search.projection import Projected
-from regpipe.solvers.search.signs import patternless, rounding, settled, variance
+from regpipe.solvers.search.criteria import patternless, negligible, settled, variance
 from regpipe.solvers.search.thinning import spread_rows, thinned
 from regpipe.types import Array, Flags, Indices
 
@@ -52,7 +51,7 @@ class Minima:
         rows = np.arange(len(places))[:, None]
         return Minima(self.theta[rows, places], self.squares[rows, places])
 
-    def lowest(self, count: int, problem: Problem) -> "Minima":
+    def lowest(self, count: int, problem: Projected) -> "Minima":
         """Leaving out repeats: those that differ by next to nothing in chi-squared."""
         unit = variance(problem, self.squares.min(axis=1))[:, None]
         # Of two that tie, by whatever symmetry, the one with fewer negative values stays.
@@ -65,7 +64,7 @@ class Minima:
 def explore(problem: Projected, seed: int) -> Minima:
     """The lowest minima of a problem that is sorted by its first predictor."""
     members, n = problem.y.shape
-    found = Minima.none(members, len(problem.lower))
+    found = Minima.none(members, len(problem.parameters))
     pending = np.arange(members)
     # With few points, a wrong minimum leaves no pattern to know it by.
     if members >= _MANY and n >= 10 + 2 * len(problem.model.parameters):
@@ -89,9 +88,9 @@ def second_look(problem: Projected, found: Minima, seed: int) -> Flags:
     A poor fit with patterned residuals is a wrong model or a missed minimum. The best that a wrong
     model can do is reached again by rounds that know nothing of it; a chance find seldom is.
     """
-    members, q = len(problem.y), len(problem.lower)
+    members, q = len(problem.y), len(problem.parameters)
     signal = _about_median(problem)
-    much = np.maximum(_MUCH_LEFT * np.vecdot(signal, signal), rounding(problem))
+    much = np.maximum(_MUCH_LEFT * np.vecdot(signal, signal), negligible(problem))
     unsure = np.isfinite(found.squares[:, 0]) & (found.squares[:, 0] > much) & (q > 1)
     agreed = np.zeros(members, dtype=np.intp)
     modulated = problem.structure.modulated  # its side bands draw every round, so none confirms
@@ -119,10 +118,10 @@ def _follow(problem: Projected, hints: Array, seed: int, found: Minima, places: 
     positive = (hints > 0).all(axis=0)
     drawn = np.where(positive, np.abs(drawn), drawn)
     drawn = np.hstack([np.broadcast_to(hints, (len(members), *hints.shape)), drawn])
-    sample = of_rows(problem, spread_rows(signal.shape[1], 24 * len(names) ** 2, random))
-    start = drawn[members, sample.squares(members, drawn).argmin(axis=1)]
+    sample = problem.rows(spread_rows(signal.shape[1], 24 * len(names) ** 2, random))
+    start = drawn[members, sample.screen(members, drawn).argmin(axis=1)]
     solution = levenberg_marquardt(problem, start, 30, rough=True)
-    squares = problem.squares(members, solution.beta[:, None])[:, 0]
+    squares = problem.screen(members, solution.beta[:, None])[:, 0]
     found.theta[places, 0], found.squares[places, 0] = solution.beta, squares
     clear = squares < 0.3 * np.vecdot(signal, signal)
     # A sign that no hint has may mark another branch, where the member alone would not end.
@@ -132,7 +131,7 @@ def _follow(problem: Projected, hints: Array, seed: int, found: Minima, places: 
 
 
 def _thorough(problem: Projected, seed: int) -> Minima:
-    members, q = len(problem.y), len(problem.lower)
+    members, q = len(problem.y), len(problem.parameters)
     found = Minima.none(members, q)
     active, idle = np.arange(members), np.zeros(members, dtype=np.intp)
     # Fruitless rounds before a doubtful minimum is accepted. Waves have many more to go through.
@@ -157,21 +156,21 @@ def _round(problem: Projected, known: Minima, number: int, random: np.random.Gen
     members, best = np.arange(len(problem.y)), known.theta[:, 0]
     sample = thinned(problem, _SCREENED_ROWS[min(number, len(_SCREENED_ROWS) - 1)], random)
 
-    def screen(drawn: Array, count: int) -> Minima:
+    def shortlist(drawn: Array, count: int) -> Minima:
         # The very best candidates crowd into one basin, so the ranks thin out down the list.
         ranks = np.arange(count) + (drawn.shape[1] / 3 * np.linspace(0, 1, count) ** 4).astype(int)
-        squares = sample.squares(members, drawn)
+        squares = sample.screen(members, drawn)
         return Minima(drawn, squares).at(np.argsort(squares, axis=1, kind="stable")[:, ranks])
 
     size = min(len(names), 5)
     drawn = Candidates(problem, _about_median(problem), random).draw(64 * size**2, names)
-    starts = screen(drawn, 4 if size == 1 else 8 * size)
+    starts = shortlist(drawn, 4 if size == 1 else 8 * size)
     if number and blocks:
         candidates = Candidates(problem, np.nan_to_num(problem.residuals(best)), random)
         for index in random.permutation(len(blocks))[:_MOST_BLOCKS]:
             size = min(len(blocks[index]), 3)
             drawn = candidates.draw(24 * size**2, blocks[index], best)
-            starts = starts.joined(screen(drawn, 3 * size))
+            starts = starts.joined(shortlist(drawn, 3 * size))
 
     starts = descend(sample, starts, 12).lowest(max(KEPT, starts.squares.shape[1] // 5), sample)
     starts = descend(sample, starts, 60).lowest(KEPT, sample)
@@ -186,9 +185,9 @@ def descend(problem: Projected, starts: Minima, iterations: int) -> Minima:
     owners = usable.nonzero()[0]
     if owners.size:
         ends = levenberg_marquardt(problem.take(owners), theta[usable], iterations, rough=True).beta
-        theta[usable], squares[usable] = ends, problem.squares(owners, ends[:, None])[:, 0]
+        theta[usable], squares[usable] = ends, problem.screen(owners, ends[:, None])[:, 0]
     return Minima(theta, squares)
 
 
-def _about_median(problem: Problem) -> Array:
+def _about_median(problem: Projected) -> Array:
     return problem.noise.whiten(problem.y - np.median(problem.y, axis=1, keepdims=True))

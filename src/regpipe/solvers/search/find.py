@@ -1,226 +1,218 @@
-"""From a problem and an optional start to the best minimum, its rival, and what beat the start."""
+"""From an objective and any start to the best minimum, its rival, and what beat the start."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from regpipe.expressions.nodes import Number, substitute
 from regpipe.models.formula import Formula
-from regpipe.objective.noise import Independent
+from regpipe.objective.observed import Observed
+from regpipe.objective.terms import Objective
 from regpipe.seeds import stream
-from regpipe.solvers.batches import of_rows, squares
-from regpipe.solvers.lm import levenberg_marquardt
-from regpipe.solvers.problem import Problem, Solution, Stop
+from regpipe.solvers.local.lm import levenberg_marquardt
 from regpipe.solvers.search.branch import natural_branch
+from regpipe.solvers.search.criteria import negligible, variance
 from regpipe.solvers.search.explore import explore, second_look
 from regpipe.solvers.search.projection import Projected
-from regpipe.solvers.search.signs import rounding, variance
-from regpipe.solvers.search.structure import analyse
+from regpipe.solvers.search.structure import Structure, analyse
 from regpipe.solvers.search.thinning import thinned
+from regpipe.solvers.solution import Solution, Stop
 from regpipe.types import Array, Flags, Indices
 
-_SURVEYED_ROWS = 16_384
+_SEARCHED_ROWS = 16_384
 _HARD_GOING = 25  # iterations
 # In chi-squared:
 _CLEARLY_LOWER = 1.0
 _RIVAL = 4.0
 _CONTENDER = 12.0
 
-
-def find_minimum(
-    problem: Problem,
-    start: Mapping[str, float],
-    search: bool,
-    seed: int,
-    max_iterations: int | None = None,
-    trace: bool = False,
-) -> Solution:
-    """The least-squares minimum of a `Formula`: the global one, or else the one below `start`."""
-    with np.errstate(all="ignore"):
-        best = _best(_Finder(problem, seed, max_iterations, trace), start, search)
-        return without_idle_terms(problem, best.solution, best.squares)
+Start = Mapping[str, float]
 
 
-def without_idle_terms(problem: Problem, solution: Solution, sums: Array) -> Solution:
+def without_idle_terms(observed: Observed, solution: Solution, sums: Array) -> Solution:
     """In an exact fit, an amplitude that is mere rounding becomes zero. Otherwise the parameters
     of its term would seem to be determined.
     """
-    assert isinstance(problem.model, Formula)
-    floor = rounding(problem)
+    assert isinstance(observed.model, Formula)
+    floor, bounds = negligible(observed), observed.parameters
     if not (exact := sums < floor).any():
         return solution
-    structure, jacobian = analyse(problem.model), problem.linearise(solution.beta)[1]
+    structure, jacobian = analyse(observed.model), observed.whitened(solution.beta)[1]
     idle = solution.beta**2 * np.vecdot(jacobian, jacobian) < 1e-5 * floor[:, None]
     idle[:, structure.places(structure.nonlinear)] = False
-    idle &= exact[:, None] & (problem.lower <= 0) & (problem.upper >= 0)
+    idle &= exact[:, None] & (bounds.lower <= 0) & (bounds.upper >= 0)
     return replace(solution, beta=np.where(idle, 0.0, solution.beta))
 
 
-def _best(finder: "_Finder", start: Mapping[str, float], search: bool) -> "_Result":
-    if not start:
-        (best, *others), unsure = finder.searched()
-        solution = replace(best.solution, rival=finder.rival(best, others), unsure=unsure)
-        return _Result(solution, best.squares)
-    home = finder.refined(start)
-    if not search:
-        return home
-    found, unsure = finder.searched()
-    gain = (home.squares - found[0].squares) / variance(finder.problem, found[0].squares)
-    # A start that led to no minimum has no claim to be kept.
-    beaten = gain > np.where(home.solution.stop == Stop.CONVERGED, _CLEARLY_LOWER, 0.0)
-    best = home.unless(beaten, found[0])
-    worth_telling = (gain > _CLEARLY_LOWER) & np.isfinite(home.squares)
-    solution = replace(
-        best.solution,
-        rival=finder.rival(best, [*found, home]),
-        unsure=unsure & beaten,
-        from_start=_where(worth_telling, home.solution.beta, np.nan),
-    )
-    return _Result(solution, best.squares)
+@dataclass(frozen=True)
+class _Costed:
+    solution: Solution
+    squares: Array  # infinite for a member that has no solution
+
+    def unless(self, chosen: Flags, other: "_Costed") -> "_Costed":
+        solution = self.solution.replaced(np.arange(len(chosen)), other.solution, chosen)
+        return _Costed(solution, np.where(chosen, other.squares, self.squares))
 
 
 @dataclass(frozen=True)
-class _Result:
-    solution: Solution
-    squares: Array  # infinite for a member that has no result
+class Search:
+    """For the minima of the term of a `Formula`, plus any `added` term.
 
-    def unless(self, chosen: Flags, other: "_Result") -> "_Result":
-        mine, theirs = self.solution, other.solution
+    Starts are sought on the term's least-squares approximation, and finished on the whole.
+    """
+
+    observed: Observed
+    seed: int
+    added: Objective | None = None
+    hint: Start = field(default_factory=dict)  # where the added term may put another minimum
+    max_iterations: int | None = None
+    trace: bool = False
+
+    @np.errstate(all="ignore")
+    def minimum(self, start: Start, search: bool = True) -> Solution:
+        """The global minimum, or without `search` the one below `start`."""
+        best = self._best(start) if search or not start else self._refined(start)
+        return without_idle_terms(self.observed, best.solution, best.squares)
+
+    def _best(self, start: Start) -> _Costed:
+        found, unsure = self._searched()
+        if not start:
+            rival = self._rival(found[0], found[1:])
+            return _Costed(replace(found[0].solution, rival=rival, unsure=unsure), found[0].squares)
+        home = self._refined(start)
+        gain = self._gain(home, found[0])
+        # A start that led to no minimum has no claim to be kept.
+        beaten = gain > np.where(home.solution.stop == Stop.CONVERGED, _CLEARLY_LOWER, 0.0)
+        best = home.unless(beaten, found[0])
+        worth_telling = (gain > _CLEARLY_LOWER) & np.isfinite(home.squares)
         solution = replace(
-            theirs if chosen[0] else mine,
-            beta=_where(chosen, theirs.beta, mine.beta),
-            stop=np.where(chosen, theirs.stop, mine.stop),
-            iterations=np.where(chosen, theirs.iterations, mine.iterations),
+            best.solution,
+            rival=self._rival(best, [*found, home]),
+            unsure=unsure & beaten,
+            from_start=np.where(worth_telling[:, None], home.solution.beta, np.nan),
         )
-        return _Result(solution, np.where(chosen, other.squares, self.squares))
+        return _Costed(solution, best.squares)
 
+    @cached_property
+    def _objective(self) -> Objective:
+        return self.observed + self.added
 
-class _Finder:
-    def __init__(self, problem: Problem, seed: int, limit: int | None, trace: bool) -> None:
-        assert isinstance(problem.model, Formula)
-        self.problem, self.seed, self.limit, self.trace = problem, seed, limit, trace
-        self.formula = problem.model
-        self.structure = analyse(self.formula)
-        self.nonlinear = self.structure.places(self.structure.nonlinear)
-        self.batch = max(len(array) for array in (problem.y, *problem.x.values()))
+    @cached_property
+    def _structure(self) -> Structure:
+        assert isinstance(self.observed.model, Formula)
+        return analyse(self.observed.model)
 
-    def survey(self, formula: Formula) -> Projected:
+    @property
+    def _batch(self) -> int:
+        return max(len(array) for array in (self.observed.y, *self.observed.x.values()))
+
+    def _gain(self, held: _Costed, other: _Costed) -> Array:
+        return (held.squares - other.squares) / variance(self.observed, other.squares)
+
+    def _surrogate(self, formula: Formula) -> Projected:
         """A stand-in for the problem: sorted, of modest size, with independent errors."""
-        structure, problem = analyse(formula), self.problem
-        places = self.structure.places(formula.parameters)
-        x = {name: problem.x[name] for name in structure.predictors} or problem.x
-        y = np.broadcast_to(problem.y, (self.batch, problem.y.shape[1]))
-        plain = Problem(formula, x, y, problem.noise, problem.lower[places], problem.upper[places])
-        ordered = of_rows(plain, np.argsort(next(iter(x.values())), axis=1))
-        random = stream(self.seed, "search", "survey")
-        return Projected.of(thinned(ordered, _SURVEYED_ROWS, random), structure)
+        structure, term = analyse(formula), self.observed.approximation()
+        x = {name: term.x[name] for name in structure.predictors} or term.x
+        y = np.broadcast_to(term.y, (self._batch, term.n))
+        parameters = term.parameters.only(np.isin(term.parameters.names, formula.parameters))
+        whole = Projected.of(Observed(parameters, formula, x, y, term.likelihood), structure)
+        ordered = whole.rows(np.argsort(next(iter(x.values())), axis=1))
+        return thinned(ordered, _SEARCHED_ROWS, stream(self.seed, "search", "survey"))
 
-    def finish(self, start: Array, members: Indices | None = None) -> _Result:
-        """Descend on the real problem, for all members or for some."""
-        problem = self.problem if members is None else self.problem.take(members)
-        solution = levenberg_marquardt(problem, start, self.limit, self.trace)
-        sums = np.where(solution.stop == Stop.NOT_FINITE, np.inf, squares(problem, solution.beta))
+    def _finish(self, start: Array, members: Indices | None = None) -> _Costed:
+        """Descend on the real objective, for all members or for some."""
+        objective = self._objective if members is None else self._objective.take(members)
+        solution = levenberg_marquardt(objective, start, self.max_iterations, self.trace)
+        sums = np.where(solution.stop == Stop.NOT_FINITE, np.inf, objective.squares(solution.beta))
         if members is None:
-            return _Result(solution, sums)
+            return _Costed(solution, sums)
+        nothing = Solution.at(np.full((self._batch, start.shape[1]), np.nan))
+        squares = np.full(self._batch, np.inf)
+        squares[members] = sums
+        return _Costed(nothing.replaced(members, solution), squares)
 
-        def placed(values: np.ndarray, missing: float) -> np.ndarray:
-            whole = np.full((self.batch, *values.shape[1:]), missing, dtype=values.dtype)
-            whole[members] = values
-            return whole
-
-        beta, stop = placed(solution.beta, np.nan), placed(solution.stop, Stop.NOT_FINITE)
-        spread = replace(solution, beta=beta, stop=stop, iterations=placed(solution.iterations, 0))
-        return _Result(spread, placed(sums, np.inf))
-
-    def searched(self) -> tuple[list[_Result], Flags]:
+    def _searched(self) -> tuple[list[_Costed], Flags]:
         """The lowest minimum, and then any others that come near it; and who may have a lower."""
-        survey = self.survey(self.formula)
-        independent = isinstance(self.problem.noise, Independent)
-        unsure = np.zeros(self.batch, dtype=bool)
-        if not self.nonlinear:
-            return [self.finish(survey.complete(np.empty((self.batch, 0))))], unsure
-        minima = explore(survey, self.seed)
-        if independent:  # correlated errors leave a pattern about any curve
-            unsure = second_look(survey, minima, self.seed)
-        results = [self.finish(natural_branch(survey, survey.complete(minima.theta[:, 0]), {}))]
-        rise = (minima.squares.T - minima.squares[:, 0]) / variance(survey, minima.squares[:, 0])
-        # Correlated errors can change the order of the minima altogether.
-        reach = _CONTENDER if independent else np.inf
+        surrogate = self._surrogate(self._structure.formula)
+        unsure = np.zeros(self._batch, dtype=bool)
+        if not self._structure.nonlinear:
+            return [self._finish(surrogate.complete(np.empty((self._batch, 0))))], unsure
+        minima = explore(surrogate, self.seed)
+        if self.observed.separable:  # correlated errors leave a pattern about any curve
+            unsure = second_look(surrogate, minima, self.seed)
+        found = [self._finish(_natural(surrogate, minima.theta[:, 0]))]
+        lowest = minima.squares[:, 0]
+        rise = (minima.squares.T - lowest) / variance(surrogate, lowest)
+        # What the surrogate leaves out can change the order of the minima altogether.
+        faithful = self.observed.separable and self.observed.likelihood.quadratic and not self.added
         for place in range(1, len(rise)):
-            if (members := np.flatnonzero(rise[place] < reach)).size:
-                part = survey.take(members)
-                beta = natural_branch(part, part.complete(minima.theta[members, place]), {})
-                best, other = results[0], self.finish(beta, members)
-                gain = (best.squares - other.squares) / variance(self.problem, other.squares)
-                lower = gain > np.where(best.solution.stop == Stop.CONVERGED, 1e-6, 0.0)
-                results = [best.unless(lower, other), *results[1:], other.unless(lower, best)]
-        return results, unsure
+            if (members := np.flatnonzero(rise[place] < (_CONTENDER if faithful else np.inf))).size:
+                beta = _natural(surrogate.take(members), minima.theta[members, place])
+                found = self._ranked(found, self._finish(beta, members))
+        return self._ranked(found, self._refined(self.hint)) if self.hint else found, unsure
 
-    def refined(self, start: Mapping[str, float]) -> _Result:
-        result = self.finish(self.completed(start))
-        solution = result.solution
-        hard = (solution.stop != Stop.CONVERGED) | (solution.iterations > _HARD_GOING)
-        if self.limit is None and hard.any() and self.nonlinear and self.structure.linear:
+    def _ranked(self, found: list[_Costed], other: _Costed) -> list[_Costed]:
+        best = found[0]
+        lower = self._gain(best, other) > np.where(best.solution.stop == Stop.CONVERGED, 1e-6, 0.0)
+        return [best.unless(lower, other), *found[1:], other.unless(lower, best)]
+
+    def _refined(self, start: Start) -> _Costed:
+        structure, beta = self._structure, self._completed(start)
+        found = self._finish(beta)
+        hard = (found.solution.stop != Stop.CONVERGED) | (found.solution.iterations > _HARD_GOING)
+        if self.max_iterations is None and hard.any() and structure.nonlinear and structure.linear:
             # From a poor start, descent with the linear parameters projected out goes further.
             members = np.flatnonzero(hard)
-            part = self.survey(self.formula).take(members)
-            theta = self.completed(start)[members][:, self.nonlinear]
+            part = self._surrogate(structure.formula).take(members)
+            theta = beta[members][:, structure.places(structure.nonlinear)]
             theta = levenberg_marquardt(part, theta, rough=True).beta
-            other = self.finish(natural_branch(part, part.complete(theta), start), members)
-            gain = (result.squares - other.squares) / variance(self.problem, other.squares)
-            result = result.unless(gain > 1e-6, other)
-        return result
+            other = self._finish(natural_branch(part, part.complete(theta), start), members)
+            found = found.unless(self._gain(found, other) > 1e-6, other)
+        return found
 
-    def completed(self, start: Mapping[str, float]) -> Array:
+    def _completed(self, start: Start) -> Array:
         """The start, with the best values of the parameters that it leaves out."""
-        parameters = self.formula.parameters
-        given = np.array([start.get(name, np.nan) for name in parameters])
-        given = np.clip(given, self.problem.lower, self.problem.upper)
-        beta = np.tile(given, (self.batch, 1))
-        missing = tuple(name for name in parameters if name not in start)
-        if missing:
-            held = {
-                n: Number(float(v)) for n, v in zip(parameters, given, strict=True) if n in start
-            }
-            survey = self.survey(Formula(substitute(self.formula.tree, held), missing))
-            theta = explore(survey, self.seed).theta[:, 0] if survey.lower.size else beta[:, :0]
-            beta[:, self.structure.places(missing)] = natural_branch(
-                survey, survey.complete(theta), {}
-            )
+        parameters = self.observed.parameters
+        given = parameters.clip(np.array([start.get(name, np.nan) for name in parameters.names]))
+        beta = np.tile(given, (self._batch, 1))
+        if missing := tuple(name for name in parameters.names if name not in start):
+            pairs = zip(parameters.names, given.tolist(), strict=True)
+            held = {name: Number(value) for name, value in pairs if name in start}
+            rest = self._surrogate(Formula(substitute(self._structure.formula.tree, held), missing))
+            theta = explore(rest, self.seed).theta[:, 0] if len(rest.parameters) else beta[:, :0]
+            beta[:, self._structure.places(missing)] = _natural(rest, theta)
         return beta
 
-    def rival(self, best: _Result, others: list[_Result]) -> Array:
+    def _rival(self, best: _Costed, others: list[_Costed]) -> Array:
         """The first other minimum that fits about as well and tells a different story."""
-        rival = np.full_like(best.solution.beta, np.nan)
-        unit = variance(self.problem, best.squares)
+        rival, beta = np.full_like(best.solution.beta, np.nan), best.solution.beta
+        unit = variance(self.observed, best.squares)
         for other in reversed(others):
             close = other.squares - best.squares < _RIVAL * unit
-            moved = other.solution.beta - best.solution.beta
+            moved = other.solution.beta - beta
             members = np.flatnonzero(close & (other.solution.stop == Stop.CONVERGED) & moved.any(1))
             if not members.size:
                 continue
-            part = self.problem.take(members)
-            residuals, jacobian = part.linearise(best.solution.beta[members])
-            change = part.residuals(other.solution.beta[members]) - residuals
+            part, there = self.observed.take(members), other.solution.beta[members]
+            residuals, jacobian = part.linearise(beta[members])
+            change = part.residuals(there) - residuals
             foreseen = np.einsum("bp,bpn->bn", moved[members], jacobian)
             # The same curve is a symmetry or an alias. Within the standard errors is no news.
-            floor = 1e-3 * unit + rounding(self.problem)
+            floor = 1e-3 * unit + negligible(self.observed)
             differs = np.vecdot(change, change) > floor[members]
             far = np.vecdot(foreseen, foreseen) > 2 * _RIVAL * unit[members]
             # A curve with a pole between the points is no alternative to one without.
-            tame = self.poles(part, other, members) <= self.poles(part, best, members)
-            members = members[differs & far & tame]
-            rival[members] = other.solution.beta[members]
+            regular = self._poles(part, there) <= self._poles(part, beta[members])
+            rival[members[differs & far & regular]] = there[differs & far & regular]
         return rival
 
-    def poles(self, part: Problem, result: _Result, members: Indices) -> Indices:
+    def _poles(self, part: Observed, beta: Array) -> Indices:
         """How many denominators change sign within the data."""
-        below = self.formula.parts(
-            self.structure.denominators, part.x, result.solution.beta[members]
-        )
+        below = self._structure.formula.parts(self._structure.denominators, part.x, beta)
         return np.sum((below.min(axis=2) < 0) & (below.max(axis=2) > 0), axis=1)
 
 
-def _where(members: Flags, chosen: Array, otherwise: Array | float) -> Array:
-    return np.where(members[:, None], chosen, otherwise)
+def _natural(surrogate: Projected, theta: Array) -> Array:
+    return natural_branch(surrogate, surrogate.complete(theta), {})

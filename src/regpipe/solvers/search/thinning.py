@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regpipe.solvers.batches import AnyProblem, of_rows
+from regpipe.solvers.search.projection import Projected
 from regpipe.types import Indices
 
 _NEIGHBOURS = 64
@@ -17,7 +17,7 @@ def spread_rows(n: int, most: int, random: np.random.Generator) -> Indices:
     return random.integers(edges[:-1], edges[1:])[None]
 
 
-def thinned(problem: AnyProblem, most: int, random: np.random.Generator) -> AnyProblem:
+def thinned(problem: Projected, most: int, random: np.random.Generator) -> Projected:
     """A sorted problem on rows spread through it, and on any that stand far out from their
     neighbours: a narrow line in a long spectrum would fall between the others.
     """
@@ -33,4 +33,4 @@ def thinned(problem: AnyProblem, most: int, random: np.random.Generator) -> AnyP
     stands_out = np.take_along_axis(apart, farthest, axis=1) > 8 * typical
     added = np.where(stands_out, farthest, spread_rows(n, _STANDING_OUT, random))
     rows = np.hstack([np.broadcast_to(rows, (len(added), most)), added])
-    return of_rows(problem, np.sort(rows, axis=1))
+    return problem.rows(np.sort(rows, axis=1))

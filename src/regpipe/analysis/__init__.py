@@ -1,1 +1,0 @@
-"""Everything that follows a fit: checks, validation, verdicts, and the tables that hold them."""

@@ -1,0 +1,1 @@
+"""Checks on a fit: its residuals, its points and its parameters."""

@@ -1,0 +1,52 @@
+"""All the checks on one fit, each run when first asked for."""
+
+from functools import cached_property
+
+import numpy as np
+
+from regpipe.diagnostics import parameters, patterns, points
+from regpipe.diagnostics.finding import Finding
+from regpipe.diagnostics.pooled import Pooled, pooled
+from regpipe.diagnostics.residuals import Residuals
+from regpipe.fitting.fit import Fit
+from regpipe.types import Array
+
+_FURTHER = (
+    patterns.uneven_scatter,
+    points.outlier,
+    points.influence,
+    points.heavy_tails,
+    parameters.collinearity,
+    parameters.better_than_start,
+    parameters.prior,
+)
+
+
+class Checks:
+    def __init__(self, fit: Fit, leverage: Array | None = None) -> None:
+        self.residuals = Residuals(fit, leverage)
+
+    @cached_property
+    def pooled(self) -> Pooled:
+        return pooled(self.residuals)
+
+    @cached_property
+    def decisive(self) -> list[Finding]:
+        """Those on which a verdict rests."""
+        found = [
+            patterns.lack_of_fit(self.residuals, self.pooled),
+            patterns.error_bars(self.residuals),
+            patterns.autocorrelation(self.residuals),
+            parameters.sharing(self.residuals),
+        ]
+        return [finding for finding in found if finding]
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        others = [check(self.residuals) for check in _FURTHER]
+        return self.decisive + [finding for finding in others if finding]
+
+    @property
+    def warnings(self) -> Array:
+        raised = [finding.raised for finding in self.findings if finding.level == "warning"]
+        return np.sum(raised, axis=0, dtype=float)

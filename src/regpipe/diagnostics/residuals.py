@@ -1,0 +1,148 @@
+"""A fit's residuals in the forms that the checks need, each worked out once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from regpipe.batches import BLOCK, blocks, take_rows
+from regpipe.fitting.fit import Fit
+from regpipe.objective.noise import Independent
+from regpipe.qr import Covariance, invert
+from regpipe.types import Array, Dataset, Flags
+
+SAMPLE = 100_000  # points; of more, checks of the whole pattern look at an even sample
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """Arrays are (batch, n)."""
+
+    fit: Fit
+    known_leverage: Array | None = None
+
+    @property
+    def robust(self) -> bool:
+        return self.fit.likelihood.robust
+
+    @cached_property
+    def squares(self) -> Array:
+        return np.vecdot(self.fit.residuals, self.fit.residuals)
+
+    @property
+    def unweighted(self) -> bool:
+        """Whether whitening leaves them as they are."""
+        return isinstance(self.fit.noise, Independent) and self.fit.noise.weights is None
+
+    @cached_property
+    def rss(self) -> Array:
+        """The sum of squares in y's own units."""
+        if self.unweighted:
+            return self.squares
+        misses = self.fit.misses
+        return np.vecdot(misses, misses)
+
+    @cached_property
+    def deviance(self) -> Array:
+        curve, likelihood = self.fit.parametric, self.fit.likelihood
+        if curve is None or likelihood.quadratic or likelihood.robust:
+            return self.squares
+        return curve.observed.squares(curve.beta)
+
+    @cached_property
+    def floor(self) -> Array:
+        """The sum of squares that rounding alone can leave."""
+        return self.fit.likelihood.rounding(self.fit.data.y)
+
+    @property
+    def exact(self) -> Flags:
+        return self.squares <= self.floor
+
+    @property
+    def dof(self) -> Array:
+        return self.fit.data.n - self.fit.complexity
+
+    @property
+    def informative(self) -> Flags:
+        return (self.squares > self.floor) & (self.dof > 0.5)
+
+    @cached_property
+    def scale(self) -> Array:
+        """Their own scatter, whatever the error bars claim, (batch, 1)."""
+        return (self.fit.scale if self.robust else np.sqrt(self.squares / self.dof))[:, None]
+
+    @cached_property
+    def scores(self) -> Array:
+        """What the loss makes of the residuals: a robust fit must not be judged by its outliers."""
+        return self.fit.likelihood.scores(self.fit.residuals, self.scale)
+
+    @cached_property
+    def studentised(self) -> Array:
+        """Of variance 1 about their middle. Zero for a point that the curve must pass through."""
+        residuals = self.fit.residuals
+        if not self.fit.likelihood.central:
+            residuals = residuals - np.median(residuals, axis=1, keepdims=True)
+        if self.robust:
+            return residuals / self.scale
+        spread = 1 - self.leverage
+        spread[spread < 1e-9] = np.inf
+        np.sqrt(spread, out=spread)
+        spread *= self.scale
+        return np.divide(residuals, spread, out=spread)
+
+    @property
+    def sample(self) -> slice:
+        return slice(None, None, -(-self.fit.data.n // SAMPLE))
+
+    @cached_property
+    def sampled(self) -> Dataset:
+        data = self.fit.data
+        return data if data.n <= SAMPLE else data.map(lambda array: array[:, self.sample])
+
+    @cached_property
+    def _whole_jacobian(self) -> Array:
+        if (curve := self.fit.parametric) is None:
+            return np.zeros((self.fit.data.batch, 0, self.fit.data.n))
+        return curve.observed.whitened(curve.beta)[1]
+
+    def jacobian(self, rows: slice = slice(None)) -> Array:
+        """Whitened, (batch, p, rows). Of many independent points it is never held whole."""
+        curve = self.fit.parametric
+        if curve is None or not curve.observed.separable or self.fit.data.n <= 2 * BLOCK:
+            return self._whole_jacobian[:, :, rows]
+        return curve.observed.rows(rows).whitened(curve.beta)[1]
+
+    def _jacobian_blocks(self) -> Iterator[Array]:
+        return (self.jacobian(rows) for rows in blocks(self.fit.data.n, 2 * BLOCK))
+
+    @property
+    def factor(self) -> Array:
+        """R of the Jacobian."""
+        curve = self.fit.parametric
+        return curve.r_factor if curve else np.zeros((self.fit.data.batch, 0, 0))
+
+    @cached_property
+    def inverse(self) -> Covariance:
+        return invert(self.factor)
+
+    @cached_property
+    def basis(self) -> Array:
+        """Orthonormal directions that the fit took out, (batch, p, n)."""
+        return self.inverse.root.mT @ self.jacobian()
+
+    @cached_property
+    def leverage(self) -> Array:
+        """For a smoother, its average."""
+        fit = self.fit
+        if self.known_leverage is not None:
+            return self.known_leverage
+        if fit.parametric is None:
+            return np.broadcast_to(fit.complexity[:, None] / fit.data.n, fit.data.y.shape)
+        parts = (self.inverse.root.mT @ part for part in self._jacobian_blocks())
+        return np.hstack([np.einsum("bpn,bpn->bn", basis, basis) for basis in parts])
+
+    @cached_property
+    def along(self) -> Array:
+        """The scores in the order of `Dataset.order`."""
+        return take_rows(self.scores, self.fit.data.order)

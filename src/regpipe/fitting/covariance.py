@@ -1,0 +1,67 @@
+"""The covariance of the parameters, and the degrees of freedom that go with it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regpipe.objective.likelihoods.base import Scatter
+from regpipe.objective.stack import Linearised, eliminate
+from regpipe.qr import Covariance, r_factor, r_of_the_others
+from regpipe.types import Array
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """Of one batch."""
+
+    covariance: Covariance
+    scatter: Scatter
+    complexity: Array
+    dof: Array | None = None  # (batch, p), if the parameters do not all have the fit's
+    allows_uneven_scatter: bool = False
+
+
+def classical(at: Linearised, scatter: Scatter) -> list[Uncertainty]:
+    """From the information, with one scatter for all the points of a fit."""
+    parts = zip(at.covariances, scatter.spread(at.stack), at.complexity, strict=True)
+    return [Uncertainty(unit.scaled(own.error_scale), own, used) for unit, own, used in parts]
+
+
+def with_known_priors(at: Linearised, place: int, found: Uncertainty) -> Uncertainty:
+    """Satterthwaite's degrees of freedom: a prior's share of a variance is not estimated."""
+    term, root = at.stack.observed[place], at.covariances[place].root
+    penalty = replace(at.stack.priors[place], groups=1).penalty(term, found.scatter.error_scale)
+    directions = term.model.transform @ root
+    from_prior = directions @ root.mT @ penalty.design
+    share = np.vecdot(from_prior, from_prior) / np.vecdot(directions, directions)
+    return replace(found, dof=found.scatter.dof[:, None] / np.clip(1 - share, 1e-6, 1) ** 2)
+
+
+def sandwich(at: Linearised, found: list[Uncertainty]) -> list[Uncertainty]:
+    """HC3: each point's variance is its own squared leave-one-out residual."""
+    shared = at.stack.shared
+    rows = [_rows(at, place, one.scatter) for place, one in enumerate(found)]
+    meats = [basis * errors[:, None, :] for _, basis, errors in rows]
+    if shared.any():  # the points of the other groups act through the shared parameters
+        pulls = [eliminate(j, shared)[1] * np.nan_to_num(errors)[:, None] for j, _, errors in rows]
+        for k, others in enumerate(r_of_the_others(pulls)):
+            meats[k] = np.concatenate([meats[k], (others @ at.covariances[k].root[:, shared]).mT], 2)
+    roots = [unit.root @ r_factor(meat).mT for unit, meat in zip(at.covariances, meats, strict=True)]
+    return [
+        replace(one, covariance=replace(one.covariance, root=root), allows_uneven_scatter=True)
+        for one, root in zip(found, roots, strict=True)
+    ]
+
+
+def _rows(at: Linearised, place: int, scatter: Scatter) -> tuple[Array, Array, Array]:
+    """The Jacobian, the same in orthonormal coordinates, and each row's standard deviation."""
+    term, beta, penalty = at.stack.observed[place], at.betas[place], at.penalties[place]
+    residuals, jacobian = term.whitened(beta)
+    if penalty is not None:
+        jacobian = np.concatenate([jacobian, penalty.linearise(beta)[1]], axis=2)
+    basis = at.covariances[place].root.mT @ jacobian
+    slack = 1 - np.einsum("bpn,bpn->bn", basis, basis)
+    errors = np.repeat(scatter.error_scale[:, None], slack.shape[1], axis=1)
+    influence, slack = term.likelihood.influence(residuals, scatter.scale), slack[:, : term.n]
+    errors[:, : term.n] = influence / np.where(slack > 1e-10, slack, np.nan)
+    return jacobian, basis, errors

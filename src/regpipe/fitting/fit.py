@@ -1,0 +1,128 @@
+"""What every method gives back."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from regpipe.fitting.task import Task
+from regpipe.objective.curve import Curve, ParametricCurve
+from regpipe.objective.likelihoods.base import Extra, Likelihood, Scatter
+from regpipe.objective.noise import Noise
+from regpipe.objective.prior import Prior
+from regpipe.objective.stack import Linearised
+from regpipe.objective.terms import Objective
+from regpipe.solvers.solution import Solution
+from regpipe.types import Array, Dataset, Flags
+
+# Which members, and a sentence for them or a way to word one for each.
+Note = tuple[Flags, str | Callable[[int], str]]
+
+
+@dataclass(frozen=True)
+class SharingTest:
+    """Of the shared parameters against separate fits: F, or chi-squared under a known scale."""
+
+    statistic: float
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Parametric(ParametricCurve):
+    """The curve of a fit with a model, and how it came about."""
+
+    solution: Solution
+    linearised: Linearised  # all the batches that were fitted with this one
+    place: int  # among those
+    dof: Array | None = None  # (batch, p), if the parameters do not all have the fit's
+
+    @property
+    def objective(self) -> Objective:
+        """The term of the data, and that of any priors."""
+        return self.linearised.stack.objectives[self.place]
+
+    @property
+    def prior(self) -> Prior | None:
+        priors = self.linearised.stack.priors
+        return priors[self.place] if priors else None
+
+    @property
+    def r_factor(self) -> Array:
+        """R of the whitened Jacobian, (batch, p, p)."""
+        return self.linearised.r_factors[self.place][:, :-1, :-1]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One method's answer for a batch. Arrays have the batch as their first axis."""
+
+    data: Dataset
+    task: Task
+    likelihood: Likelihood
+    curve: Curve  # what predicts
+    scatter: Scatter
+    complexity: Array  # the (effective) number of parameters of the curve
+    parametric: Parametric | None = None  # a smoother has none
+    loglik: Array | None = None
+    log_evidence: Array | None = None
+    sharing: SharingTest | None = None
+    allows_uneven_scatter: bool = False  # in its standard errors
+    extras: Mapping[str, Extra] = field(default_factory=dict)
+    doubts: Mapping[int, str] = field(default_factory=dict)  # by member: the cause and a remedy
+    failures: Mapping[int, str] = field(default_factory=dict)  # likewise; its numbers are void
+
+    @property
+    def scale(self) -> Array:
+        return self.scatter.scale
+
+    @property
+    def dof(self) -> Array:
+        return self.scatter.dof
+
+    @property
+    def criterion(self) -> str:
+        """As the likelihood's; empty where the fit minimises something else, or nothing."""
+        return self.likelihood.criterion if self.parametric and not self.task.spec.prior else ""
+
+    @property
+    def trend(self) -> Curve:
+        """The model alone, without what a `gp` curve adds from neighbouring residuals."""
+        return self.parametric or self.curve
+
+    @cached_property
+    def usable(self) -> Flags:
+        return ~np.isin(np.arange(self.data.batch), list(self.failures))
+
+    @cached_property
+    def fitted(self) -> Array:
+        return self.trend.values(self.data.x)
+
+    @property
+    def misses(self) -> Array:
+        """y less the curve, in y's own units."""
+        return self.data.y - self.fitted
+
+    @cached_property
+    def noise(self) -> Noise:
+        """About the fitted curve."""
+        if self.parametric is None:
+            return self.likelihood.noise
+        return self.parametric.observed.noise_at(self.parametric.beta)
+
+    @cached_property
+    def residuals(self) -> Array:
+        """Whitened, but not divided by the scale."""
+        if self.parametric is None:
+            return self.noise.whiten(self.misses)
+        return self.parametric.observed.pearson(self.parametric.beta, self.fitted)
+
+
+def noted(notes: Iterable[Note], earlier: Mapping[int, str] | None = None) -> dict[int, str]:
+    """By member, the sentences that apply to it."""
+    found = dict(earlier or {})
+    for members, message in notes:
+        for member in np.flatnonzero(members).tolist():
+            sentence = message if isinstance(message, str) else message(member)
+            found[member] = f"{found.get(member, '')} {sentence}".strip()
+    return found

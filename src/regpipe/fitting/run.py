@@ -1,0 +1,71 @@
+"""The one route from data to a fit: pose, search, settle the noise, add the priors, and sum up."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from regpipe.fitting.fit import Fit, SharingTest
+from regpipe.fitting.minimum import Minimum, robust_solver, settle, weighed
+from regpipe.fitting.named_solver import by_named_solver
+from regpipe.fitting.odr_search import odr_minimum
+from regpipe.fitting.priors import priors_of
+from regpipe.fitting.robust_search import robust_minimum, surrogate
+from regpipe.fitting.search import refuse_infinite_terms, smooth_minimum
+from regpipe.fitting.summary import summarise
+from regpipe.fitting.task import Task, refuse_extreme_sizes
+from regpipe.objective.stack import Linearised, Stack
+from regpipe.solvers.solution import Solution
+from regpipe.types import Array, Dataset
+
+# From a stack with priors and the minimum without them, a start for each batch.
+Restart = Callable[[Stack, Minimum], Sequence[Solution]]
+
+
+@np.errstate(all="ignore")  # what is not finite is reported in the fit's status
+def run(data: Dataset, task: Task, start: Array | None = None, known_r: Array | None = None) -> Fit:
+    """The fit of each member on its own. With a `start`, in the user's terms, there is no search.
+
+    `known_r` is R of a linear problem's whitened [X, y].
+    """
+    if not task.refit:
+        refuse_extreme_sizes(data)
+    if task.method.smoother:
+        return task.source(data, task)
+    observed = task.pose(data)
+    if known_r is not None:
+        observed.known_r.append(known_r)
+    if start is not None and observed.model.linear and not observed.linear:
+        start = np.matvec(np.linalg.inv(observed.model.transform), start)
+    found = lone_minimum(Stack([data], [observed], data.batch, task.refit), task, start)
+
+    def restart(stack: Stack, found: Minimum) -> list[Solution]:
+        term = surrogate(stack.observed[0], found.betas[0])
+        return [smooth_minimum(term, task, start, stack.penalties[0])]
+
+    return finish(settle(found, task, exact=True), task, restart)[0]
+
+
+def lone_minimum(stack: Stack, task: Task, start: Array | None = None) -> Minimum:
+    """The lowest minimum of the data's term, in a stack of one batch that shares nothing."""
+    (data,), (observed,) = stack.data, stack.observed
+    if task.method.errors_in_x:
+        return odr_minimum(stack, task, start)
+    if descend := robust_solver(observed.likelihood, task):
+        solution = robust_minimum(data, observed, task, descend, start)
+    else:
+        solution = smooth_minimum(observed, task, start)
+    refuse_infinite_terms(data, observed, solution)
+    return Minimum(stack, [solution])
+
+
+def finish(
+    found: Minimum, task: Task, restart: Restart, sharing: SharingTest | None = None
+) -> list[Fit]:
+    """From the minimum of the data's term, a fit for each batch."""
+    if task.spec.prior or task.method.bayesian:
+        at = Linearised(found.stack, found.betas)
+        stack = replace(weighed(at), priors=priors_of(at, task))
+        found = settle(Minimum(stack, restart(stack, found)), task, exact=False)
+    found, doubts = by_named_solver(found, task)
+    return summarise(found, task, doubts, sharing)

@@ -1,0 +1,1 @@
+"""How measurements scatter about the curve. Everything else asks these, never a name."""

@@ -1,0 +1,1 @@
+"""Validation on unseen data, the verdicts, and the choice among fits."""

@@ -1,0 +1,121 @@
+"""Cross-validation: each fit's errors on points that it has not seen."""
+
+from collections.abc import Iterable, Iterator
+from enum import Enum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regpipe.inference.resampling import CELLS, refit
+from regpipe.diagnostics.residuals import Residuals
+from regpipe.batches import blocks, take_rows
+from regpipe.errors import InputError
+from regpipe.fitting.fit import Fit
+from regpipe.fitting.request import Request
+from regpipe.types import Array, Dataset, Flags, Indices
+
+FOLDS = 10
+MANY = 20_000  # points, from which one fold is as telling as ten
+PARTS = 100  # held-out errors are kept as this many averages, enough to compare two fits
+
+
+class Scheme(Enum):
+    """How all the fits of a dataset are validated. They share folds, so that they compare."""
+
+    LEAVE_ONE_OUT = "leave-one-out cross-validation"
+    INTERLEAVED = "ten-fold cross-validation"
+    BLOCKED = "ten-fold cross-validation in blocks of neighbours, as the errors are correlated"
+
+
+def scheme_of(requests: Iterable[Request]) -> Scheme:
+    """For all the fits of a response."""
+    exact = True
+    for request in requests:
+        if request.task.method.correlated or request.measurements.rows.covariance is not None:
+            return Scheme.BLOCKED
+        exact &= request.task.solved_at_once or bool(request.refusal)
+    return Scheme.LEAVE_ONE_OUT if exact else Scheme.INTERLEAVED
+
+
+def held_out(residuals: Residuals, scheme: Scheme) -> tuple[Indices | slice, Array]:
+    """Which points were held out, and y less its prediction there (NaN if there is none)."""
+    fit = residuals.fit
+    if scheme is Scheme.LEAVE_ONE_OUT:
+        slack = 1 - residuals.leverage
+        slack[slack < 1e-12] = np.nan
+        return slice(None), np.divide(fit.noise.colour(fit.residuals), slack, out=slack)
+    data = fit.data
+    folds = _folds(data, scheme)
+    if data.n > MANY:
+        test = folds == FOLDS // 2
+        return _where(test), _errors(fit, np.arange(data.batch), test)
+    errors = np.full(data.y.shape, np.nan)
+    for members, test in _fold_batches(data, folds):
+        errors[members[:, None], _where(test)] = _errors(fit, members, test)
+    return slice(None), errors
+
+
+def _folds(data: Dataset, scheme: Scheme) -> NDArray[np.int8]:
+    """Each point's fold. They follow x, so that the order of the file does not matter."""
+    run = 1.0 if scheme is not Scheme.BLOCKED else max(1, min(data.n, MANY) / FOLDS)
+    folds = np.empty(data.y.shape, np.int8)
+    by_rank = (np.arange(data.n) // run).astype(np.int32) % FOLDS
+    np.put_along_axis(folds, data.order, by_rank[None], axis=1)
+    return folds
+
+
+def _fold_batches(data: Dataset, folds: NDArray[np.int8]) -> Iterator[tuple[Indices, Flags]]:
+    """Members and their test points, with folds of one size in one batch."""
+    sizes = np.bincount(folds[0])
+    most = 1 if data.covariance is not None else max(1, CELLS // data.y.size)
+    for size in np.unique(sizes):
+        alike = np.flatnonzero(sizes == size)
+        for part in blocks(len(alike), most):
+            test = (folds == alike[part, None, None]).reshape(-1, data.n)
+            yield np.tile(np.arange(data.batch), len(alike[part])), test
+
+
+def _where(chosen: Flags) -> Indices:
+    return np.nonzero(chosen)[1].reshape(len(chosen), -1)
+
+
+def _errors(fit: Fit, members: Indices, test: Flags) -> Array:
+    data = fit.data if len(members) == fit.data.batch else fit.data.take(members)
+    unseen = data.points(_where(test))
+    try:
+        again = refit(fit, data.points(_where(~test)), members)
+    except InputError:  # the fold leaves too few points, or too few distinct ones
+        return np.full(unseen.y.shape, np.nan)
+    errors = unseen.y - again.curve.values(unseen.x)
+    errors[list(again.failures)] = np.nan
+    return np.where(np.isfinite(errors), errors, np.nan)
+
+
+def losses(data: Dataset, rows: Indices | slice, errors: Array, scheme: Scheme) -> Array:
+    """Mean squared and absolute errors, in error bars, of runs along x: (batch, 2, k)."""
+    if data.y_error is not None:
+        errors = errors / take_rows(data.y_error, rows)
+    n = errors.shape[1]
+    if scheme is Scheme.BLOCKED:  # only whole blocks are independent of each other
+        errors = np.take_along_axis(errors, _order_within(data, rows), axis=1)
+    count = min(n, FOLDS if scheme is Scheme.BLOCKED else PARTS)
+    starts = -(-np.arange(count) * n // count)
+    parts = np.empty((data.batch, 2, count))
+    for k, loss in enumerate((errors**2, np.abs(errors))):
+        parts[:, k] = np.add.reduceat(loss, starts, axis=1) / np.diff(starts, append=n)
+    return parts
+
+
+def _order_within(data: Dataset, rows: Indices | slice) -> Indices:
+    return data.order if isinstance(rows, slice) else data.points(rows).order
+
+
+def mean_and_error(values: Array) -> tuple[Array, Array, Array]:
+    """Along the last axis and leaving out NaN: the mean, its standard error, and the count."""
+    total, count = values.sum(axis=-1), np.full(values.shape[:-1], values.shape[-1])
+    if np.isnan(total).any():
+        missing = np.isnan(values)
+        values, count = np.where(missing, 0, values), count - missing.sum(axis=-1)
+        total = values.sum(axis=-1)
+    squares = np.maximum(np.vecdot(values, values) - total**2 / count, 0)
+    return total / count, np.sqrt(squares / (count - 1) / count), count

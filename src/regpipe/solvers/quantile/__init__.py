@@ -1,0 +1,1 @@
+"""The exact minimum of a quantile loss."""

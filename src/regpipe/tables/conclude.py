@@ -1,0 +1,54 @@
+"""Putting together the assessments of all fits and shards."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from regpipe.tables.assess import merged
+from regpipe.diagnostics.correlation import correlations
+from regpipe.rows import NUMBER, join
+from regpipe.tables.frames import table
+from regpipe.selection.validation import FOLDS, MANY, Scheme, scheme_of
+from regpipe.selection.verdicts import Contest
+from regpipe.config.fits import fits_of
+from regpipe.config.schema import DatasetSpec, Settings
+from regpipe.fitting.request import Request
+from regpipe.results import TABLES, Assessment, Conclusion
+from regpipe.types import Measurements
+
+
+@np.errstate(all="ignore")
+def conclude(
+    measurements: Measurements, spec: DatasetSpec, assessments: Sequence[Assessment]
+) -> Conclusion:
+    specs = fits_of(spec)
+    own = [part for part in assessments if part.response == measurements.response]
+    whole = [merged([part for part in own if part.fit == name]) for name in specs]
+    rows = {name: join(one.tables[name] for one in whole if name in one.tables) for name in TABLES if name != "fits"}
+    rows["fits"], about_choice = Contest(whole, specs, len(measurements.groups)).judge()
+    rows["findings"] = join([rows["findings"], about_choice])
+    rows["correlations"] = correlations(measurements)
+    tried = [one for one in whole if len(one.tables["fits"][NUMBER])]
+    return Conclusion(
+        dataset=measurements.dataset,
+        response=measurements.response,
+        tables={name: table(name, rows[name], measurements) for name in TABLES},
+        equations={one.fit: one.equation for one in tried},
+        pictures={one.fit: one.pictures for one in tried},
+        validation=_validation(measurements, spec),
+    )
+
+
+def _validation(measurements: Measurements, spec: DatasetSpec) -> str:
+    fits = fits_of(spec).items()
+    scheme = scheme_of(Request.of(name, measurements, fit, Settings()) for name, fit in fits)
+    how = scheme.value
+    if scheme is not Scheme.LEAVE_ONE_OUT and max(measurements.sizes) > MANY:
+        how = "holding out a tenth of the points"
+    elif max(measurements.sizes) <= FOLDS:
+        how = Scheme.LEAVE_ONE_OUT.value
+    if spec.generate is not None:
+        return f"Each fit was tested on fresh draws of the truth, and by {how}."
+    if measurements.fresh is not None:
+        return f"Each fit was tested on a second, fresh measurement, and by {how}."
+    return f"No fresh measurement was given, so each fit was tested instead by {how}."

@@ -1,0 +1,185 @@
+"""The table rows of one fit to one batch of groups, each worked out when first asked for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from regpipe.diagnostics.checks import Checks
+from regpipe.distributions import chi2_tail
+from regpipe.errors import listing
+from regpipe.fitting.fit import Fit, noted
+from regpipe.fitting.request import Refused, Request, fit_groups
+from regpipe.inference.intervals import Inference, Intervals, may_be_unbounded
+from regpipe.inference.inversion import Inverter
+from regpipe.inference.prediction import Predictor, extrapolated
+from regpipe.rows import NUMBER, join, pick, predictor_key, spread
+from regpipe.types import Array, Columns, Indices, Rows, Texts
+
+
+def fitted(
+    request: Request, groups: Indices, known_r: Array | None = None, leverage: Array | None = None
+) -> Iterator["FitRows | Refused"]:
+    """Fits these groups, batch by batch. A `Ladder` may know R and the leverage."""
+    for found in fit_groups(request, groups, known_r):
+        if isinstance(found, Refused):
+            yield found
+            continue
+        derived = request.definition.derived if request.definition else {}
+        inference = Inference([fit for _, fit in found], derived)
+        for place, (members, fit) in enumerate(found):
+            yield FitRows(request, members, Checks(fit, leverage), inference, place)
+
+
+def _identity(request: Request) -> dict[str, Any]:
+    model = request.spec.model or ""
+    text = model if isinstance(model, str) else f"[{', '.join(model)}]"
+    return {"fit": request.name, "model": text, "method": request.spec.method}
+
+
+def refused_statistics(request: Request, refused: Refused) -> Rows:
+    n = np.asarray(request.measurements.sizes)[refused.groups]
+    failure = {"status": "failed", "message": refused.message, "n": n}
+    return spread(refused.groups, _identity(request) | failure)
+
+
+@dataclass(frozen=True)
+class FitRows:
+    request: Request
+    groups: Indices
+    checks: Checks
+    inference: Inference
+    place: int  # of this batch among those of the inference
+
+    @property
+    def fit(self) -> Fit:
+        return self.checks.residuals.fit
+
+    @property
+    def intervals(self) -> Intervals:
+        return self.inference.intervals[self.place]
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.fit)
+
+    def named(self, rows: Rows) -> Rows:
+        """These rows under the fit's name, less those of the members that failed."""
+        rows = rows | {"fit": np.full(len(rows[NUMBER]), self.request.name, dtype=object)}
+        usable = self.fit.usable
+        return rows if usable.all() else pick(rows, np.isin(rows[NUMBER], self.groups[usable]))
+
+    def coefficients(self) -> Rows:
+        parts = self._parameters()
+        for name, extra in self.fit.extras.items():
+            known = {column: value for column, value in vars(extra).items() if value is not None}
+            parts.append(spread(self.groups, {"parameter": name} | known))
+        return self.named(join(parts))
+
+    def _parameters(self) -> list[Rows]:
+        definition, spec = self.request.definition, self.request.spec
+        if definition is None:
+            return []
+        names = [*definition.parameters, *definition.derived]
+        kinds = {"fixed": spec.fixed, "shared": spec.shared, "derived": spec.derived}
+        kind = [next((k for k in kinds if name in kinds[k]), "fitted") for name in names]
+        free = [name not in spec.fixed for name in names]
+        columns: dict[str, Any] = {"parameter": [names], "kind": [kind]}
+        for column in ("estimate", "std_error", "lower", "upper", "p_value", "interval"):
+            values = getattr(self.intervals, column)
+            blank = "" if column == "interval" else np.nan
+            columns[column] = np.full((len(values), len(names)), blank, dtype=values.dtype)
+            columns[column][:, free] = values
+        for name, value in spec.fixed.items():
+            columns["estimate"][:, names.index(name)] = value
+        return [spread(self.groups, columns, len(names))]
+
+    def statistics(self) -> Rows:
+        fit, measures = self.fit, self._closeness() | self._likelihood()
+        columns: dict[str, Any] = {k: np.where(fit.usable, v, np.nan) for k, v in measures.items()}
+        if fit.parametric is not None:
+            solution = fit.parametric.solution
+            columns |= {"solver": solution.solver, "iterations": solution.iterations}
+        status, message = self._status()
+        described = {"status": status, "message": message, "n": fit.data.n}
+        return spread(self.groups, _identity(self.request) | columns | described)
+
+    def _closeness(self) -> dict[str, Array | float]:
+        fit, rss, y = self.fit, self.checks.residuals.rss, self.fit.data.y
+        about_mean = y - y.mean(axis=1, keepdims=True)
+        return {
+            "parameters": fit.parametric.beta.shape[1] if fit.parametric else fit.complexity,
+            "dof": fit.data.n - fit.complexity,
+            "rss": rss,
+            "r2": np.where(np.ptp(y, axis=1) > 0, 1 - rss / np.vecdot(about_mean, about_mean), np.nan),
+            "train_rmse": np.sqrt(rss / fit.data.n),
+        }
+
+    def _likelihood(self) -> dict[str, Array | float]:
+        fit, residuals, likelihood = self.fit, self.checks.residuals, self.fit.likelihood
+        found: dict[str, Array | float] = {}
+        if fit.log_evidence is not None:
+            found["log_evidence"] = fit.log_evidence
+        if fit.parametric and likelihood.criterion and not residuals.unweighted:
+            found["chi2"] = residuals.deviance
+            if likelihood.known_scale:
+                found["chi2_p"] = chi2_tail(residuals.deviance, residuals.dof)
+        if fit.loglik is not None:
+            # With no scatter to set the scale, the likelihood would measure only rounding.
+            loglik = np.where(residuals.exact & (likelihood.count > 0), np.nan, fit.loglik)
+            count = fit.complexity + likelihood.count
+            bic = np.log(fit.data.n) * count - 2 * loglik
+            found |= {"loglik": loglik, "aic": 2 * count - 2 * loglik, "bic": bic}
+        return found
+
+    def _status(self) -> tuple[Texts, Texts]:
+        status = np.full(len(self.groups), "ok", dtype=object)
+        message = np.full(len(self.groups), "", dtype=object)
+        for word, notes in (("doubtful", self._doubts()), ("failed", self.fit.failures)):
+            status[list(notes)], message[list(notes)] = word, list(notes.values())
+        return status, message
+
+    def _doubts(self) -> dict[int, str]:
+        if not (self.fit.parametric and may_be_unbounded(self.fit)):
+            return dict(self.fit.doubts)
+        names = np.array(self.fit.parametric.model.parameters, dtype=object)
+        unbounded = self.intervals.unbounded[:, : len(names)]
+
+        def message(i: int) -> str:
+            return (
+                f"The data leave {listing(names[unbounded[i]])} undetermined: values without "
+                "limit fit about as well. Add `bounds`, simplify the `model`, or measure a wider "
+                "range."
+            )
+
+        return noted([(unbounded.any(axis=1), message)], self.fit.doubts)
+
+    def findings(self) -> Rows:
+        return self.named(join(finding.rows(self.groups) for finding in self.checks.findings))
+
+    def predictions(self, x: Columns) -> Rows:
+        columns: dict[str, Any] = {predictor_key(name): column for name, column in x.items()}
+        columns |= self.predictor(x)._asdict() | {"extrapolated": extrapolated(self.fit.data, x)}
+        return self.named(spread(self.groups, columns, next(iter(x.values())).shape[1]))
+
+    def inverse(self, measured: tuple[float, ...]) -> Rows:
+        invert, parts, central = Inverter(self.predictor), [], self.fit.likelihood.central
+        for y in measured:
+            inverse = invert(y)
+            solved = np.isfinite(inverse.estimate)
+            count = solved.sum(axis=1)
+            message = np.array([_inverse_message(k, central) for k in count], dtype=object)[:, None]
+            columns = inverse._asdict() | {"y": y, "message": message}
+            solved[:, 0] = True  # a y with no solution still gets its row
+            parts.append(pick(spread(self.groups, columns, solved.shape[1]), solved.ravel()))
+        return self.named(join(parts))
+
+
+def _inverse_message(solutions: int, central: bool) -> str:
+    if solutions == 0:
+        return "There is no solution: the curve never takes this value."
+    if solutions == 1:
+        return "" if central else "A quantile away from the median gives no interval."
+    return f"There are several solutions: the curve takes this value {solutions} times."
