@@ -6,8 +6,8 @@ import pytest
 from regpipe.errors import InputError
 from regpipe.gp.correlated import Correlated, KernelCovariance, factorise
 from regpipe.gp.gaussian import Banded, Fourier, bandwidth
-from regpipe.gp.markov import Exponential, Filter
-from regpipe.gp.process import Full
+from regpipe.gp.markov import Exponential, KalmanFilter
+from regpipe.gp.process import Dense
 
 KERNELS = {
     "exponential": lambda d: np.exp(-d),
@@ -16,10 +16,10 @@ KERNELS = {
 }
 PATHS = {
     "tridiagonal": ("exponential", Exponential),
-    "filter": ("matern32", lambda points, white: Filter(2, points, white)),
+    "filter": ("matern32", lambda points, white: KalmanFilter(2, points, white)),
     "banded": ("gaussian", lambda points, white: Banded(points, white, bandwidth(points[0]))),
     "fourier": ("gaussian", Fourier),
-    "full": ("matern32", lambda points, white: Full("matern32", points, white)),
+    "full": ("matern32", lambda points, white: Dense("matern32", points, white)),
 }
 
 
@@ -42,7 +42,7 @@ def test_a_path_agrees_with_dense_algebra(path, span, level):
 
     assert process.log_determinant() == pytest.approx(np.linalg.slogdet(matrix)[1], abs=1e-6)
     solved = np.linalg.solve(matrix, rows.T)
-    log_determinant, gram = process.measure(rows)
+    log_determinant, gram = process.likelihood_terms(rows)
     assert log_determinant == pytest.approx(process.log_determinant(), abs=1e-9)
     assert gram == pytest.approx(rows @ solved, abs=1e-6)
     whitened = process.whiten(rows)
@@ -76,7 +76,7 @@ def test_a_long_series_has_the_likelihood_that_celerite_gives():
     x, white = np.sort(rng.uniform(0, 400, 12_290)), rng.uniform(0.05, 0.2, 12_290)
     y = np.sin(x) + 0.3 * rng.normal(size=len(x))
     peer = celerite2.GaussianProcess(celerite2.terms.RealTerm(a=1.0, c=1.0), t=x, diag=white)
-    log_determinant, gram = Exponential(x[None], white).measure(y[None])
+    log_determinant, gram = Exponential(x[None], white).likelihood_terms(y[None])
     deviance = log_determinant + gram[0, 0] + len(x) * np.log(2 * np.pi)
     assert -deviance / 2 == pytest.approx(peer.log_likelihood(y), abs=1e-7)
 

@@ -7,35 +7,47 @@ import numpy as np
 
 from regpipe.errors import InputError
 from regpipe.gp.gaussian import Banded, Fourier, bandwidth, harmonics
-from regpipe.gp.markov import Exponential, Filter
-from regpipe.gp.process import Full, Process, White
+from regpipe.gp.markov import Exponential, KalmanFilter
+from regpipe.gp.process import Dense, Process, White
 from regpipe.limits import DENSE_ROWS
 from regpipe.types import Array, Indices
+
+ALWAYS_DENSE = 128  # points so few that a cleverer factor cannot repay its set-up
 
 
 def is_markov(kernel: str, points: Array, white: Array) -> bool:
     return kernel != "gaussian" and len(points) == 1 and white.ndim == 1
 
 
-def least_white(kernel: str, points: Array, white: Array) -> float:
-    """The share of white noise below which rounding would decide the factor."""
+def jitter(kernel: str, points: Array, white: Array) -> float:
+    """The share of white noise below which rounding would decide the factor. A Cholesky factor's
+    error grows with n, while the Markov recursions do not cancel.
+    """
     return 1e-20 if is_markov(kernel, points, white) else 1e-14 * len(white)
 
 
 def factorise(kernel: str, points: Array, white: Array) -> Process:
     """The kernel's correlation at sorted points, in lengths, plus these white variances."""
     if white.ndim == 1:
-        white = np.maximum(white, least_white(kernel, points, white))
+        white = np.maximum(white, jitter(kernel, points, white))
     if is_markov(kernel, points, white):
-        return Exponential(points, white) if kernel == "exponential" else Filter(2, points, white)
-    if len(points) > 1 or white.ndim == 2 or len(white) <= 128:
-        return Full(kernel, points, white)
+        return (
+            Exponential(points, white)
+            if kernel == "exponential"
+            else KalmanFilter(2, points, white)
+        )
+    if len(points) > 1 or white.ndim == 2 or len(white) <= ALWAYS_DENSE:
+        return Dense(kernel, points, white)
+    return _cheapest_gaussian(points, white)
+
+
+def _cheapest_gaussian(points: Array, white: Array) -> Process:
     n, width, size = len(white), bandwidth(points[0]), 2 * harmonics(points[0]) + 1
-    # The rough cost of each way, in nanoseconds.
+    # Operation counts, weighted by rough times in nanoseconds. They affect only the speed.
     banded = n * (width + 1) * (15 + 0.08 * width)
     fourier = 2e5 + n * (150 + 1.5 * size) + size**2 * (5 + 0.012 * size)
     if n <= DENSE_ROWS and n**2 * (5 + 0.012 * n) < min(banded, fourier):
-        return Full(kernel, points, white)
+        return Dense("gaussian", points, white)
     if n * width <= DENSE_ROWS**2 and (banded < fourier or size > DENSE_ROWS):
         return Banded(points, white, width)
     if size <= DENSE_ROWS:

@@ -1,4 +1,8 @@
-"""Newton's method on a deviance of a few log-scale parameters, by finite differences."""
+"""Projected Newton's method on a deviance of a few log-scale parameters, by finite differences.
+
+It stands in for `scipy.optimize`, whose minimisers take more evaluations on long series, leave no
+Hessian for the intervals, and take longer to import than most kernels take to fit.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,10 +14,12 @@ from regpipe.types import Array, Flags
 
 Deviance = Callable[[Array], float]
 
-NEGLIGIBLE = 1e-6  # a difference in deviance
-STEP = 2e-3
+NEGLIGIBLE = 1e-6  # a difference in deviance: that of a thousandth of a standard error
+STEP = 2e-3  # of the differences; the gradient's error is about its square
 WIDE_STEP = 5e-2  # for a covariance so nearly singular that rounding hides the narrow one
-LONGEST_STEP = 1.5
+LONGEST_STEP = 1.5  # along each axis of the Hessian: a factor of 4.5
+SAME_BASIN = 0.4  # a factor of 1.5, which is less than the scan's grid resolves
+LEAST_CURVATURE = 1e-3  # of a regular minimum; with less, the error of a log is over 45
 ITERATIONS = 60
 
 
@@ -24,7 +30,7 @@ class Minimum:
     centre: Array  # next to `theta`: where the last differences were taken
     regular: bool  # inside the limits, and curved upwards in every direction
     step: float = STEP
-    settled: bool = True
+    converged: bool = True
 
 
 def differences(deviance: Deviance, theta: Array, free: Flags, step: float) -> tuple[Array, Array]:
@@ -53,55 +59,56 @@ def descend(
     for _ in range(ITERATIONS):
         here = deviance(theta)
         for other in known:
-            if here >= other.deviance and np.abs(theta - other.theta).max() < 0.4:
+            if here >= other.deviance and np.abs(theta - other.theta).max() < SAME_BASIN:
                 return other
-        move, promise, regular = _direction(deviance, theta, free, low, high, step)
-        ahead = np.clip(theta + move, low, high)
-        if np.abs(move).max() < tolerance and deviance(ahead) < here + NEGLIGIBLE:
-            return Minimum(ahead, deviance(ahead), theta, regular, step)
-        if promise < NEGLIGIBLE:
+        move, predicted_gain, regular = _newton_step(deviance, theta, free, low, high, step)
+        trial = np.clip(theta + move, low, high)
+        if np.abs(move).max() < tolerance and deviance(trial) < here + NEGLIGIBLE:
+            return Minimum(trial, deviance(trial), theta, regular, step)
+        if predicted_gain < NEGLIGIBLE:
             return Minimum(theta, here, theta, False, step)
-        ahead = _along(deviance, theta, move, low, high)
-        gain = here - deviance(ahead)
+        trial = _line_search(deviance, theta, move, low, high)
+        gain = here - deviance(trial)
         if not gain > 0 and step == STEP:
             step = WIDE_STEP
         elif not gain > NEGLIGIBLE / 10:
-            return Minimum(ahead, deviance(ahead), ahead, False, step)
-        theta = ahead
-    return Minimum(theta, deviance(theta), theta, False, step, settled=gain < 1e-3)
+            return Minimum(trial, deviance(trial), trial, False, step)
+        theta = trial
+    # Still creeping along a ridge counts as converged if no interval could show the gain.
+    return Minimum(theta, deviance(theta), theta, False, step, converged=gain < 1e-3)
 
 
-def _direction(
+def _newton_step(
     deviance: Deviance, theta: Array, free: Flags, low: Array, high: Array, step: float
 ) -> tuple[Array, float, bool]:
-    """Newton's step, turned downhill where the curvature is negative and held by the limits;
-    the gain that the slope promises along it; and whether the place is regular.
+    """Newton's step, turned downhill where the curvature is negative and projected on the limits;
+    the gain that the slope predicts along it; and whether the place is regular.
     """
     gradient, hessian = differences(deviance, theta, free, step)
     move = np.zeros(len(theta))
-    held = np.where(gradient > 0, (theta <= low)[free], (theta >= high)[free])
-    if held.all() or not np.isfinite(hessian).all():
+    active = np.where(gradient > 0, (theta <= low)[free], (theta >= high)[free])
+    if active.all() or not np.isfinite(hessian).all():
         return move, 0.0, False
-    curvatures, axes = np.linalg.eigh(hessian[~held][:, ~held])
-    slopes = gradient[~held] @ axes
+    curvatures, axes = np.linalg.eigh(hessian[~active][:, ~active])
+    slopes = gradient[~active] @ axes
     along = -slopes / np.maximum(np.abs(curvatures), np.abs(slopes) / LONGEST_STEP + 1e-9)
-    move[np.flatnonzero(free)[~held]] = axes @ along
-    return move, -slopes @ along, bool(curvatures[0] > 1e-3 and not held.any())
+    move[np.flatnonzero(free)[~active]] = axes @ along
+    return move, -slopes @ along, bool(curvatures[0] > LEAST_CURVATURE and not active.any())
 
 
-def _along(deviance: Deviance, theta: Array, move: Array, low: Array, high: Array) -> Array:
+def _line_search(deviance: Deviance, theta: Array, move: Array, low: Array, high: Array) -> Array:
     """A lower point along the move, or else `theta`."""
     best = np.clip(theta + move, low, high)
     if deviance(best) < deviance(theta):
-        # Towards a variance of zero each Newton step is about 1, for ever: stride out.
-        for stride in (2.0, 4.0, 8.0, 16.0) if np.abs(move).max() > 0.4 else ():
-            further = np.clip(theta + stride * move, low, high)
+        # Towards a variance of zero each Newton step is about 1, for ever: extrapolate.
+        for factor in (2.0, 4.0, 8.0, 16.0) if np.abs(move).max() > 0.4 else ():
+            further = np.clip(theta + factor * move, low, high)
             if not deviance(further) < deviance(best):
                 break
             best = further
         return best
-    for stride in (0.4, 0.1, 0.02):
-        nearer = np.clip(theta + stride * move, low, high)
+    for factor in (0.4, 0.1, 0.02):
+        nearer = np.clip(theta + factor * move, low, high)
         if deviance(nearer) < deviance(theta):
             return nearer
     return theta

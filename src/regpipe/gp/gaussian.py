@@ -10,28 +10,29 @@ from numpy.typing import NDArray
 
 from regpipe.batches import blocks
 from regpipe.gp.process import (
-    CELLS,
+    BLOCK_SIZE,
     Process,
-    between,
     checked,
     cholesky,
+    cross_correlation,
     solve_banded,
     solve_lower,
 )
 from regpipe.kernels import correlation
 from regpipe.types import Array, Indices
 
-REACH = 8.3  # past this distance, or frequency, the kernel and its spectrum are under 1e-15
-Waves = NDArray[np.complex128]
+CUTOFF = 8.3  # past this distance, or frequency, the kernel and its spectrum are under 1e-15
+NEIGHBOURHOOD = 256  # points that share one dense block in banded kriging
+Complex = NDArray[np.complex128]
 
 
 def bandwidth(x: Array) -> int:
-    """The most points that follow any one within the kernel's reach."""
-    return int((np.searchsorted(x, x + REACH) - np.arange(len(x))).max()) - 1
+    """The most points that follow any one within the cutoff."""
+    return int((np.searchsorted(x, x + CUTOFF) - np.arange(len(x))).max()) - 1
 
 
-def harmonics(x: Array, margin: float = REACH) -> int:
-    return ceil(REACH * (x[-1] - x[0] + margin) / (2 * pi))
+def harmonics(x: Array, margin: float = CUTOFF) -> int:
+    return ceil(CUTOFF * (x[-1] - x[0] + margin) / (2 * pi))
 
 
 class Banded(Process):
@@ -40,7 +41,7 @@ class Banded(Process):
 
         self.points, x = points, points[0]
         ahead = sliding_window_view(np.concatenate([x, np.full(width, np.inf)]), width + 1)
-        band = correlation("gaussian", np.minimum(ahead - x[:, None], 2 * REACH))
+        band = correlation("gaussian", np.minimum(ahead - x[:, None], 2 * CUTOFF))
         band[:, 0] += white
         self.root = checked(*dpbtrf(band.T, lower=True, overwrite_ab=True))
 
@@ -58,20 +59,21 @@ class Banded(Process):
 
     def krige(self, at: Array, rows: Array, variance: bool) -> tuple[Array, Array]:
         weights = solve_banded(self.root, self.whiten(rows), transposed=True)
-        mean, left = np.zeros((len(rows), at.shape[1])), np.ones(at.shape[1])
+        mean, remaining = np.zeros((len(rows), at.shape[1])), np.ones(at.shape[1])
         for chosen, near in self._neighbourhoods(at[0]):
-            cross = between("gaussian", at[:, chosen], self.points[:, near])
+            cross = cross_correlation("gaussian", at[:, chosen], self.points[:, near])
             mean[:, chosen] = weights[:, near] @ cross.T
             if variance:
-                left[chosen] -= self._explained(cross, near.start)
-        return mean, left
+                remaining[chosen] -= self._explained(cross, near.start)
+        return mean, remaining
 
     def _neighbourhoods(self, at: Array) -> Iterator[tuple[Indices, slice]]:
-        """New points that lie together, with the measured points in their reach."""
+        """New points that lie together, with the measured points within their cutoff."""
         order = np.argsort(at)
-        first, last = np.searchsorted(self.points[0], [at[order] - REACH, at[order] + REACH])
-        cuts = np.flatnonzero(np.diff(first // 256) | np.diff(np.arange(len(at)) // 256)) + 1
-        for part in np.split(np.arange(len(at)), cuts):
+        first, last = np.searchsorted(self.points[0], [at[order] - CUTOFF, at[order] + CUTOFF])
+        index = np.arange(len(at))
+        cuts = np.flatnonzero(np.diff(first // NEIGHBOURHOOD) | np.diff(index // NEIGHBOURHOOD)) + 1
+        for part in np.split(index, cuts):
             if len(part) and last[part[-1]] > first[part[0]]:
                 yield order[part], slice(first[part[0]], last[part[-1]])
 
@@ -83,7 +85,7 @@ class Banded(Process):
             stop = min(start + cross.shape[1] + extra, n)
             padded = np.pad(cross, ((0, 0), (0, stop - start - cross.shape[1])))
             squares = np.square(solve_banded(self.root[:, start:stop], padded))
-            if stop == n or squares[:, -width:].max() < 1e-18:
+            if stop == n or squares[:, -width:].max() < 1e-18:  # below the rounding of 1
                 return squares.sum(axis=1)
             extra *= 4
 
@@ -91,21 +93,21 @@ class Banded(Process):
 class Fourier(Process):
     """The kernel as A A', where A holds cos + sin of each harmonic, positive and negative.
 
-    The period exceeds the span of the points by `margin`, so that its repeats are out of reach.
+    The period exceeds the span of the points by `margin`, so that it does not wrap round.
     """
 
-    def __init__(self, points: Array, white: Array, margin: float = REACH) -> None:
+    def __init__(self, points: Array, white: Array, margin: float = CUTOFF) -> None:
         self.points, self.white, x = points, white, points[0]
-        self.top = top = harmonics(x, margin)
+        self.highest = highest = harmonics(x, margin)
         self.step = 2 * pi / (x[-1] - x[0] + margin)
-        frequencies = self.step * np.arange(-top, top + 1)
-        self.heights = np.sqrt(self.step / np.sqrt(2 * pi)) * np.exp(-(frequencies**2) / 4)
+        frequencies = self.step * np.arange(-highest, highest + 1)
+        self.amplitudes = np.sqrt(self.step / np.sqrt(2 * pi)) * np.exp(-(frequencies**2) / 4)
         self.root = cholesky(self._precision())
 
     def log_determinant(self) -> float:
         return np.log(self.white).sum() + 2 * np.log(self.root.diagonal()).sum()
 
-    def measure(self, rows: Array) -> tuple[float, Array]:
+    def likelihood_terms(self, rows: Array) -> tuple[float, Array]:
         weighted = rows / self.white
         explained = solve_lower(self.root, self._analyse(weighted))
         return self.log_determinant(), weighted @ rows.T - explained @ explained.T
@@ -122,21 +124,23 @@ class Fourier(Process):
         return rows * np.sqrt(self.white) + self._synthesise(along @ axes.T, self.points[0])
 
     def krige(self, at: Array, rows: Array, variance: bool) -> tuple[Array, Array]:
-        wide, x = self._wide, self.points[0]
-        inside = np.flatnonzero((at[0] > x[0] - REACH) & (at[0] < x[-1] + REACH))
-        half = solve_lower(wide.root, wide._analyse(rows / self.white))
-        mean, left = np.zeros((len(rows), at.shape[1])), np.ones(at.shape[1])
-        mean[:, inside] = wide._synthesise(solve_lower(wide.root, half, True), at[0, inside])
-        for part in blocks(len(inside) if variance else 0, CELLS // len(wide.root)):
-            angles = np.outer(at[0, inside[part]] - x[0], np.arange(-wide.top, wide.top + 1))
-            features = np.sqrt(2) * np.sin(wide.step * angles + pi / 4) * wide.heights
-            left[inside[part]] = np.square(solve_lower(wide.root, features)).sum(axis=1)
-        return mean, left
+        padded, x = self._padded, self.points[0]
+        inside = np.flatnonzero((at[0] > x[0] - CUTOFF) & (at[0] < x[-1] + CUTOFF))
+        half = solve_lower(padded.root, padded._analyse(rows / self.white))
+        mean, remaining = np.zeros((len(rows), at.shape[1])), np.ones(at.shape[1])
+        mean[:, inside] = padded._synthesise(solve_lower(padded.root, half, True), at[0, inside])
+        for part in blocks(len(inside) if variance else 0, BLOCK_SIZE // len(padded.root)):
+            angles = np.outer(
+                at[0, inside[part]] - x[0], np.arange(-padded.highest, padded.highest + 1)
+            )
+            features = np.sqrt(2) * np.sin(padded.step * angles + pi / 4) * padded.amplitudes
+            remaining[inside[part]] = np.square(solve_lower(padded.root, features)).sum(axis=1)
+        return mean, remaining
 
     @cached_property
-    def _wide(self) -> "Fourier":
-        """A series that also holds at new points as far as the kernel reaches."""
-        return Fourier(self.points, self.white, 2 * REACH)
+    def _padded(self) -> "Fourier":
+        """A series that also holds at new points up to the cutoff beyond the data."""
+        return Fourier(self.points, self.white, 2 * CUTOFF)
 
     @cached_property
     def _spectrum(self) -> tuple[Array, Array]:
@@ -145,57 +149,59 @@ class Fourier(Process):
 
     def _precision(self) -> Array:
         """I + A' A / white. A product of two features is a cosine plus a sine of one harmonic."""
-        sums = _mirrored(self._transform(1 / self.white[None], 2 * self.top)[0])
-        size = len(self.heights)
+        sums = _mirrored(self._transform(1 / self.white[None], 2 * self.highest)[0])
+        size = len(self.amplitudes)
         matrix = sliding_window_view(sums.real, size)[::-1] + sliding_window_view(sums.imag, size)
-        matrix *= self.heights
-        matrix *= self.heights[:, None]
+        matrix *= self.amplitudes
+        matrix *= self.amplitudes[:, None]
         matrix.reshape(-1)[:: size + 1] += 1
         return matrix
 
     def _analyse(self, rows: Array) -> Array:
         """rows A."""
-        sums = _mirrored(self._transform(rows, self.top))
-        return (sums.real + sums.imag) * self.heights
+        sums = _mirrored(self._transform(rows, self.highest))
+        return (sums.real + sums.imag) * self.amplitudes
 
-    def _transform(self, rows: Array, top: int) -> Waves:
-        """The sum over the points of each row times harmonics 0 to `top`."""
-        total = np.zeros((len(rows), top + 1), complex)
-        for part, coarse, fine in self._waves(self.points[0], top, len(rows)):
+    def _transform(self, rows: Array, highest: int) -> Complex:
+        """The sum over the points of each row times harmonics 0 to `highest`."""
+        total = np.zeros((len(rows), highest + 1), complex)
+        for part, coarse, fine in self._harmonic_factors(self.points[0], highest, len(rows)):
             weighted = (rows[:, None, part] * coarse).reshape(-1, fine.shape[1])
-            total += (weighted @ fine.T).reshape(len(rows), -1)[:, : top + 1]
+            total += (weighted @ fine.T).reshape(len(rows), -1)[:, : highest + 1]
         return total
 
     def _synthesise(self, coefficients: Array, x: Array) -> Array:
         """coefficients A', with A at these points."""
-        q, top = len(coefficients), self.top
-        scaled = coefficients * self.heights
-        folded = (1 - 1j) * scaled[:, top:] + (1 + 1j) * scaled[:, top::-1]
+        q, highest = len(coefficients), self.highest
+        scaled = coefficients * self.amplitudes
+        folded = (1 - 1j) * scaled[:, highest:] + (1 + 1j) * scaled[:, highest::-1]
         folded[:, 0] /= 2
         result = np.empty((q, len(x)))
-        for part, coarse, fine in self._waves(x, top, q):
+        for part, coarse, fine in self._harmonic_factors(x, highest, q):
             table = np.zeros((q, len(coarse) * len(fine)), complex)
-            table[:, : top + 1] = folded
+            table[:, : highest + 1] = folded
             inner = (table.reshape(-1, len(fine)) @ fine).reshape(q, *coarse.shape)
             result[:, part] = (inner * coarse).real.sum(axis=1)
         return result
 
-    def _waves(self, x: Array, top: int, q: int) -> Iterator[tuple[slice, Waves, Waves]]:
+    def _harmonic_factors(
+        self, x: Array, highest: int, q: int
+    ) -> Iterator[tuple[slice, Complex, Complex]]:
         """Harmonic j * len(fine) + k is coarse[j] * fine[k], so sums become matrix products."""
-        count = isqrt(top) + 1
-        for part in blocks(len(x), max(64, CELLS // (8 * count * q))):
+        count = isqrt(highest) + 1
+        for part in blocks(len(x), max(64, BLOCK_SIZE // (8 * count * q))):
             first = np.exp(1j * self.step * (x[part] - self.points[0, 0]))
             fine = _powers(first, count)
-            yield part, _powers(fine[-1] * first, top // count + 1), fine
+            yield part, _powers(fine[-1] * first, highest // count + 1), fine
 
 
-def _powers(base: Waves, count: int) -> Waves:
+def _powers(base: Complex, count: int) -> Complex:
     powers = np.ones((count, len(base)), complex)
     for k in range(1, count):
         np.multiply(powers[k - 1], base, out=powers[k])
     return powers
 
 
-def _mirrored(sums: Waves) -> Waves:
+def _mirrored(sums: Complex) -> Complex:
     """With the negative harmonics put in front."""
     return np.concatenate([sums[..., :0:-1].conj(), sums], axis=-1)

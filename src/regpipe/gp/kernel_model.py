@@ -4,7 +4,7 @@
 
 - if the scatter sets the scale, the log of the ratio of correlated to white variance, provided
   that there is white noise (a nugget, or relative error bars);
-- if the error bars are known_scale, the logs of the correlated variance and of any nugget's.
+- if the error bars are absolute, the logs of the correlated variance and of any nugget's.
 
 An infinite entry switches a part off.
 """
@@ -14,7 +14,7 @@ from functools import cached_property
 
 import numpy as np
 
-from regpipe.gp.correlated import KernelCovariance, factorise, is_markov, least_white
+from regpipe.gp.correlated import KernelCovariance, factorise, is_markov, jitter
 from regpipe.gp.process import Process, White
 from regpipe.types import Array, Indices
 
@@ -26,8 +26,8 @@ MOST_LENGTHS = 4  # more predictors than this share one length
 class KernelModel:
     kernel: str
     points: Array  # (d, n), sorted, each predictor from 0 to 1
-    bars: Array  # (n,) or (n, n): the shape of the white noise, with a mean variance of 1
-    known_scale: bool  # the bars are the white noise as they stand
+    noise_shape: Array  # variances (n,) or a covariance (n, n), with a mean variance of 1
+    known_scale: bool  # `noise_shape` is the white noise as it stands
     nugget: bool  # a white variance is fitted
 
     @property
@@ -36,29 +36,34 @@ class KernelModel:
 
     @property
     def lengths(self) -> int:
+        """How many entries of `theta` are lengths."""
         return len(self.points) if len(self.points) <= MOST_LENGTHS else 1
 
     @property
     def markov(self) -> bool:
-        return is_markov(self.kernel, self.points, self.bars)
+        return is_markov(self.kernel, self.points, self.noise_shape)
 
     @cached_property
     def spacing(self) -> float:
-        """The distance between distinct neighbours that lie close together."""
+        """The first decile of the gaps between distinct neighbours. In several predictors, a
+        quarter of the spacing of a grid stands in for it.
+        """
         if len(self.points) > 1:
             return 0.25 * self.n ** (-1 / len(self.points))
         gaps = np.diff(self.points[0])
-        gaps = gaps[gaps > 1e-12]
-        gaps = gaps[:: 1 + len(gaps) // 2048]
+        gaps = gaps[gaps > 1e-12]  # ties, up to rounding
+        gaps = gaps[:: 1 + len(gaps) // 2048]  # a sample is enough for a decile
         return float(np.partition(gaps, len(gaps) // 10)[len(gaps) // 10])
 
     @cached_property
     def limits(self) -> tuple[Array, Array]:
+        """Bounds on `theta`, so wide that at each the part is as good as switched off."""
         low, high = [self.spacing * 1e-3] * self.lengths, [LONGEST] * self.lengths
-        most = min(1e-1 / least_white(self.kernel, self.points, self.bars), 1e16)
+        # The white share stays ten times above the jitter, and above the rounding of 1.
+        ratio = min(1e-1 / jitter(self.kernel, self.points, self.noise_shape), 1e16)
         variances = self.known_scale + self.nugget
         low += [1e-9] * variances
-        high += [1e30 if self.known_scale else most] * variances
+        high += [1e30 if self.known_scale else ratio] * variances
         return np.log(low), np.log(high)
 
     def variances(self, theta: Array) -> tuple[float, float]:
@@ -89,7 +94,9 @@ class KernelModel:
         return KernelCovariance(process, unit * np.sqrt(variance), order, diagonal)
 
     def thinned(self, most: int) -> tuple["KernelModel", Indices]:
-        """At most this many points, in clusters within clusters, so that every lag is kept."""
+        """At most this many points, in clusters within clusters, so that every lag is kept:
+        the rows whose numbers have zeros at a few evenly spread binary digits.
+        """
         digits = (self.n - 1).bit_length()
         rows = np.arange(self.n)
         for count in range(max((self.n // most).bit_length() - 1, 0), digits):
@@ -97,11 +104,12 @@ class KernelModel:
                 break
             places = np.floor(1 + (np.arange(count) + 0.5) * (digits - 3) / max(count, 1))
             rows = np.flatnonzero(np.arange(self.n) & sum({1 << int(k) for k in places}) == 0)
-        bars = self.bars[rows] if self.bars.ndim == 1 else self.bars[np.ix_(rows, rows)]
-        return replace(self, points=self.points[:, rows], bars=bars), rows
+        shape = self.noise_shape
+        shape = shape[rows] if shape.ndim == 1 else shape[np.ix_(rows, rows)]
+        return replace(self, points=self.points[:, rows], noise_shape=shape), rows
 
     def _white(self, fitted: float, per: float) -> Array:
         if not self.known_scale:
-            return self.bars * (fitted / per)
-        added = fitted if self.bars.ndim == 1 else fitted * np.eye(self.n)
-        return (self.bars + added) / per
+            return self.noise_shape * (fitted / per)
+        added = fitted if self.noise_shape.ndim == 1 else fitted * np.eye(self.n)
+        return (self.noise_shape + added) / per

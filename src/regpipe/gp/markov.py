@@ -8,13 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
-from regpipe.gp.process import Process, checked, solve_banded
+from regpipe.gp.process import FARTHEST, Process, checked, solve_banded
 from regpipe.types import Array, Indices
 
-FAR = 60.0  # a gap, in lengths, across which nothing is remembered
-PIECE = 4096
-TILT = 2.0**100
-UNSEEN = 1e30  # the white variance of a point that was not measured
+PIECE = 4096  # points whose arrays fit in the processor's cache
+SIMILARITY = 2.0**100  # exact, and its powers across the band stay far from overflow
+UNOBSERVED = 1e30  # the white variance of a point that was not measured
 
 
 class Exponential(Process):
@@ -23,7 +22,7 @@ class Exponential(Process):
     def __init__(self, points: Array, white: Array) -> None:
         self.x, self.white = points[0], white
 
-    def measure(self, rows: Array) -> tuple[float, Array]:
+    def likelihood_terms(self, rows: Array) -> tuple[float, Array]:
         """In pieces that stay in the cache. Each starts with the last point of the one before,
         already eliminated, whose share is then taken off again.
         """
@@ -60,20 +59,21 @@ class Exponential(Process):
         )
 
     def krige(self, at: Array, rows: Array, variance: bool) -> tuple[Array, Array]:
-        return _smooth(1, self.x, self.white, at[0], rows)
+        return _two_filter_smoother(1, self.x, self.white, at[0], rows)
 
 
 def _tridiagonal(x: Array, white: Array, first: float) -> tuple[Array, Array, Array]:
     """B's decay across each gap, and the D and L of B C B' = L D L', given its first entry."""
     from scipy.linalg.lapack import dpttrf
 
-    lost = np.expm1(x[:-1] - x[1:])
-    decay = lost + 1
-    beside = decay * white[:-1]
+    decay_less_one = np.expm1(x[:-1] - x[1:])
+    decay = decay_less_one + 1
+    off_diagonal = decay * white[:-1]
     diagonal = white.copy()
     diagonal[0] = first
-    diagonal[1:] += (beside - lost) * decay - lost  # holds 1 - decay^2, without cancellation
-    pivots, below, info = dpttrf(diagonal, -beside, overwrite_d=True, overwrite_e=True)
+    # This holds 1 - decay^2, without cancellation.
+    diagonal[1:] += (off_diagonal - decay_less_one) * decay - decay_less_one
+    pivots, below, info = dpttrf(diagonal, -off_diagonal, overwrite_d=True, overwrite_e=True)
     return decay, checked(pivots, info), below
 
 
@@ -90,18 +90,18 @@ def _bidiagonal(below: Array) -> Array:
     return band.T
 
 
-class Filter(Process):
+class KalmanFilter(Process):
     """The Kalman filter of a state of `size` 1 (exponential) or 2 (Matern), run inside LAPACK.
 
-    Each point has a state z and a multiplier u, with F the transition and Q its fresh variance:
+    Each point has a state z and a multiplier u, with F the transition and Q the process noise:
 
         z - F z[previous] - Q u = 0
         z[0] + white * (u - F' u[next])[0] = y
         (u - F' u[next])[1] = 0
 
     Eliminating these in order is the filter: the second pivot is the innovation's variance, and
-    forward substitution gives the innovation. Scaling each diagonal by a power of TILT is a
-    similarity that rounds nothing, and stops LAPACK's banded LU from exchanging rows.
+    forward substitution gives the innovation. Scaling each diagonal by a power of SIMILARITY
+    rounds nothing, and stops LAPACK's banded LU from exchanging rows.
     """
 
     def __init__(self, size: int, points: Array, white: Array) -> None:
@@ -113,15 +113,15 @@ class Filter(Process):
 
         def put(row: int, column: int, values: Array | float, part: slice = slice(None)) -> None:
             entries = band[part, column % width, 2 * width + row - column]
-            np.multiply(values, -(TILT ** (column - row)), out=entries)
+            np.multiply(values, -(SIMILARITY ** (column - row)), out=entries)
 
-        gaps = np.full(n, FAR)
-        np.minimum(points[0, 1:] - points[0, :-1], FAR, out=gaps[1:])
-        transition, fresh = _steps(size, gaps)
+        gaps = np.full(n, FARTHEST)
+        np.minimum(points[0, 1:] - points[0, :-1], FARTHEST, out=gaps[1:])
+        transition, process_noise = _steps(size, gaps)
         band[:, :, 2 * width] = 1
         band[:, size, 2 * width] = white
         put(size, 0, -1.0)
-        for (i, j), values in fresh.items():
+        for (i, j), values in process_noise.items():
             put(i, size + j, values)
         for (i, j), values in transition.items():
             put(width + i, j, values[1:], slice(-1))
@@ -130,23 +130,23 @@ class Filter(Process):
         factor, _, info = dgbtrf(band.reshape(n * width, -1).T, width, width, overwrite_ab=True)
         self.factor = factor.T.reshape(band.shape)
         pivots = self.factor[:, size, 2 * width]
-        self.spread = np.sqrt(checked(pivots, info or not pivots.min() > 0))
-        self.lower = factor[2 * width :] * TILT ** np.arange(width + 1.0)[:, None]
+        self.innovation_sd = np.sqrt(checked(pivots, info or not pivots.min() > 0))
+        self.lower = factor[2 * width :] * SIMILARITY ** np.arange(width + 1.0)[:, None]
 
     def log_determinant(self) -> float:
-        return 2 * np.log(self.spread).sum()
+        return 2 * np.log(self.innovation_sd).sum()
 
     def whiten(self, rows: Array) -> Array:
-        return self._substitute(self.lower, rows)[:, :, self.size] / self.spread
+        return self._substitute(self.lower, rows)[:, :, self.size] / self.innovation_sd
 
     def colour(self, rows: Array) -> Array:
         lower = self.lower.copy(order="F")
         lower[self.size, :: 2 * self.size] = 0  # the innovation is given, not found
-        solved = self._substitute(lower, rows * self.spread)
+        solved = self._substitute(lower, rows * self.innovation_sd)
         return solved[:, :, self.size] + solved[:, :, 0]
 
     def krige(self, at: Array, rows: Array, variance: bool) -> tuple[Array, Array]:
-        return _smooth(self.size, self.points[0], self.white, at[0], rows)
+        return _two_filter_smoother(self.size, self.points[0], self.white, at[0], rows)
 
     def forecast(self, rows: Array, places: Indices) -> tuple[Array, Array]:
         """From the points before each of m places: the value and scaled slope, (m, size, q), and
@@ -156,7 +156,7 @@ class Filter(Process):
         mean = self._substitute(self.lower, rows)[:, places, :size].transpose(1, 2, 0)
         i, j = np.indices((size, size))
         above = size + j - i
-        covariance = -self.factor[places][:, size + j, 4 * size - above] / TILT**above
+        covariance = -self.factor[places][:, size + j, 4 * size - above] / SIMILARITY**above
         basis = np.array([[1.0, 0.0], [-1.0, 1.0]])[:size, :size]
         return basis @ mean, basis @ covariance @ basis.T
 
@@ -180,13 +180,16 @@ def _steps(size: int, gaps: Array) -> tuple[Entries, Entries]:
     two = 0.5 * one * u
     some = -np.expm1(-u)
     series = two * u * (1 / 3 + u * (1 / 12 + u * (1 / 60 + u * (1 / 360 + u / 2520))))
+    # For a small mean the difference cancels, and five terms of its series hold 12 digits.
     three = np.where(u < 0.02, series, some - one - two)
     cross = three + two
     transition = {(0, 0): decay, (0, 1): 0.5 * u * decay, (1, 1): decay}
     return transition, {(0, 0): three, (0, 1): cross, (1, 0): cross, (1, 1): 2 * some}
 
 
-def _smooth(size: int, x: Array, white: Array, at: Array, rows: Array) -> tuple[Array, Array]:
+def _two_filter_smoother(
+    size: int, x: Array, white: Array, at: Array, rows: Array
+) -> tuple[Array, Array]:
     """Kriging, by joining the forecasts from the left and from the right of each new point."""
     merged = np.concatenate([x, at])
     order = np.argsort(merged, kind="stable")
@@ -194,10 +197,12 @@ def _smooth(size: int, x: Array, white: Array, at: Array, rows: Array) -> tuple[
     places[order] = np.arange(len(order))
     places = places[len(x) :]
     points = merged[None, order]
-    white = np.concatenate([white, np.full(len(at), UNSEEN)])[order]
+    white = np.concatenate([white, np.full(len(at), UNOBSERVED)])[order]
     rows = np.concatenate([rows, np.zeros((len(rows), len(at)))], axis=1)[:, order]
-    left, before = Filter(size, points, white).forecast(rows, places)
-    right, after = Filter(size, -points[:, ::-1], white[::-1]).forecast(rows[:, ::-1], ~places)
+    left, before = KalmanFilter(size, points, white).forecast(rows, places)
+    right, after = KalmanFilter(size, -points[:, ::-1], white[::-1]).forecast(
+        rows[:, ::-1], ~places
+    )
     mirror = np.array([[1.0], [-1.0]])[:size]
     right, after = right * mirror, after * mirror * mirror.T
     # Precisions add, less the prior's that both sides hold; in this form none is inverted.

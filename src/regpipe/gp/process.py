@@ -11,7 +11,10 @@ from regpipe.batches import blocks
 from regpipe.kernels import correlation
 from regpipe.types import Array
 
-CELLS = 1_000_000  # numbers in a temporary array, where the work can be done in pieces
+BLOCK_SIZE = 1_000_000  # numbers in a temporary array, where the work can be done in pieces
+# Distances, in lengths, at which the correlation is under 1e-26. Smaller correlations would only
+# bring slow subnormal numbers into a factor.
+FARTHEST, FARTHEST_GAUSSIAN = 60.0, 11.0
 
 
 class Process(Protocol):
@@ -25,11 +28,11 @@ class Process(Protocol):
 
     def krige(self, at: Array, rows: Array, variance: bool) -> tuple[Array, Array]:
         """The correlated part at (d, m) new points: its expectation given each row, (q, m), and
-        its remaining variance, (m,), which may be left at 1 unless `variance` is set.
+        its remaining variance, (m,), which may be remaining at 1 unless `variance` is set.
         """
 
-    def measure(self, rows: Array) -> tuple[float, Array]:
-        """All that a likelihood needs: log det C, and rows C^-1 rows'."""
+    def likelihood_terms(self, rows: Array) -> tuple[float, Array]:
+        """log det C, and rows C^-1 rows'."""
         white = self.whiten(rows)
         return self.log_determinant(), white @ white.T
 
@@ -53,7 +56,7 @@ class White(Process):
         return np.zeros((len(rows), at.shape[1])), np.zeros(at.shape[1])
 
 
-class Full(White):
+class Dense(White):
     """Any kernel in any number of predictors, by a dense Cholesky factor."""
 
     def __init__(self, kernel: str, points: Array, white: Array) -> None:
@@ -62,7 +65,7 @@ class Full(White):
         matrix = np.empty((n, n))
         for part in blocks(n, 64):  # the factor reads only the upper triangle
             rest = slice(part.start, n)
-            matrix[part, rest] = between(kernel, points[:, part], points[:, rest])
+            matrix[part, rest] = cross_correlation(kernel, points[:, part], points[:, rest])
             if white.ndim == 2:
                 matrix[part, rest] += white[part, rest]
         if white.ndim == 1:
@@ -71,13 +74,13 @@ class Full(White):
 
     def krige(self, at: Array, rows: Array, variance: bool) -> tuple[Array, Array]:
         weights = solve_lower(self.root, self.whiten(rows), transposed=True)
-        mean, left = np.empty((len(rows), at.shape[1])), np.ones(at.shape[1])
-        for part in blocks(at.shape[1], CELLS // len(self.root)):
-            cross = between(self.kernel, at[:, part], self.points)
+        mean, remaining = np.empty((len(rows), at.shape[1])), np.ones(at.shape[1])
+        for part in blocks(at.shape[1], BLOCK_SIZE // len(self.root)):
+            cross = cross_correlation(self.kernel, at[:, part], self.points)
             mean[:, part] = weights @ cross.T
             if variance:
-                left[part] -= np.square(self.whiten(cross)).sum(axis=1)
-        return mean, left
+                remaining[part] -= np.square(self.whiten(cross)).sum(axis=1)
+        return mean, remaining
 
 
 def distances(first: Array, second: Array) -> Array:
@@ -87,9 +90,8 @@ def distances(first: Array, second: Array) -> Array:
     return np.sqrt(sum(np.square(a[:, None] - b) for a, b in zip(first, second, strict=True)))
 
 
-def between(kernel: str, first: Array, second: Array) -> Array:
-    # Correlations far below rounding would only bring slow subnormal numbers into the factor.
-    farthest = 11.0 if kernel == "gaussian" else 60.0
+def cross_correlation(kernel: str, first: Array, second: Array) -> Array:
+    farthest = FARTHEST_GAUSSIAN if kernel == "gaussian" else FARTHEST
     return correlation(kernel, np.minimum(distances(first, second), farthest))
 
 

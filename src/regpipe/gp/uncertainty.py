@@ -4,12 +4,13 @@ import numpy as np
 
 from regpipe.gp.descent import Minimum, differences
 from regpipe.gp.deviance import ProfiledDeviance
-from regpipe.types import Array
+from regpipe.types import Array, Flags
 
 FLAT = 1e-4  # a curvature of the deviance that is no more than its rounding
+UNDETERMINED = 1e-2  # a squared slope along flat directions that leaves a parameter undetermined
 
 
-def sizes(likelihood: ProfiledDeviance, theta: Array) -> Array:
+def hyperparameters(likelihood: ProfiledDeviance, theta: Array) -> Array:
     """The amplitude and the white noise, in the model's unit, and the lengths, in ranges."""
     model = likelihood.model
     variances = np.array(model.variances(theta)) * likelihood.at(theta).scale
@@ -19,37 +20,51 @@ def sizes(likelihood: ProfiledDeviance, theta: Array) -> Array:
 def uncertainty(
     likelihood: ProfiledDeviance, best: Minimum, transform: Array
 ) -> tuple[Array, Array]:
-    """The standard errors of the logs of `sizes`, and Satterthwaite's degrees of freedom for
-    each of the mean's parameters, which are `transform` times those of the likelihood.
+    """The standard errors of the logs of `hyperparameters`, and the degrees of freedom of each
+    of the mean's parameters, which are `transform` times those of the likelihood.
     """
     model, theta = likelihood.model, best.centre
-    k, (low, high) = model.lengths, model.limits
+    count, (low, high) = 2 + model.lengths, model.limits
     free = (theta > low) & (theta < high)
-    gradients = transform @ likelihood.mapping
-
-    def logs(at: Array) -> Array:
-        value = likelihood.at(at)
-        if value.root is None:
-            return np.full(2 + k + len(gradients), np.nan)
-        variances = np.square(np.linalg.solve(value.root, gradients.T)).sum(axis=0)
-        return np.log(np.append(sizes(likelihood, at), np.sqrt(variances * value.scale)))
-
-    moves = best.step * np.eye(len(theta))[free]
-    slopes = np.array([logs(theta + move) - logs(theta - move) for move in moves]) / (2 * best.step)
-    slopes = np.nan_to_num(slopes.reshape(len(moves), 2 + k + len(gradients)))
+    # The delta method, along the axes of the deviance's Hessian.
+    slopes = _log_slopes(likelihood, best, free, transform @ likelihood.mapping)
     hessian = differences(likelihood, theta, free, best.step)[1]
     curvatures, axes = np.linalg.eigh(np.nan_to_num(hessian, posinf=0, neginf=0))
     along = np.square(axes.T @ slopes)
     variances = (2 / np.maximum(curvatures, FLAT)) @ along
-    if not model.known_scale:  # the scale, which was profiled out, is in all but the lengths
-        scaled = np.ones(len(variances), bool)
-        scaled[2 : 2 + k] = False
-        variances[scaled] += 0.5 / (model.n - likelihood.rank)
-    undetermined = along[curvatures <= FLAT, : 2 + k].sum(axis=0) > 1e-2
-    undetermined |= np.append(np.equal(model.variances(theta), 0), ~free[:k])
-    errors = np.where(undetermined, np.inf, np.sqrt(variances[: 2 + k]))
-    # Satterthwaite's intervals are too wide here, since a sample that overstates the correlation
-    # both raises the error and lowers its degrees of freedom. The correction is from simulation.
-    dof = np.maximum(0.5 / variances[2 + k :], 1)
-    most = np.inf if model.known_scale else model.n - likelihood.rank
-    return errors, np.minimum(1 + dof + dof**2 / 10, most)
+    residual_dof = np.inf if model.known_scale else model.n - likelihood.rank
+    # The scale, which was profiled out, is in all but the lengths.
+    variances[np.r_[:2, count : len(variances)]] += 0.5 / residual_dof
+    undetermined = along[curvatures <= FLAT, :count].sum(axis=0) > UNDETERMINED
+    undetermined |= np.append(np.equal(model.variances(theta), 0), ~free[: model.lengths])
+    errors = np.where(undetermined, np.inf, np.sqrt(variances[:count]))
+    return errors, np.minimum(corrected_dof(0.5 / variances[count:]), residual_dof)
+
+
+def corrected_dof(satterthwaite: Array) -> Array:
+    """Satterthwaite's intervals are too wide here, since a sample that overstates the correlation
+    both raises the error and lowers its degrees of freedom. This correction is empirical:
+    `python -m benchmarks.gp_dof` measures coverage and width with it and without it.
+    """
+    dof = np.maximum(satterthwaite, 1)
+    return 1 + dof + dof**2 / 10
+
+
+def _log_slopes(
+    likelihood: ProfiledDeviance, best: Minimum, free: Flags, gradients: Array
+) -> Array:
+    """By each free entry of theta, the slopes of the logs of the hyperparameters, and then of the
+    standard errors of `gradients` times the basis's coefficients.
+    """
+    theta, width = best.centre, 2 + likelihood.model.lengths + len(gradients)
+
+    def logs(at: Array) -> Array:
+        value = likelihood.at(at)
+        if value.root is None:
+            return np.full(width, np.nan)
+        variances = np.square(np.linalg.solve(value.root, gradients.T)).sum(axis=0)
+        return np.log(np.append(hyperparameters(likelihood, at), np.sqrt(variances * value.scale)))
+
+    moves = best.step * np.eye(len(theta))[free]
+    slopes = np.array([logs(theta + move) - logs(theta - move) for move in moves]) / (2 * best.step)
+    return np.nan_to_num(slopes.reshape(len(moves), width))

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from regpipe.gp.correlogram import BINS, correlogram
 from regpipe.gp.deviance import ProfiledDeviance
-from regpipe.gp.lags import BINS, correlogram
-from regpipe.gp.uncertainty import sizes, uncertainty
+from regpipe.gp.uncertainty import hyperparameters, uncertainty
 from regpipe.inference.fit import Estimate, Extra, Fit
 from regpipe.inference.prediction import Predictor
 from regpipe.methods.kriging import Kriging, Tuned, white_noise
@@ -64,7 +64,7 @@ def _kernel_parameters(
     for i, tuned in enumerate(members):
         if tuned is None:
             continue
-        layout, found = tuned.layout, sizes(tuned.likelihood, tuned.best.theta)
+        layout, found = tuned.layout, hyperparameters(tuned.likelihood, tuned.best.theta)
         errors, dof[i] = uncertainty(tuned.likelihood, tuned.best, transforms[i])
         lengths = [2 + data.numeric.index(name) for name in layout.predictors]
         values[i, :2], values[i, lengths] = found[:2] * layout.unit, found[2:] * layout.ranges[:, 0]
@@ -116,7 +116,7 @@ def _with_doubts(fit: Fit, members: Members, length_errors: Array) -> Fit:
         ranges = np.exp(tuned.best.theta[: model.lengths].min())
         undetermined = not np.isfinite(length_errors[i]).any()
         endless[i] = ranges > 1 if undetermined else ranges > FAR_BEYOND and fit.complexity[i] > 0
-        unsettled[i] = not tuned.best.settled
+        unsettled[i] = not tuned.best.converged
         singular[i] = not (model.known_scale or model.nugget) and _held_by_rounding(tuned)
     return (
         fit.doubting(
