@@ -10,7 +10,8 @@ from regpipe import limits
 from regpipe.errors import InputError
 from regpipe.expressions.differentiate import differentiate, linear_parts
 from regpipe.expressions.evaluate import evaluate
-from regpipe.expressions.nodes import FUNCTIONS, Name, Number, names, substitute
+from regpipe.expressions.functions import FUNCTIONS
+from regpipe.expressions.nodes import Name, Number, names, substitute
 from regpipe.expressions.parse import parse
 from regpipe.expressions.typeset import mathml, plain
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from regpipe.expressions.functions import FUNCTIONS
 from regpipe.expressions.nodes import (
     CHAIN,
     ONE,
@@ -17,41 +18,28 @@ from regpipe.expressions.nodes import (
 )
 from regpipe.expressions.parse import parse
 
-# The derivative of f = function(u). Steps and comparisons are flat wherever they have a slope.
-_SLOPES = {
-    **{"exp": "f", "ln": "1/u", "log10": "1/ln(10)/u", "log2": "1/ln(2)/u"},
-    **{"sqrt": "0.5/f", "abs": "sign(u)"},
-    **{"erf": "2/sqrt(pi)*exp(-u^2)", "erfc": "-2/sqrt(pi)*exp(-u^2)"},
-    **{"sin": "cos(u)", "cos": "-sin(u)", "tan": "1 + f^2"},
-    **{"sec": "f*tan(u)", "csc": "-f*cot(u)", "cot": "-1 - f^2"},
-    **{"asin": "1/sqrt(1 - u^2)", "acos": "-1/sqrt(1 - u^2)", "atan": "1/(1 + u^2)"},
-    **{"sinh": "cosh(u)", "cosh": "sinh(u)", "tanh": "sech(u)^2"},
-    **{"sech": "-f*tanh(u)", "csch": "-f*coth(u)", "coth": "-csch(u)^2"},
-    **{"asinh": "1/sqrt(u^2 + 1)", "acosh": "1/sqrt(u^2 - 1)", "atanh": "1/(1 - u^2)"},
-}
-
 
 def differentiate(node: Node, name: str) -> Node:
-    return _gradient(node).get(Name(name), ZERO)
+    return _adjoints(node).get(Name(name), ZERO)
 
 
 @lru_cache(maxsize=256)
-def _gradient(root: Node) -> dict[Node, Node]:
+def _adjoints(root: Node) -> dict[Node, Node]:
     """The derivative of the root by each of its parts.
 
-    The chain rule runs from the root down. So the derivatives share their work, and in
+    This is reverse mode: from the root down. So the derivatives share their work, and in
     1/(1 + exp(big)) the vanishing outer factor is known before it meets the infinite inner one.
     """
     adjoints: dict[Node, Node] = {root: ONE}
     for node in reversed(list(walk(root))):
         if isinstance(node, Call) and node in adjoints:
-            shares = _shares(node, adjoints[node])
-            for argument, share in zip(node.arguments, shares, strict=False):
-                adjoints[argument] = _add(adjoints.get(argument, ZERO), share)
+            terms = _pullback(node, adjoints[node])
+            for argument, term in zip(node.arguments, terms, strict=False):
+                adjoints[argument] = _add(adjoints.get(argument, ZERO), term)
     return adjoints
 
 
-def _shares(node: Call, outer: Node) -> tuple[Node, ...]:
+def _pullback(node: Call, outer: Node) -> tuple[Node, ...]:
     """`outer` times the derivative of the call by each argument."""
     u, v = node.arguments[0], node.arguments[-1]
     if node.function in ("+", "-"):
@@ -67,9 +55,9 @@ def _shares(node: Call, outer: Node) -> tuple[Node, ...]:
         less = Number(v.value - 1) if isinstance(v, Number) else Call("-", (v, ONE))
         lowered = u if less == ONE else Call("^", (u, less))
         return _times(_times(outer, v), lowered), _times(_times(outer, node), Call("ln", (u,)))
-    if node.function in _SLOPES:
-        return (_times(outer, substitute(parse(_SLOPES[node.function]), {"u": u, "f": node})),)
-    return ()
+    if node.function in FUNCTIONS and (derivative := FUNCTIONS[node.function].derivative):
+        return (_times(outer, substitute(parse(derivative), {"u": u, "f": node})),)
+    return ()  # steps and comparisons are flat wherever they have a slope
 
 
 def _add(left: Node, right: Node) -> Node:

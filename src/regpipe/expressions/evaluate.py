@@ -1,12 +1,13 @@
 """Trees to numbers, by way of a flat program of numpy calls."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from regpipe.errors import InputError, suggest
+from regpipe.expressions.functions import FUNCTIONS, Operation
 from regpipe.expressions.nodes import CHAIN, COMPARISONS, LOGIC, Call, Name, Node, Number, walk
 
 
@@ -20,16 +21,6 @@ def _chain(left: Any, right: Any, **options: Any) -> Any:
         return product
 
 
-def _special(name: str, argument: Any, **options: Any) -> Any:
-    import scipy.special
-
-    return getattr(scipy.special, name)(argument, **options)
-
-
-def _reciprocal(function: np.ufunc, argument: Any, **options: Any) -> Any:
-    return np.reciprocal(function(argument, **options), **options)
-
-
 def _compare(function: np.ufunc, left: Any, right: Any, **options: Any) -> Any:
     try:
         return function(left, right, **options)
@@ -41,20 +32,12 @@ def _compare(function: np.ufunc, left: Any, right: Any, **options: Any) -> Any:
 
 
 _ORDERS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
-_OPERATIONS: dict[str, Callable[..., Any]] = {
+_OPERATIONS: dict[str, Operation] = {
     **{"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power},
-    **{"neg": np.negative, CHAIN: _chain, "ln": np.log},
+    **{"neg": np.negative, CHAIN: _chain},
     **{"and": np.logical_and, "or": np.logical_or, "not": np.logical_not},
     **{name: partial(_compare, order) for name, order in zip(COMPARISONS, _ORDERS, strict=True)},
-    **{name: partial(_special, name) for name in ("erf", "erfc")},
-    **{
-        name: partial(_reciprocal, inverse)
-        for name, inverse in zip(
-            ("sec", "csc", "cot", "sech", "csch", "coth"),
-            (np.cos, np.sin, np.tan, np.cosh, np.sinh, np.tanh),
-            strict=True,
-        )
-    },
+    **{name: function.operation for name, function in FUNCTIONS.items()},
 }
 
 
@@ -73,7 +56,7 @@ class Program:
         self._steps = [
             (
                 slot[call],
-                _OPERATIONS.get(call.function) or getattr(np, call.function),
+                _OPERATIONS[call.function],
                 # Flags and integers are made floats: True + True is 2, and powers do not wrap.
                 {} if call.function in COMPARISONS + LOGIC else {"dtype": np.float64},
                 [slot[argument] for argument in call.arguments],
@@ -90,10 +73,10 @@ class Program:
         written = self._roots[len(self._roots) - len(into) :]
         targets = dict(zip(written, into, strict=True))
         with np.errstate(all="ignore"):
-            for index, operation, options, arguments, spent in self._steps:
+            for index, operation, options, arguments, released in self._steps:
                 operands = [slots[argument] for argument in arguments]
                 slots[index] = operation(*operands, out=targets.get(index), **options)
-                for argument in spent:
+                for argument in released:
                     slots[argument] = None
         for index, target in zip(written, into, strict=True):
             if slots[index] is not target:
@@ -102,7 +85,7 @@ class Program:
 
 
 @lru_cache(maxsize=512)
-def program(*roots: Node) -> Program:
+def _compiled(*roots: Node) -> Program:
     return Program(roots)
 
 
@@ -113,7 +96,7 @@ def evaluate(node: Node, values: Mapping[str, Any]) -> Any:
             return values[node.name]
         if isinstance(node, Number):
             return node.value
-        return program(node).run(values)[0]
+        return _compiled(node).run(values)[0]
     except KeyError as missing:
         name = missing.args[0]
         raise InputError(f"'{name}' is not known here. {suggest(name, values)}".strip()) from None

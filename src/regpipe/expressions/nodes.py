@@ -12,11 +12,6 @@ T = TypeVar("T")
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 LOGIC = ("and", "or", "not")
-FUNCTIONS = (
-    *("exp", "ln", "log10", "log2", "sqrt", "abs", "sign", "erf", "erfc"),
-    *("sin", "cos", "tan", "sec", "csc", "cot", "asin", "acos", "atan"),
-    *("sinh", "cosh", "tanh", "sech", "csch", "coth", "asinh", "acosh", "atanh"),
-)
 # The product in a derivative, where zero times infinity is zero. It is written as `*`.
 CHAIN = "chain"
 

@@ -5,8 +5,9 @@ from functools import lru_cache
 
 from regpipe import limits
 from regpipe.errors import InputError, suggest
-from regpipe.expressions.nodes import COMPARISONS, FUNCTIONS, Call, Name, Node, Number, Text
-from regpipe.expressions.tokens import Token, refusal, tokens
+from regpipe.expressions.functions import FUNCTIONS
+from regpipe.expressions.nodes import COMPARISONS, Call, Name, Node, Number, Text
+from regpipe.expressions.tokens import Token, syntax_error, tokens
 
 PRECEDENCE = {
     **{"or": 1, "and": 2, "not": 3},
@@ -16,8 +17,7 @@ PRECEDENCE = {
 CONSTANTS = {"pi": math.pi, "π": math.pi}
 _SPELLINGS = {
     **{name: name for name in FUNCTIONS},
-    **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
-    "log": "ln",
+    **{function.alias: name for name, function in FUNCTIONS.items() if function.alias},
 }
 
 
@@ -44,7 +44,7 @@ class _Parser:
     def whole(self) -> Node:
         node = self.expression(0)
         if self.operator() == ")":
-            raise self.refuse("this ')' closes no bracket. Remove it, or add a '(' before it.")
+            raise self.error("this ')' closes no bracket. Remove it, or add a '(' before it.")
         return self.numeric(node)
 
     def expression(self, weakest: int) -> Node:
@@ -68,7 +68,7 @@ class _Parser:
     def nested(self, weakest: int) -> Node:
         self.nesting += 1
         if self.nesting > limits.EXPRESSION_NESTING:
-            raise self.refuse(f"it is nested over {limits.EXPRESSION_NESTING} deep. Simplify it.")
+            raise self.error(f"it is nested over {limits.EXPRESSION_NESTING} deep. Simplify it.")
         node = self.expression(weakest)
         self.nesting -= 1
         return node
@@ -98,12 +98,12 @@ class _Parser:
         if token.kind == "text":
             return Text(token.text)
         place = "at the end" if token.kind == "end" else f"before '{token.text}'"
-        raise self.refuse(f"a number or a name is missing {place}.", token)
+        raise self.error(f"a number or a name is missing {place}.", token)
 
     def function(self, token: Token) -> str:
         if token.text in _SPELLINGS:
             return _SPELLINGS[token.text]
-        raise self.refuse(
+        raise self.error(
             f"'{token.text}' is not a function. {suggest(token.text, _SPELLINGS)} To multiply, "
             f"write {token.text}*(...); a column name with brackets goes in backticks.",
             token,
@@ -111,7 +111,7 @@ class _Parser:
 
     def closed(self, node: Node, opening: Token) -> Node:
         if self.operator() != ")":
-            raise self.refuse("this '(' is never closed. Add a ')'.", opening)
+            raise self.error("this '(' is never closed. Add a ')'.", opening)
         self.pending.pop()
         return node
 
@@ -121,12 +121,12 @@ class _Parser:
         if token.kind == "end" or operator == ")":
             return None
         if operator in (None, "(", "not"):
-            raise self.refuse(
+            raise self.error(
                 f"an operator is missing before '{token.text}'. Write 2*x for a product, sin(x) "
                 "for a function, and `Time (s)` in backticks for a name with spaces."
             )
         if operator in COMPARISONS and not self.conditions:
-            raise self.refuse(f"'{operator}' belongs in a condition, such as `where`. Remove it.")
+            raise self.error(f"'{operator}' belongs in a condition, such as `where`. Remove it.")
         return operator
 
     def operator(self) -> str | None:
@@ -134,7 +134,7 @@ class _Parser:
 
     def numeric(self, node: Node) -> Node:
         if isinstance(node, Text):
-            raise refusal(
+            raise syntax_error(
                 self.source,
                 self.source.find(node.value),
                 "quoted text can only be compared in a condition, as in run == 'A'. "
@@ -142,5 +142,5 @@ class _Parser:
             )
         return node
 
-    def refuse(self, fault: str, token: Token | None = None) -> InputError:
-        return refusal(self.source, (token or self.pending[-1]).position, fault)
+    def error(self, fault: str, token: Token | None = None) -> InputError:
+        return syntax_error(self.source, (token or self.pending[-1]).position, fault)

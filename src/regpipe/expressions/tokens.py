@@ -45,7 +45,7 @@ class Token:
     position: int
 
 
-def refusal(source: str, position: int, fault: str) -> InputError:
+def syntax_error(source: str, position: int, fault: str) -> InputError:
     start = max(0, position - 40)
     excerpt = "…" * (start > 0) + source[start : start + 80] + "…" * (len(source) > start + 80)
     return InputError(f"Cannot read '{excerpt}' at character {position + 1}: {fault}")
@@ -58,7 +58,7 @@ def tokens(source: str, conditions: bool) -> Iterator[Token]:
             remedy = _REMEDIES.get(text, _BACKTICKS)
             if conditions and text == "=":
                 remedy = "Compare with '=='."
-            raise refusal(source, position, f"{text!r} has no meaning here. {remedy}")
+            raise syntax_error(source, position, f"{text!r} has no meaning here. {remedy}")
         if kind == "superscript":
             yield Token("operator", "^", position)
             if text.startswith("⁻"):
@@ -67,7 +67,9 @@ def tokens(source: str, conditions: bool) -> Iterator[Token]:
         if kind == "number":
             text = text.translate(_LOWERED)
             if math.isinf(float(text)):
-                raise refusal(source, position, "this number is too large. The limit is 1e308.")
+                raise syntax_error(
+                    source, position, "this number is too large. The limit is 1e308."
+                )
         elif kind in ("quoted", "text"):
             text = text[1:-1]
         elif kind == "operator" or (conditions and text in LOGIC):
