@@ -6,7 +6,7 @@ from scipy.interpolate import BSpline
 from scipy.linalg import null_space
 
 from regpipe.smoothers.bins import BINNED_ABOVE, Scaling, summarise
-from regpipe.smoothers.kernel import RIDGE, Regression, Sample
+from regpipe.smoothers.kernel import RIDGE, KernelRegression, Sample
 from regpipe.smoothers.local import fit_local
 from regpipe.smoothers.spline import fit_spline
 
@@ -82,7 +82,7 @@ def test_local_is_the_weighted_line_under_a_triweight_of_its_bandwidth(n):
 
 @pytest.mark.parametrize("n", [500, 40_000])
 @pytest.mark.parametrize("power", [1, 8])
-def test_cells_keep_the_weighted_moments_of_their_points(n, power):
+def test_bins_keep_the_weighted_moments_of_their_points(n, power):
     x, y, errors = curve_data(n, power)
     x[: n // 4] = x[n // 4 : n // 2]
     scaling = Scaling.around(x[None], y[None])
@@ -102,7 +102,7 @@ def regression(planes):
     x = rng.normal(size=(70, 3))
     y = np.sin(x[:, 0]) * x[:, 1] + 0.1 * rng.normal(size=70)
     transform = np.diag([1.5, 0.7, 0.3]) if planes else rng.normal(size=(3, 3))
-    return Regression(Sample(x, y, rng.uniform(0.5, 2, 70), planes), transform)
+    return KernelRegression(Sample(x, y, rng.uniform(0.5, 2, 70), planes), transform)
 
 
 def plain_left_out(sample, transform):

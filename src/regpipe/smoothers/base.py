@@ -15,7 +15,7 @@ class Smooth(Protocol):
 
     @property
     def noise(self) -> Array:
-        """The variance of a point of weight one: 1 where the error bars are believed, (batch,)."""
+        """The variance of a point of weight one: 1 where the error bars are absolute, (batch,)."""
 
     @property
     def tuning(self) -> Mapping[str, Array]:

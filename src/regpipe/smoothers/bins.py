@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regpipe.batches import blocks
-from regpipe.smoothers.rows import CACHED, assemble, flat, totals
+from regpipe.smoothers.rows import CACHED, assemble, flat, take, totals
 from regpipe.types import Array, Flags, Indices
 
-BINS = 8192
+BINS = 8192  # four to each segment of the finest spline
 BINNED_ABOVE = 2 * BINS
 # Bins start at an irrational phase. Were evenly spaced x on their edges, the bin of each would
 # hang on its rounding, and so on its units.
 PHASE = (3 - 5**0.5) / 2
+TIE = 1e-12  # a relative difference in x that is only rounding
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Scaling:
     @classmethod
     def around(cls, x: Array, y: Array) -> "Scaling":
         low = x.min(axis=1, keepdims=True)
-        some = np.sort(y[:, :31], axis=1)
+        some = np.sort(y[:, :31], axis=1)  # the median of a few is near enough
         return cls(low, x.max(axis=1, keepdims=True) - low, some[:, some.shape[1] // 2, None])
 
     def unit(self, x: Array) -> Array:
@@ -54,13 +55,15 @@ class Bins:
 
     @property
     def uneven(self) -> Flags:
-        """Whether x is further from evenly spread than chance would leave it."""
+        """Whether x is further from evenly spread than chance would leave it, by the
+        Kolmogorov-Smirnov distance. It only decides whether a fit in ranks is tried too.
+        """
         distance = np.abs(self.rank - self.x).max(axis=1)
         return distance > 0.15 + 0.5 / np.sqrt(self.count.sum(axis=1))
 
     @property
     def rounding(self) -> Array:
-        """A sum of squared residuals too small to be told from zero."""
+        """A sum of squared residuals too small to be told from zero: residuals of 1e-10 of y."""
         total = self.yy + np.vecdot(self.weight * self.y, self.y)
         return 1e-20 * total + np.finfo(float).tiny ** 0.75
 
@@ -79,7 +82,7 @@ class Bins:
         x = np.where(weight > 0, totals(where, self.weight * self.x, width) / divisor, 1)
         y = totals(where, self.weight * self.y, width) / divisor
         dx, dy = self.x - x.take(where), self.y - y.take(where)
-        dx[np.abs(dx) < 1e-12 * self.x] = 0
+        dx[np.abs(dx) < TIE * self.x] = 0
         return Bins(
             totals(where, self.count, width),
             *(weight, x, y),
@@ -93,7 +96,7 @@ class Bins:
         """Each bin as two points with the same moments, where any bin has a width."""
         if not self.xx.any():
             return self
-        reach = np.sqrt(self.xx / np.where(self.weight > 0, self.weight, 1))
+        sd = np.sqrt(self.xx / np.where(self.weight > 0, self.weight, 1))
         slope = self.xy / np.where(self.xx > 0, self.xx, np.inf)
 
         def pairs(middle: Array, step: Array | float) -> Array:
@@ -101,7 +104,7 @@ class Bins:
 
         weight = pairs(self.weight / 2, 0)
         return Bins(
-            *(pairs(self.count / 2, 0), weight, pairs(self.x, reach), pairs(self.y, slope * reach)),
+            *(pairs(self.count / 2, 0), weight, pairs(self.x, sd), pairs(self.y, slope * sd)),
             *(np.zeros_like(weight), np.zeros_like(weight)),
             yy=np.maximum(self.yy - np.vecdot(slope, self.xy), 0),
             size=2 * self.size,
@@ -112,30 +115,30 @@ def summarise(scaling: Scaling, x: Array, y: Array, errors: Array | None) -> Bin
     """One bin to each distinct x, or narrow bins of very many points."""
     batch, n = y.shape
     if n > BINNED_ABOVE:
-        members = [slice(member, member + 1) for member in range(batch)]
-        binned = [
-            _bin(
-                Scaling(scaling.low[m], scaling.span[m], scaling.level[m]),
-                x[m],
-                y[m],
-                _rows(errors, m),
-            )
-            for m in members
-        ]
-        bins = assemble(list(zip(members, binned, strict=True)), batch)
-        real = np.arange(bins.x.shape[1]) < bins.size[:, None]
-        padded = {name: real * getattr(bins, name) for name in ("count", "weight", "xx", "xy")}
-        return replace(bins, x=np.where(real, bins.x, 1), **padded)
+        return _binned(scaling, x, y, errors)
     order = flat(x.argsort(axis=1), n)
     unit, ones, zeros = scaling.unit(x.take(order)), np.ones(y.shape), np.zeros(y.shape)
     weight = ones if errors is None else errors.take(order) ** -2.0
     heights = y.take(order) - scaling.level
     points = Bins(ones, weight, unit, heights, zeros, zeros, np.zeros(batch), np.full(batch, n))
-    return points.merged(np.diff(unit) > 1e-12 * unit[:, 1:])
+    return points.merged(np.diff(unit) > TIE * unit[:, 1:])
 
 
-def _rows(errors: Array | None, members: slice) -> Array | None:
-    return None if errors is None else errors[members]
+def _binned(scaling: Scaling, x: Array, y: Array, errors: Array | None) -> Bins:
+    parts = [
+        (one, _bin(take(scaling, one), x[one], y[one], None if errors is None else errors[one]))
+        for one in blocks(len(y), 1)
+    ]
+    bins = assemble(parts, len(y))
+    real = np.arange(bins.x.shape[1]) < bins.size[:, None]
+    return replace(
+        bins,
+        count=real * bins.count,
+        weight=real * bins.weight,
+        x=np.where(real, bins.x, 1),
+        xx=real * bins.xx,
+        xy=real * bins.xy,
+    )
 
 
 def _bin(scaling: Scaling, x: Array, y: Array, errors: Array | None) -> Bins:
@@ -168,7 +171,7 @@ def _accumulate(
     sw = count if errors is None else sw
     left, unit = ((used - PHASE) / BINS, 1 / BINS) if edges is None else (edges[used], 1.0)
     xx, xy = sxx - sx * sx / sw, sxy - sx * sy / sw
-    wide = xx > 1e-9 * sxx
+    wide = xx > 1e-9 * sxx  # or else its x are tied, and xx is what cancellation left
     return Bins(
         *(count, sw, left + unit * sx / sw, sy / sw, wide * xx * unit**2, wide * xy * unit),
         yy=np.maximum(squares - np.vecdot(sy, sy / sw), 0),

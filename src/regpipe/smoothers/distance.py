@@ -4,30 +4,30 @@ from collections.abc import Callable
 
 import numpy as np
 
-from regpipe.smoothers.kernel import Regression, Sample
+from regpipe.smoothers.kernel import KernelRegression, Sample
 from regpipe.types import Array, Indices
 
 PAIRS = 4_000_000  # of points in one pass; beyond it, only some of the rows are left out in turn
-FEWEST_ROWS = 1000
-SCAN_ROWS = 400
+FEWEST_ROWS = 1000  # that are left out: they give the mean squared error to about 5%
+SCAN_ROWS = 400  # enough to choose among four starting scales
 # A predictor or a direction with less than this weight, in inverse standard deviations, is as
 # good as unused. The penalty grows with the logarithm of a larger one: it shuts out those that
 # help by chance alone, and hardly holds back the rest.
-FAINT = 0.3
+SMALL_WEIGHT = 0.3
 WIDEST, NARROWEST = 100.0, 1e-3  # bandwidths, in standard deviations
 
 
 def learn_bandwidths(sample: Sample) -> Array:
     """A diagonal transform: one over each predictor's bandwidth."""
-    sample, rows, d = _rounded(sample), _judges(sample), sample.x.shape[1]
+    sample, rows, d = _rounded(sample), _validation_rows(sample), sample.x.shape[1]
     # A few bandwidths can hardly overfit, and all the points will pay for them.
     strength = 0.6 * _strength(len(rows)) * len(rows) / len(sample.y)
 
     def cost(logs: Array) -> tuple[float, Array]:
         weights = np.exp(logs)
-        misfit, gradient = _misfit(sample, np.diag(weights), rows)
+        loss, gradient = _loss(sample, np.diag(weights), rows)
         penalty, slope = _sparsity(np.diag(weights))
-        return misfit + strength * penalty, np.diag(gradient + strength * slope) * weights
+        return loss + strength * penalty, np.diag(gradient + strength * slope) * weights
 
     start = np.full(d, np.log(_best_scale(sample, rows)))
     bounds = [(-np.log(WIDEST), -np.log(NARROWEST))] * d
@@ -36,17 +36,17 @@ def learn_bandwidths(sample: Sample) -> Array:
 
 def learn_metric(sample: Sample) -> Array:
     """A full transform (MLKR), penalised for each predictor and each direction that it uses."""
-    sample, rows, d = _rounded(sample), _judges(sample), sample.x.shape[1]
+    sample, rows, d = _rounded(sample), _validation_rows(sample), sample.x.shape[1]
     strength = _strength(len(rows))
 
     def cost(entries: Array) -> tuple[float, Array]:
         transform = entries.reshape(d, d)
-        misfit, gradient = _misfit(sample, transform, rows)
+        loss, gradient = _loss(sample, transform, rows)
         penalty, slope = _sparsity(transform)
-        inflated = FAINT**2 * np.eye(d) + transform @ transform.T
-        penalty += np.linalg.slogdet(inflated / FAINT**2)[1]
+        inflated = SMALL_WEIGHT**2 * np.eye(d) + transform @ transform.T
+        penalty += np.linalg.slogdet(inflated / SMALL_WEIGHT**2)[1]
         slope += 2 * np.linalg.solve(inflated, transform)
-        return misfit + strength * penalty, (gradient + strength * slope).ravel()
+        return loss + strength * penalty, (gradient + strength * slope).ravel()
 
     start = _best_scale(sample, rows) * np.eye(d)
     return _minimise(cost, start.ravel(), len(rows), None).reshape(d, d)
@@ -56,7 +56,7 @@ def learned_parameters(transform: Array, diagonal: bool) -> float:
     """How many numbers the transform took from the data, each counted by how far it is used."""
 
     def used(squares: Array) -> float:
-        return float((squares / (squares + FAINT**2)).sum())
+        return float((squares / (squares + SMALL_WEIGHT**2)).sum())
 
     predictors = used((transform**2).sum(axis=0))
     if diagonal:
@@ -69,35 +69,38 @@ def _rounded(sample: Sample) -> Sample:
     """The search magnifies differences in the last digits, such as other units make. So it sees
     too few digits to have any."""
 
-    def coarse(array: Array) -> Array:
+    def quantised(array: Array) -> Array:
         return np.round(array * 2**14) / 2**14
 
-    weight = np.exp(coarse(np.log(sample.weight)))
-    return Sample(coarse(sample.x), coarse(sample.y), weight, sample.planes)
+    weight = np.exp(quantised(np.log(sample.weight)))
+    return Sample(quantised(sample.x), quantised(sample.y), weight, sample.planes)
 
 
-def _judges(sample: Sample) -> Indices:
+def _validation_rows(sample: Sample) -> Indices:
     """The rows that are left out in turn, evenly spread through the sample's order."""
     n = len(sample.y)
     count = min(n, max(PAIRS // n, FEWEST_ROWS))
     return (2 * np.arange(count) + 1) * n // (2 * count)
 
 
-def _misfit(sample: Sample, transform: Array, rows: Indices) -> tuple[float, Array]:
+def _loss(sample: Sample, transform: Array, rows: Indices) -> tuple[float, Array]:
     """The negative log likelihood of the leave-one-out errors, and its gradient."""
-    squares, gradient = Regression(sample, transform).left_out(rows)
-    squares += 1e-12 * len(rows)
+    squares, gradient = KernelRegression(sample, transform).left_out(rows)
+    squares += 1e-12 * len(rows)  # an exact fit has no logarithm
     return len(rows) / 2 * np.log(squares / len(rows)), len(rows) / (2 * squares) * gradient
 
 
 def _strength(rows: int) -> float:
-    """Of the penalty, against the log likelihood. In full it would outweigh a few points."""
+    """Of the penalty, against the log likelihood. In full it would outweigh a few points.
+
+    The values are heuristic. The tests hold them to finding signal, and to finding none in noise.
+    """
     return min(2.5, rows / 30)
 
 
 def _sparsity(transform: Array) -> tuple[float, Array]:
-    inflated = FAINT**2 + (transform**2).sum(axis=0)
-    return np.log(inflated / FAINT**2).sum(), 2 * transform / inflated
+    inflated = SMALL_WEIGHT**2 + (transform**2).sum(axis=0)
+    return np.log(inflated / SMALL_WEIGHT**2).sum(), 2 * transform / inflated
 
 
 def _best_scale(sample: Sample, rows: Indices) -> float:
@@ -106,8 +109,8 @@ def _best_scale(sample: Sample, rows: Indices) -> float:
     some = rows[:: 1 + len(rows) // SCAN_ROWS]
     narrowest = 0.5 * n ** (1 / d)  # about one over the distance between neighbours
     scales = np.geomspace(min(1.0, 2 / d**0.5), min(max(narrowest, 1.5), 100), 4)
-    misfits = np.array([_misfit(sample, scale * np.eye(d), some)[0] for scale in scales])
-    return float(scales[np.argmin(misfits + np.log(scales))])
+    losses = np.array([_loss(sample, scale * np.eye(d), some)[0] for scale in scales])
+    return float(scales[np.argmin(losses + np.log(scales))])
 
 
 def _minimise(
@@ -121,13 +124,19 @@ def _minimise(
 
     history: list[float] = []
 
-    def watch(intermediate_result: OptimizeResult) -> None:
+    def stop_when_flat(intermediate_result: OptimizeResult) -> None:
         history.append(intermediate_result.fun)
         if len(history) > 4 and history[-5] - history[-1] < 0.1 + 1e-3 * rows:
             raise StopIteration
 
     options = {"maxiter": 100}
     found = minimize(
-        cost, start, jac=True, method="L-BFGS-B", bounds=bounds, callback=watch, options=options
+        cost,
+        start,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds,
+        callback=stop_when_flat,
+        options=options,
     )
     return np.asarray(found.x)

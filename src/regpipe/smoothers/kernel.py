@@ -13,7 +13,7 @@ from regpipe.types import Array, Indices
 # No weight underflows. So a point is fitted by its nearest neighbours however far they are, until
 # all weigh this little, and it is fitted by the mean.
 LEAST_EXPONENT = -300.0
-# A plane's slopes are held back as by this many points one bandwidth away, so that it has some
+# A plane's slopes are shrunk as by this many points one bandwidth away, so that it has some
 # even where the neighbours are too few to settle them.
 RIDGE = 0.1
 
@@ -46,7 +46,7 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Regression:
+class KernelRegression:
     """The distance between two points is the length of `transform` times their difference."""
 
     sample: Sample
@@ -80,18 +80,18 @@ class Regression:
         for block, kernel in self._kernel(x):
             own = rows[block]
             kernel[np.arange(len(own)), own] = 0
-            fitted, plane, lever = self._solve(kernel, x[block])
+            fitted, plane, sensitivity = self._solve(kernel, x[block])
             error = fitted - sample.y[own]
             squares += float((sample.weight[own] * error) @ error)
-            lever = lever * (2 * sample.weight[own] * error)[:, None]
-            # A neighbour's pull is its influence times its height above the local plane.
-            height = np.column_stack([-plane, np.ones(len(own))])
-            mix = (lever[:, :, None] * height[:, None, :]).reshape(len(own), -1)
+            sensitivity = sensitivity * (2 * sample.weight[own] * error)[:, None]
+            # By a neighbour's log weight, the slope is its influence times its local residual.
+            residual = np.column_stack([-plane, np.ones(len(own))])
+            mix = (sensitivity[:, :, None] * residual[:, None, :]).reshape(len(own), -1)
             kernel *= mix @ sample.features.T
             by_row[block] = kernel @ extended
             by_column += np.ones(len(own)) @ kernel
             if sample.planes:
-                by_ridge -= (lever * plane)[:, 1:].sum(axis=0)
+                by_ridge -= (sensitivity * plane)[:, 1:].sum(axis=0)
         cross = x.T @ by_row[:, :d]
         scatter = (x.T * by_row[:, d]) @ x + (sample.x.T * by_column) @ sample.x - cross - cross.T
         gradient = -self.transform @ scatter
@@ -126,5 +126,5 @@ class Regression:
         normal[:, slopes, slopes] *= 1 + 1e-13  # a very heavy point would round the ridge away
         normal[:, slopes, slopes] += RIDGE / np.diag(self.transform) ** 2
         right = np.stack([equations[:, :, -1], design], axis=2)
-        plane, lever = np.linalg.solve(normal, right).transpose(2, 0, 1)
-        return np.vecdot(design, plane), plane, lever
+        plane, sensitivity = np.linalg.solve(normal, right).transpose(2, 0, 1)
+        return np.vecdot(design, plane), plane, sensitivity

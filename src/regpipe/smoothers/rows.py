@@ -1,25 +1,15 @@
 """Operations on each row of a batch, for rows of unequal length that are padded to one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from regpipe.batches import blocks
 from regpipe.types import Array, Indices
 
 Batched = TypeVar("Batched", bound=Any)  # a dataclass of arrays with the batch axis first
 CACHED = 1 << 15  # this many numbers to an array keep a few arrays in the processor's cache
-
-
-def in_blocks(function: Callable[[Array], Array], x: Array, batch: int) -> Array:
-    """The function of a few columns of x at a time, so that its temporaries stay small."""
-    x = np.broadcast_to(x, (batch, x.shape[1]))
-    result = np.empty(x.shape)
-    for block in blocks(x.shape[1], CACHED // batch):
-        result[:, block] = function(x[:, block])
-    return result
 
 
 def flat(index: Indices, width: int) -> Indices:

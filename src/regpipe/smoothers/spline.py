@@ -2,19 +2,24 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from regpipe.batches import blocks
 from regpipe.smoothers import bsplines
-from regpipe.smoothers.bins import Bins, Scaling, summarise
+from regpipe.smoothers.bins import Bins
 from regpipe.smoothers.bsplines import SplineBasis
-from regpipe.smoothers.rows import CACHED, assemble, in_blocks, pick, take
-from regpipe.types import Array, Columns, Flags, Indices
+from regpipe.smoothers.rows import CACHED, assemble, pick, take
+from regpipe.smoothers.univariate import fit_univariate
+from regpipe.types import Array, Flags, Indices
 
 MOST_SEGMENTS = 2048
 # The log of the penalty's weight, relative to the data's. Beyond these, rounding takes over.
-LIGHTEST, HEAVIEST = -18.0, 18.0
+LEAST_LOG_PENALTY, MOST_LOG_PENALTY = -18.0, 18.0
+# Two signs of too few knots, which only cause more to be tried: the fit uses this share of its
+# basis, or its residuals' lag-one autocorrelation is this many standard errors.
+SATURATED, AUTOCORRELATED = 0.55, 2.5
+REFINEMENT = 0.6  # the step in the log penalty of the second parabola
 
 
 @dataclass(frozen=True)
@@ -29,73 +34,39 @@ class SplineCurve:
     complexity: Array
     noise: Array
     score: Array  # -2 log restricted likelihood
-    cramped: Flags  # more knots might do better
+    needs_knots: Flags  # more knots might do better
 
+    def tuning(self, span: Array) -> Mapping[str, Array]:
+        return {"knots": (self.segments + 1).astype(float)}
 
-@dataclass(frozen=True)
-class Spline:
-    predictor: str
-    scaling: Scaling
-    curve: SplineCurve
+    def values(self, x: Array) -> Array:
+        return self._basis(x)[0].combine(self.coefficients)
 
-    @property
-    def complexity(self) -> Array:
-        return self.curve.complexity
-
-    @property
-    def noise(self) -> Array:
-        return self.curve.noise
-
-    @property
-    def tuning(self) -> Mapping[str, Array]:
-        return {"knots": (self.curve.segments + 1).astype(float)}
-
-    def values(self, x: Columns) -> Array:
-        return in_blocks(self._values, x[self.predictor], len(self.noise))
-
-    def variance(self, x: Columns) -> Array:
-        return in_blocks(self._variance, x[self.predictor], len(self.noise))
-
-    def _values(self, x: Array) -> Array:
-        return self.scaling.level + self._basis(x)[0].combine(self.curve.coefficients)
-
-    def _variance(self, x: Array) -> Array:
-        curve, (basis, beyond) = self.curve, self._basis(x)
-        # Past its ends the truth may go on bending as the penalty allowed it to within them.
-        end = np.where(beyond < 0, 3, curve.segments[:, None] + 2)
-        steps = np.abs(beyond) / (pick(curve.knots, end + 1) - pick(curve.knots, end))
-        unseen = steps**3 / (3 * curve.penalty[:, None])
-        return curve.noise[:, None] * (np.maximum(basis.quadratic(curve.inverse), 0) + unseen)
+    def variance(self, x: Array) -> Array:
+        basis, beyond = self._basis(x)
+        # Past its ends the truth may go on bending as the penalty allowed it to within them: an
+        # integrated random walk, whose variance is steps^3 / 3.
+        end = np.where(beyond < 0, 3, self.segments[:, None] + 2)
+        steps = np.abs(beyond) / (pick(self.knots, end + 1) - pick(self.knots, end))
+        extrapolation = steps**3 / (3 * self.penalty[:, None])
+        return self.noise[:, None] * (np.maximum(basis.quadratic(self.inverse), 0) + extrapolation)
 
     def _basis(self, x: Array) -> tuple[SplineBasis, Array]:
         """The basis, continued as lines past the data, and how far past them each x is."""
-        unit = self.scaling.unit(x)
-        inside = np.clip(unit, 0, 1)
-        basis, beyond = SplineBasis.at(self.curve.knots, self.curve.segments, inside), unit - inside
+        inside = np.clip(x, 0, 1)
+        basis, beyond = SplineBasis.at(self.knots, self.segments, inside), x - inside
         if beyond.any():
-            slopes = SplineBasis.at(self.curve.knots, self.curve.segments, inside, slopes=True)
+            slopes = SplineBasis.at(self.knots, self.segments, inside, slopes=True)
             for height, slope in zip(basis.heights, slopes.heights, strict=True):
                 height += beyond * slope
         return basis, beyond
-
-
-def fit_spline(
-    predictor: str, scaling: Scaling, x: Array, y: Array, errors: Array | None, known_scale: bool
-) -> Spline:
-    batch, n = y.shape
-    bins = summarise(scaling, x, y, errors)
-    parts = [
-        (block, _best_curve(take(bins, block), n, known_scale))
-        for block in blocks(batch, CACHED // bins.x.shape[1])
-    ]
-    return Spline(predictor, scaling, assemble(parts, batch))
 
 
 def _best_curve(bins: Bins, n: int, known_scale: bool) -> SplineCurve:
     score = np.full(len(bins.size), np.inf)
     parts = []
     for members, curve in _candidates(bins, n, known_scale):
-        # Evenly spaced and fewer knots come first, and yield only to clear evidence.
+        # Evenly spaced and fewer knots come first, and yield only to AIC's price of a parameter.
         better = np.flatnonzero(curve.score < score[members] - 2)
         score[members[better]] = curve.score[better]
         if len(better):
@@ -112,9 +83,9 @@ def _candidates(bins: Bins, n: int, known_scale: bool) -> Iterator[tuple[Indices
         segments = min(round(4 * n ** (1 / 3)), 100, most)
         while len(members):
             some = take(bins, members)
-            curve = penalised(some.as_points(), _knots(some, segments, by_rank), n, known_scale)
+            curve = _penalised(some.as_points(), _knots(some, segments, by_rank), n, known_scale)
             yield members, curve
-            members = members[curve.cramped & (segments < most)]
+            members = members[curve.needs_knots & (segments < most)]
             segments = min(2 * segments, most)
 
 
@@ -129,14 +100,14 @@ def _knots(bins: Bins, segments: int, by_rank: bool) -> Array:
     return np.hstack([-knots[:, 1:2] * beyond[::-1], knots, 1 + (1 - knots[:, -2:-1]) * beyond])
 
 
-def penalised(points: Bins, knots: Array, n: int, known_scale: bool) -> SplineCurve:
+def _penalised(points: Bins, knots: Array, n: int, known_scale: bool) -> SplineCurve:
     """The spline on these knots, at the most likely weight of the penalty."""
     segments = np.full(len(knots), knots.shape[1] - 7)
     basis = SplineBasis.at(knots, segments, points.x)
     # The penalty leaves a line alone. Taking it out first keeps it from costing digits.
     centres = (knots[:, 1:-3] + knots[:, 2:-2] + knots[:, 3:-1]) / 3
     line, heights = _detrend(points, centres)
-    system = _System.build(
+    system = _NormalEquations.build(
         basis, replace(points, y=heights), knots, points.rounding, n, known_scale
     )
     log_penalty = system.best_log_penalty()
@@ -144,16 +115,17 @@ def penalised(points: Bins, knots: Array, n: int, known_scale: bool) -> SplineCu
     coefficients = bsplines.substitute(factor, half, transposed=True)[:, 0]
     inverse = bsplines.inverse_band(factor[:, 0])
     complexity = np.clip((inverse * system.gram).sum(axis=1) @ [1, 2, 2, 2], 2, n - 1e-3)
-    misfit = np.sqrt(points.weight) * (heights - basis.combine(coefficients))
-    squares = np.vecdot(misfit, misfit)
-    runs = np.vecdot(misfit[:, 1:], misfit[:, :-1]) * np.sqrt(points.size)
+    residuals = np.sqrt(points.weight) * (heights - basis.combine(coefficients))
+    squares = np.vecdot(residuals, residuals)
+    lagged = np.vecdot(residuals[:, 1:], residuals[:, :-1]) * np.sqrt(points.size)
     return SplineCurve(
         *(knots, segments, coefficients + line, inverse),
         penalty=system.unit * np.exp(log_penalty[:, 0]),
         complexity=complexity,
         noise=np.ones(len(knots)) if known_scale else (squares + points.yy) / (n - complexity),
         score=score[:, 0],
-        cramped=(complexity > 0.55 * basis.k) | (runs > 2.5 * squares + system.floor),
+        needs_knots=(complexity > SATURATED * basis.k)
+        | (lagged > AUTOCORRELATED * squares + system.floor),
     )
 
 
@@ -167,7 +139,7 @@ def _detrend(points: Bins, at: Array) -> tuple[Array, Array]:
 
 
 @dataclass(frozen=True)
-class _System:
+class _NormalEquations:
     """The penalised normal equations."""
 
     gram: Array
@@ -188,12 +160,15 @@ class _System:
         rounding: Array,
         n: int,
         known_scale: bool,
-    ) -> "_System":
+    ) -> "_NormalEquations":
         gram, weighted = basis.gram(points.weight), points.weight * points.y
         roughness, constant = bsplines.roughness(knots)
         squares = points.yy + np.vecdot(weighted, points.y)
         # A geometric mean, since error bars may span many decades.
-        typical = np.vecdot(points.count, np.log(_ratio(points.weight, points.count))) / n
+        ones = np.ones(points.weight.shape)
+        each = np.divide(points.weight, points.count, out=ones, where=points.count > 0)
+        typical = np.vecdot(points.count, np.log(each)) / n
+        # The floor keeps a few very heavy points from rounding the penalty away.
         unit = np.maximum(np.exp(typical) * n / basis.k, 1e-4 * gram[:, :, 0].mean(axis=1))
         right, floor = basis.project(weighted), 1e-12 * squares + rounding
         dof = None if known_scale else n - 2
@@ -206,18 +181,18 @@ class _System:
         band += self.gram[:, None]
         factor = bsplines.factorise(band)
         half = bsplines.substitute(factor, np.broadcast_to(self.right[:, None], band.shape[:3]))
-        misfit = np.maximum(self.squares[:, None] - np.vecdot(half, half), self.floor[:, None])
-        score = misfit if self.dof is None else self.dof * np.log(misfit)
+        squares = np.maximum(self.squares[:, None] - np.vecdot(half, half), self.floor[:, None])
+        score = squares if self.dof is None else self.dof * np.log(squares)
         score += 2 * np.log(factor[..., 0]).sum(axis=2) - (band.shape[2] - 2) * np.log(penalty)
         return factor, half, score + self.constant[:, None]
 
     def best_log_penalty(self) -> Array:
         """A scan, since the likelihood may have two peaks, and then two parabolas; (batch, 1)."""
-        heaviest = min(4 * np.log(self.gram.shape[1]), HEAVIEST)  # there the fit is a line
-        scan, step = np.linspace(LIGHTEST, heaviest, 13, retstep=True)
+        most = min(4 * np.log(self.gram.shape[1]), MOST_LOG_PENALTY)  # there the fit is a line
+        scan, step = np.linspace(LEAST_LOG_PENALTY, most, 13, retstep=True)
         best = self._vertex(np.tile(scan, (len(self.unit), 1)), step)
-        best = np.clip(best, LIGHTEST + 0.6, heaviest - 0.6)
-        return self._vertex(best + np.array([-0.6, 0, 0.6]), 0.6)
+        best = np.clip(best, LEAST_LOG_PENALTY + REFINEMENT, most - REFINEMENT)
+        return self._vertex(best + REFINEMENT * np.array([-1, 0, 1]), REFINEMENT)
 
     def _vertex(self, trials: Array, step: float) -> Array:
         """The lowest point of the parabola through the best of evenly spaced trials."""
@@ -226,9 +201,8 @@ class _System:
         lowest = score.argmin(axis=1)[:, None]
         middle = np.clip(lowest, 1, trials.shape[1] - 2)
         before, at, after = (pick(score, middle + shift) for shift in (-1, 0, 1))
-        bend = np.maximum(before - 2 * at + after, 1e-9)
-        return pick(trials, middle) + step * np.clip((before - after) / (2 * bend), -1, 1)
+        curvature = np.maximum(before - 2 * at + after, 1e-9)
+        return pick(trials, middle) + step * np.clip((before - after) / (2 * curvature), -1, 1)
 
 
-def _ratio(weight: Array, count: Array) -> Array:
-    return np.divide(weight, count, out=np.ones(weight.shape), where=count > 0)
+fit_spline = partial(fit_univariate, _best_curve, CACHED)

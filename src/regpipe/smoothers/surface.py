@@ -6,17 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe import limits
-from regpipe.smoothers.member import Member, fit_member
-from regpipe.smoothers.patches import Patches, fit_patches
+from regpipe.smoothers.binned_planes import BinnedPlanes, fit_binned_planes
+from regpipe.smoothers.distance import WIDEST
+from regpipe.smoothers.kernel_fit import KernelFit, fit_kernel
 from regpipe.types import Array, Columns, Dataset
 
-BINNED_ABOVE = 4_000
+BINNED_ABOVE = 4_000  # rows; unbinned, a fit costs their square
 
 
 @dataclass(frozen=True)
 class Surface:
     predictors: Sequence[str]
-    members: Sequence[Member | Patches]
+    members: Sequence[KernelFit | BinnedPlanes]
 
     @property
     def complexity(self) -> Array:
@@ -29,7 +30,7 @@ class Surface:
     @property
     def tuning(self) -> Mapping[str, Array]:
         """The kernel's standard deviation along each predictor, the others held still."""
-        weights = np.maximum(np.linalg.norm(self._transforms, axis=1), 1e-2)
+        weights = np.maximum(np.linalg.norm(self._transforms, axis=1), 1 / WIDEST)
         widths = np.array([member.spread for member in self.members]) / weights
         if len(self.predictors) == 1:
             return {"bandwidth": widths[:, 0]}
@@ -58,7 +59,7 @@ class Surface:
     def variance(self, x: Columns) -> Array:
         return np.array([member.variance(points) for member, points in self._paired(x)])
 
-    def _paired(self, x: Columns) -> Iterator[tuple[Member | Patches, Array]]:
+    def _paired(self, x: Columns) -> Iterator[tuple[KernelFit | BinnedPlanes, Array]]:
         points = np.stack(np.broadcast_arrays(*(x[name] for name in self.predictors)), axis=2)
         points = np.broadcast_to(points, (len(self.members), *points.shape[1:]))
         return zip(self.members, points, strict=True)
@@ -69,5 +70,5 @@ def fit_surface(data: Dataset, planes: bool, known_scale: bool) -> Surface:
     weights = np.ones(data.y.shape) if data.y_error is None else data.y_error**-2.0
     each = zip(x, data.y, weights, strict=True)
     if planes and data.n > BINNED_ABOVE and len(data.x) <= limits.LOCAL_BINNED_PREDICTORS:
-        return Surface(list(data.x), [fit_patches(*points, known_scale) for points in each])
-    return Surface(list(data.x), [fit_member(*points, planes, known_scale) for points in each])
+        return Surface(list(data.x), [fit_binned_planes(*points, known_scale) for points in each])
+    return Surface(list(data.x), [fit_kernel(*points, planes, known_scale) for points in each])

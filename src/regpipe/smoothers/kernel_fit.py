@@ -5,21 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe.smoothers.distance import learn_bandwidths, learn_metric, learned_parameters
-from regpipe.smoothers.kernel import Regression, Sample
+from regpipe.smoothers.kernel import KernelRegression, Sample
 from regpipe.types import Array
 
-PROBES = 31
+PROBES = 31  # random vectors for Hutchinson's estimate of a trace; with y they make 32 columns
 
 
 @dataclass(frozen=True)
-class Member:
+class KernelFit:
     """One member's fit: a trend, plus a regression in standard units of what that leaves."""
 
     centre: Array
     spread: Array
     trend: Array  # the coefficients of the sample's design
     scale: float
-    regression: Regression
+    regression: KernelRegression
     residuals: Array  # in standard units, as are `noise` and `excess`
     noise: float
     excess: float  # the mean squared bias that the residuals show
@@ -49,19 +49,21 @@ class Member:
         sample, result = self.regression.sample, np.empty(len(x))
         signal = np.mean((sample.y - self.residuals) ** 2)
         for block, rows, support in self.regression.influence(self.standard(x)):
-            spread = self.noise * ((rows * rows) @ (1 / sample.weight))
+            variance = self.noise * ((rows * rows) @ (1 / sample.weight))
             # Smoothing the residuals shows the bias at a peak, and elsewhere it is taken to be
             # its average, and at least what is usual beside such a variance.
-            bias = np.maximum(2 * (rows @ self.residuals) ** 2, np.maximum(spread / 3, self.excess))
+            bias = np.maximum(
+                2 * (rows @ self.residuals) ** 2, np.maximum(variance / 3, self.excess)
+            )
             # At the best bandwidth the truth leaves the local model by about the noise within one.
             # Far from all points it may go on doing so, but hardly by more than it ever varies.
             away = 2 * np.log1p(1 / support)  # the squared distance to them, in bandwidths
-            unseen = (self.noise + self.excess) * (away**2 if sample.planes else away / 2)
-            result[block] = spread + bias + np.minimum(unseen, 4 * signal)
+            extrapolation = (self.noise + self.excess) * (away**2 if sample.planes else away / 2)
+            result[block] = variance + bias + np.minimum(extrapolation, 4 * signal)
         return self.scale**2 * result
 
 
-def fit_member(x: Array, y: Array, weight: Array, planes: bool, known_scale: bool) -> Member:
+def fit_kernel(x: Array, y: Array, weight: Array, planes: bool, known_scale: bool) -> KernelFit:
     order = np.lexsort([weight, y, *x.T])  # so that the order of the rows cannot matter
     x, y, weight = x[order], y[order], weight[order]
     centre, spread, typical = x.mean(axis=0), x.std(axis=0), np.exp(np.log(weight).mean())
@@ -74,25 +76,37 @@ def fit_member(x: Array, y: Array, weight: Array, planes: bool, known_scale: boo
     # What is left of an exact plane is rounding, which is not to be magnified and fitted.
     scale = max(np.sqrt(np.mean(weight * rest**2)), 1e-6 * y.std()) or typical**-0.5
     sample = Sample(x, rest / scale, weight, planes)
-    regression = Regression(sample, learn_bandwidths(sample) if planes else learn_metric(sample))
-    n, learned = len(y), learned_parameters(regression.transform, planes)
-    # Smoothing the residuals once more takes out most of the bias that they hold. Vectors of
-    # pure noise go through both passes too, to measure the degrees of freedom that are left.
-    probes = np.random.default_rng(0).choice([-1.0, 1.0], (n, PROBES)) / np.sqrt(weight)[:, None]
-    once, trace = _residuals(regression, np.column_stack([sample.y, probes]))
-    twice = _residuals(regression, once)[0]
-    biased, noise = (
-        _variance(left, weight) / max(1 - learned / n, 1 / n) for left in (once, twice)
+    regression = KernelRegression(
+        sample, learn_bandwidths(sample) if planes else learn_metric(sample)
     )
+    n, learned = len(y), learned_parameters(regression.transform, planes)
+    residuals, trace, biased, noise = _noise_estimates(regression, learned)
     noise = 1 / (typical * scale**2) if known_scale else min(noise, biased)
-    residuals, excess = once[:, 0].copy(), max(biased - noise, 0) * (1 - trace / n)
+    excess = max(biased - noise, 0) * (1 - trace / n)
     complexity = min(trace + learned * (1 - trace / n), n - 1e-3)
-    return Member(
+    return KernelFit(
         centre, spread, trend, scale, regression, residuals, noise, excess, typical, complexity
     )
 
 
-def _residuals(regression: Regression, columns: Array) -> tuple[Array, float]:
+def _noise_estimates(
+    regression: KernelRegression, learned: float
+) -> tuple[Array, float, float, float]:
+    """The residuals, the smoother's trace, and the noise's variance after one pass and after two.
+
+    Smoothing the residuals once more (twicing) takes out most of the bias that they hold. Vectors
+    of pure noise go through both passes too, to measure the degrees of freedom that are left.
+    """
+    y, weight = regression.sample.y, regression.sample.weight
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(y), PROBES))
+    once, trace = _residuals(regression, np.column_stack([y, signs / np.sqrt(weight)[:, None]]))
+    twice = _residuals(regression, once)[0]
+    share = max(1 - learned / len(y), 1 / len(y))
+    biased, noise = (_variance(residuals, weight) / share for residuals in (once, twice))
+    return once[:, 0].copy(), trace, biased, noise
+
+
+def _residuals(regression: KernelRegression, columns: Array) -> tuple[Array, float]:
     """What the smoothing matrix leaves of each column, and its trace."""
     residuals, trace = columns.copy(), 0.0
     for block, rows, _ in regression.influence(regression.sample.x):
