@@ -14,7 +14,7 @@ FEWEST_PAIRS = 5  # in a bin that is shown
 
 def correlogram(model: KernelModel, theta: Array, residuals: Array) -> Array:
     """(3, BINS): the lag, in ranges of the first predictor; the fitted correlation there; and the
-    residuals' own, which is NaN where too few pairs lie that far distance.
+    residuals' own, which is NaN where too few pairs lie that far apart.
     """
     part, rows = model.thinned(MOST_POINTS)
     signal, white = model.variances(theta)

@@ -1,7 +1,7 @@
 """Projected Newton's method on a deviance of a few log-scale parameters, by finite differences.
 
-It stands in for `scipy.optimize`, whose minimisers take more evaluations on long series, leave no
-Hessian for the intervals, and take longer to import than most kernels take to fit.
+It is written here because the minimisers of `scipy.optimize` take more evaluations on long series,
+and longer to import than most kernels take to fit.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ STEP = 2e-3  # of the differences; the gradient's error is about its square
 WIDE_STEP = 5e-2  # for a covariance so nearly singular that rounding hides the narrow one
 LONGEST_STEP = 1.5  # along each axis of the Hessian: a factor of 4.5
 SAME_BASIN = 0.4  # a factor of 1.5, which is less than the scan's grid resolves
-LEAST_CURVATURE = 1e-3  # of a regular minimum; with less, the error of a log is over 45
+LEAST_CURVATURE = 1e-3  # of a regular minimum; with less, the error of a log exceeds 44
 ITERATIONS = 60
 
 

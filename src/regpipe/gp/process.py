@@ -28,7 +28,7 @@ class Process(Protocol):
 
     def krige(self, at: Array, rows: Array, variance: bool) -> tuple[Array, Array]:
         """The correlated part at (d, m) new points: its expectation given each row, (q, m), and
-        its remaining variance, (m,), which may be remaining at 1 unless `variance` is set.
+        its remaining variance, (m,), which may be left at 1 unless `variance` is set.
         """
 
     def likelihood_terms(self, rows: Array) -> tuple[float, Array]:

@@ -61,7 +61,7 @@ def _from_pilot(likelihood: ProfiledDeviance) -> list[Array]:
 
 
 def _with_small_nugget(likelihood: ProfiledDeviance, theta: Array) -> Array:
-    """White noise that a part of the points cannot show may be uncorrelated in all of them."""
+    """White noise that a part of the points cannot show may be plain in all of them."""
     model = likelihood.model
     if not model.nugget:
         return theta

@@ -42,8 +42,8 @@ def uncertainty(
 
 
 def corrected_dof(satterthwaite: Array) -> Array:
-    """Satterthwaite's intervals are too wide here, since a sample that overstates the correlation
-    both raises the error and lowers its degrees of freedom. This correction is empirical:
+    """An empirical correction that narrows Satterthwaite's intervals, since a sample that
+    overstates the correlation both raises the error and lowers its degrees of freedom.
     `python -m benchmarks.gp_dof` measures coverage and width with it and without it.
     """
     dof = np.maximum(satterthwaite, 1)
