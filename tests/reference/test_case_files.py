@@ -14,7 +14,9 @@ from regpipe.data.load import load
 def analysed(reference, name, **keys):
     folder = reference / "cases"
     cases = {case["name"]: case for case in json.loads((folder / "cases.json").read_text())}
-    spec = DatasetSpec(file=f"{name}.csv", x="x", y="y", fits={"f": {"model": "a + b*x"}}, **keys)
+    spec = DatasetSpec(
+        file=f"{name}.csv", x="x", y="y", fits={"f": {"model": "a + b*x", "method": "ols"}}, **keys
+    )
     [measured] = load(name, spec, folder, 1)
     conclusion = conclude(measured, spec, assess(measured, spec, Settings(), ["f"]))
     return conclusion.tables, cases[name]["expected"]

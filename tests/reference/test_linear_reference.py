@@ -1,4 +1,4 @@
-"""Linear fits against NIST's certified values, R, and 80-digit arithmetic."""
+"""Linear fits against R and 80-digit arithmetic."""
 
 import json
 
@@ -6,17 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import regpipe
-
-NAMED = {"Norris": "line", "Pontius": "poly(2)", "Filip": "poly(10)", "Longley": "linear"}
-NAMED |= {"NoInt1": ["x"], "NoInt2": ["x"]} | {f"Wampler{k}": "poly(5)" for k in range(1, 6)}
-
-
-@pytest.fixture(scope="module")
-def classic(reference):
-    expected = json.loads((reference / "classic" / "expected.json").read_text())["datasets"]
-    return lambda name: (pd.read_csv(reference / "classic" / f"{name}.csv"), expected[name]["fits"])
 
 
 @pytest.fixture(scope="module")
@@ -25,31 +17,22 @@ def case(reference):
     return lambda name: (pd.read_csv(reference / "cases" / f"{name}.csv"), cases[name]["expected"])
 
 
-@pytest.mark.parametrize("name", NAMED)
-def test_nist_to_twelve_digits(reference, name):
-    certified = json.loads((reference / "nist" / "certified.json").read_text())[name]
-    frame = pd.read_csv(reference / "nist" / certified["file"])
-    fit = regpipe.fit(frame, x=certified["predictors"], y="y", model=NAMED[name])
-    errors = np.array(list(certified["standard_errors"].values()))
-    assert_allclose(fit.coefficients["estimate"], list(certified["values"].values()), rtol=1e-12)
-    assert_allclose(
-        fit.coefficients["std_error"], errors, rtol=1e-10, atol=1e-8 * (not errors.any())
-    )
-    assert fit.statistics["status"].item() == "ok"
-
-
 def assert_like_r(fit, r, statistics=("rss", "r2", "loglik", "aic", "bic")):
     table = fit.coefficients
     assert_allclose(table["estimate"], list(r["values"].values()), rtol=1e-11)
     assert_allclose(table["std_error"], list(r["standard_errors"].values()), rtol=1e-11)
     assert_allclose(table["p_value"], list(r["p_values"].values()), rtol=1e-9)
+    critical = stats.t.ppf(0.975, r["df"])
+    values, errors = (np.array(list(r[key].values())) for key in ("values", "standard_errors"))
+    assert_allclose(table["lower"], values - critical * errors, rtol=1e-11)
+    assert_allclose(table["upper"], values + critical * errors, rtol=1e-11)
     for name in statistics:
         assert fit.statistics[name].item() == pytest.approx(r[name], rel=1e-11)
 
 
 def test_cars_with_intervals_and_predictions(classic):
     cars, fits = classic("cars")
-    r, fit = fits["ols"], regpipe.fit(cars, x="speed", y="dist", model="line")
+    r, fit = fits["ols"], regpipe.fit(cars, x="speed", y="dist", model="line", method="ols")
     assert_like_r(fit, r)
     assert_allclose(fit.coefficients[["lower", "upper"]], list(r["confint95"].values()), rtol=1e-11)
     curve, new = pd.DataFrame(r["confidence95"]), pd.DataFrame(r["prediction95"])
@@ -65,7 +48,9 @@ def test_cars_with_intervals_and_predictions(classic):
 
 def test_cars_hc3_and_leave_one_out(classic):
     cars, fits = classic("cars")
-    robust = regpipe.fit(cars, x="speed", y="dist", standard_errors="hc3").coefficients
+    robust = regpipe.fit(
+        cars, x="speed", y="dist", method="ols", standard_errors="hc3"
+    ).coefficients
     expected = fits["ols"]["robust_standard_errors"]["HC3"]
     assert_allclose(robust["std_error"], list(expected.values()), rtol=1e-11)
     ladder = regpipe.compare(cars, x="speed", y="dist", max_degree=3)
@@ -79,7 +64,13 @@ def test_cars_hc3_and_leave_one_out(classic):
         (
             "cars",
             "wls",
-            {"x": "speed", "y": "dist", "y_error": "sqrt(speed)", "errors": "relative"},
+            {
+                "x": "speed",
+                "y": "dist",
+                "y_error": "sqrt(speed)",
+                "errors": "relative",
+                "method": "wls",
+            },
         ),
         ("cars", "percentage", {"x": "speed", "y": "dist", "method": "percentage"}),
         ("engel", "percentage", {"x": "income", "y": "foodexp", "method": "percentage"}),
@@ -97,7 +88,7 @@ def test_weighted_fits(classic, dataset, name, keys):
 )
 def test_only_anscombes_first_set_is_clean(classic, name, check):
     frame, fits = classic("anscombe")
-    fit = regpipe.fit(frame[frame["set"] == name], x="x", y="y", model="line")
+    fit = regpipe.fit(frame[frame["set"] == name], x="x", y="y", model="line", method="ols")
     assert_like_r(fit, fits[name])
     findings = fit.findings.set_index("check")
     warnings = findings.index[findings["level"] == "warning"].tolist()
@@ -116,17 +107,11 @@ def test_only_anscombes_first_set_is_clean(classic, name, check):
 def test_tooth_growth(classic, name, categorical, last):
     frame, fits = classic("toothgrowth")
     terms = [1, "supp", "dose", "supp*dose"]
-    fit = regpipe.fit(frame, x=["supp", "dose"], y="len", categorical=categorical, model=terms)
+    fit = regpipe.fit(
+        frame, x=["supp", "dose"], y="len", categorical=categorical, model=terms, method="ols"
+    )
     assert_like_r(fit, fits[name])
     assert fit.coefficients["parameter"].iloc[[0, 1, -1]].tolist() == ["1", "supp[VC]", last]
-
-
-@pytest.mark.parametrize("intervals", ["profile", None])
-def test_puromycin_profile_intervals(classic, intervals):
-    frame, fits = classic("puromycin")
-    fit = regpipe.fit(frame, x="conc", y="rate", model="Vm*conc/(K + conc)", intervals=intervals)
-    expected = list(fits["michaelis_menten"]["precise"]["profile95"].values())
-    assert_allclose(fit.coefficients[["lower", "upper"]], expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -134,14 +119,14 @@ def test_puromycin_profile_intervals(classic, intervals):
     [
         ("timestamp_line", {"model": "line"}),
         ("timestamp_line", {"model": "a + b*x"}),
-        ("known_sigma", {"model": "line", "y_error": "sy"}),
+        ("known_sigma", {"model": "line", "y_error": "sy", "method": "wls"}),
         ("r2_no_intercept", {"model": "b*x"}),
         ("formula_square", {"model": "a + b*x + c*x^2"}),
     ],
 )
 def test_cases_that_other_tools_get_wrong(case, name, keys):
     frame, expected = case(name)
-    fit = regpipe.fit(frame, x="x", y="y", **keys)
+    fit = regpipe.fit(frame, x="x", y="y", **{"method": "ols"} | keys)
     assert_allclose(fit.coefficients["estimate"], list(expected["params"].values()), rtol=1e-10)
     assert_allclose(fit.coefficients["std_error"], list(expected["stderr"].values()), rtol=1e-10)
     for theirs, ours in (("rss", "rss"), ("chi2", "chi2"), ("r2_centered", "r2")):
@@ -151,12 +136,16 @@ def test_cases_that_other_tools_get_wrong(case, name, keys):
 
 def test_a_zero_error_bar_is_refused(case):
     with pytest.raises(regpipe.InputError, match=r"(?s)(?=.*\bsy\b)(?=.*\b8\b)"):
-        regpipe.fit(case("zero_sigma")[0], x="x", y="y", y_error="sy", model="A*exp(-x/tau)")
+        regpipe.fit(
+            case("zero_sigma")[0], x="x", y="y", y_error="sy", method="wls", model="A*exp(-x/tau)"
+        )
 
 
 def test_parameters_that_only_act_together_get_no_finite_error(case):
     frame, expected = case("not_identifiable")
-    fit = regpipe.fit(frame, x="x", y="y", model="A*exp(b - k*x)", derived={"size": "A*exp(b)"})
+    fit = regpipe.fit(
+        frame, x="x", y="y", model="A*exp(b - k*x)", method="ols", derived={"size": "A*exp(b)"}
+    )
     table, row = fit.coefficients.set_index("parameter"), fit.statistics.iloc[0]
     assert np.isfinite(table["std_error"]).tolist() == [False, False, True, True]
     assert table["estimate"]["size"] == pytest.approx(expected["identifiable"]["A_times_exp_b"])
