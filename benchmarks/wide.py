@@ -92,8 +92,7 @@ def method_cell(n, keys):
         [measured] = from_frame(frame, spec)
         conclusion = conclude(measured, spec, assess(measured, spec, Settings(), ["fit"]))
         assert not conclusion.tables["fits"]["message"].str.contains("broke down").any()
-        with tempfile.TemporaryDirectory() as folder:
-            assert all(figure.files for figure in draw(measured, conclusion, Path(folder)))
+        assert all(figure.files for figure in draw(measured, conclusion))
 
     fitted, _ = best_of(lambda: regpipe.fit(frame, **dataset, **own).coefficients, 3, 0.3)
     return f"{fitted:.2g}; {best_of(all_that_the_jobs_do, 2, 0.3)[0]:.2g}"

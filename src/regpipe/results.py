@@ -1,13 +1,15 @@
-"""What the analysis hands to the figures and the report."""
+"""What each step hands to the next: from the data, through the fits, to the report."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from regpipe.types import Array, Flags, Rows
+from regpipe.types import Array, Flags, Measurements, Rows
 
-if TYPE_CHECKING:  # a job that only fits does not pay for pandas
-    import pandas as pd
+if TYPE_CHECKING:
+    from pandas import DataFrame
+else:  # `store` reads these annotations, and a job that only fits does not pay for pandas
+    DataFrame = Any
 
 KEYS = ("dataset", "response", "group")
 
@@ -43,6 +45,14 @@ TEXTS = {
     *("status", "message", "verdict", "reason", "check", "level", "remedy"),
 }
 FLAGS = {"selected", "extrapolated"}
+
+
+@dataclass(frozen=True)
+class LoadedData:
+    """The responses of one dataset, or why it could not be read."""
+
+    responses: tuple[Measurements, ...]
+    refusal: str = ""
 
 
 @dataclass(frozen=True)
@@ -170,7 +180,7 @@ class Conclusion:
 
     dataset: str
     response: str
-    tables: Mapping[str, "pd.DataFrame"]  # every one of TABLES
+    tables: Mapping[str, DataFrame]  # every one of TABLES
     equations: Mapping[str, str]  # by fit
     pictures: Mapping[str, tuple[Picture, ...]]  # by fit, worst group first; none if it failed
     validation: str  # how the fits met data that they had not seen, as a sentence

@@ -38,7 +38,7 @@ def awkward(rng, label):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_no_fit_breaks_down(seed, tmp_path):
+def test_no_fit_breaks_down(seed):
     rng = np.random.default_rng(seed)
     frame = pd.concat([awkward(rng, label) for label in range(10 if seed % 2 == 0 else 1)])
     keys, fits = {"predict": [0, 2], "invert": [2], "fresh": "given"}, dict(FITS)
@@ -58,6 +58,4 @@ def test_no_fit_breaks_down(seed, tmp_path):
     assert len(table) == len(fits) * frame["well"].nunique()
     assert table[table["message"].str.contains("broke down")]["fit"].tolist() == []
     assert (table["message"] != "").equals(table["status"] != "ok")
-    assert [
-        figure.caption for figure in draw(measured, conclusion, tmp_path) if not figure.files
-    ] == []
+    assert [figure.caption for figure in draw(measured, conclusion) if not figure.files] == []

@@ -22,7 +22,7 @@ def report(tmp_path_factory):
     found = samples.conclusion(data, {AWKWARD: {"selected": True}, FORMULA: {"r2": 0.123456789}})
     odd = samples.noisy_line(name="odd", groups=(GROUP, "NA"))
     sections = [
-        samples.section(data, found, folder),
+        samples.section(data, found, drawn=True),
         samples.section(*samples.many_groups(60, fits=2)),
         samples.section(odd, samples.conclusion(odd, {"f": {"selected": True}})),
         Section("lost", AWKWARD * 5, ()),

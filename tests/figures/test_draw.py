@@ -1,3 +1,4 @@
+import re
 import warnings
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -24,49 +25,46 @@ def subject_of(data, drawn=None):
     return Subject(data, View(found.tables), found.pictures)
 
 
-def test_every_format_is_written_and_is_the_same_each_time(tmp_path):
+def test_every_format_is_written_and_is_the_same_each_time():
     data = samples.noisy_line()
     found = samples.conclusion(data, SELECTED)
-    for folder in "ab":
-        figures = draw(data, found, tmp_path / folder, ["pdf", "png"])
+    figures, again = (draw(data, found, ["pdf", "png"]) for _ in range(2))
     assert [figure.kind for figure in figures] == ["data", "fit", "r2"]
-    assert figures[1].files == ("y-line-fit.svg", "y-line-fit.pdf", "y-line-fit.png")
-    for file in (tmp_path / "a").iterdir():
-        content = file.read_bytes()
-        assert content.startswith(
-            {".svg": b"<svg", ".pdf": b"%PDF", ".png": b"\x89PNG"}[file.suffix]
-        )
-        assert content == (tmp_path / "b" / file.name).read_bytes()
+    assert list(figures[1].files) == ["y-line-fit.svg", "y-line-fit.pdf", "y-line-fit.png"]
+    for figure in figures:
+        for content, start in zip(
+            figure.files.values(), (b"<svg", b"%PDF", b"\x89PNG"), strict=True
+        ):
+            assert content.startswith(start)
+    assert figures == again
 
 
-def test_a_single_refit_is_drawn_beside_the_fit(tmp_path):
+def test_a_single_refit_is_drawn_beside_the_fit():
     data = samples.noisy_line()
     moved = samples.picture(data).bands[0].estimate[None] + 3
     drawn = samples.picture(data, refits=moved)
-    figures = draw(data, samples.conclusion(data, SELECTED, drawn=drawn), tmp_path)
+    figures = draw(data, samples.conclusion(data, SELECTED, drawn=drawn))
     (refits,) = (figure for figure in figures if figure.kind == "refits")
     assert {"fit", "refitted"} <= set(texts(refits))
 
 
-def test_names_show_as_typed_and_stay_inside_the_folder(tmp_path):
+def test_names_show_as_typed_and_stay_inside_the_folder():
     data = samples.noisy_line(predictor=samples.AWKWARD, response="../Y")
     found = samples.conclusion(data, {"a/b": {}, "A/B": {}, "a b": {}})
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        figures = draw(data, found, tmp_path / "figures", ["pdf"])
+        figures = draw(data, found, ["pdf"])
     assert not caught
     assert samples.AWKWARD in texts(figures[0])
     names = [name for figure in figures for name in figure.files]
     assert len({name.casefold() for name in names}) == 2 * len(figures)
-    assert {path for path in tmp_path.rglob("*") if path.is_file()} == {
-        tmp_path / "figures" / name for name in names
-    }
+    assert all(re.fullmatch(r"\w[\w.-]*", name, re.ASCII) for name in names)
 
 
-def test_one_bad_figure_loses_no_other(tmp_path):
+def test_one_bad_figure_loses_no_other():
     data = samples.noisy_line()
     drawn = samples.picture(data, truth=np.array([1.0, 2, 3]))
-    figures = draw(data, samples.conclusion(data, SELECTED, drawn=drawn), tmp_path)
+    figures = draw(data, samples.conclusion(data, SELECTED, drawn=drawn))
     assert {figure.kind: bool(figure.svg) for figure in figures} == {
         "data": True,
         "fit": False,
@@ -99,9 +97,9 @@ def test_the_squares_are_square_and_their_areas_are_in_the_ratio_of_the_sums_of_
     assert 1 - areas[1] / areas[0] == pytest.approx(r**2)
 
 
-def test_a_million_points_are_drawn_as_a_small_density(tmp_path):
+def test_a_million_points_are_drawn_as_a_small_density():
     data = samples.noisy_line(1_000_000)
-    figures = draw(data, samples.conclusion(data, SELECTED), tmp_path)
+    figures = draw(data, samples.conclusion(data, SELECTED))
     assert "1,000,000 points. Darker" in figures[0].caption
     assert all("<image" in figure.svg for figure in figures[:2])
     assert all(len(figure.svg) < 80_000 for figure in figures)
@@ -116,14 +114,14 @@ def test_a_million_points_are_drawn_as_a_small_density(tmp_path):
         (np.geomspace(1e-9, 1e3, 20), np.geomspace(1, 1e8, 20)),
     ],
 )
-def test_odd_data_are_drawn(tmp_path, x, y):
+def test_odd_data_are_drawn(x, y):
     data = samples.measurements(x, y)
-    figures = draw(data, samples.conclusion(data, SELECTED), tmp_path)
+    figures = draw(data, samples.conclusion(data, SELECTED))
     assert [figure.caption for figure in figures if not figure.svg] == []
 
 
-def test_flagged_points_are_named_by_their_line(tmp_path):
+def test_flagged_points_are_named_by_their_line():
     data = samples.noisy_line()
     drawn = samples.picture(data, flagged=np.arange(30) == 10, robust_weights=np.arange(30) != 10)
-    figures = draw(data, samples.conclusion(data, SELECTED, drawn=drawn), tmp_path)
+    figures = draw(data, samples.conclusion(data, SELECTED, drawn=drawn))
     assert {"line 12", "weight under ½"} <= set(texts(figures[1]))

@@ -94,8 +94,8 @@ def conclusion(data, fits, findings=(), drawn=None, **others):
     return Conclusion(data.dataset, data.response, tables, equations, pictures, "Ten folds.")
 
 
-def section(data, found, folder=None):
-    figures = tuple(draw(data, found, folder)) if folder else ()
+def section(data, found, drawn=False):
+    figures = draw(data, found) if drawn else ()
     return Section(data.dataset, "", (ResponseSection(found, figures, summarise(data)),))
 
 

@@ -90,7 +90,7 @@ def run(folder):
     write_wells(folder)
     study = Study.model_validate(yaml.safe_load(CONFIG))
     return study, [
-        samples.section(data, found, folder / name)
+        samples.section(data, found, drawn=True)
         for name in study.datasets
         for data, found in analyse(study, name, folder)
     ]

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regpipe.results import TABLES, Assessment
-from regpipe.store import digests, parquet, results
+from regpipe.results import TABLES, Assessment, Conclusion, LoadedData
+from regpipe.store import digests, documents, results
 from regpipe.store.documents import StoreError, atomically, is_sound, write_document
 from regpipe.store.output import TABLE_FILES, Output
 from regpipe.store.tables import write_table
@@ -19,15 +19,15 @@ from regpipe.types import Dataset, Measurements
 SPECIAL = [0.1, -0.0, 5e-324, 1.7976931348623157e308, np.nan, np.inf, -np.inf]
 
 
-def stored(path, value):
+def stored(path, value, kind):
     results.save(path / "result.json", value)
     json.loads((path / "result.json").read_text(), parse_constant=pytest.fail)
-    return results.load(path / "result.json")
+    return results.load(path / "result.json", kind)
 
 
 @pytest.mark.parametrize("repeats", [0, 1, 500])
 def test_arrays_and_tables_come_back_exactly(tmp_path, monkeypatch, repeats):
-    monkeypatch.setattr(parquet, "SLAB", 1_000)
+    monkeypatch.setattr(results, "MOST_INLINE", 1_000)
     floats = np.array(SPECIAL * repeats)
     frame = pd.DataFrame(
         {
@@ -40,31 +40,61 @@ def test_arrays_and_tables_come_back_exactly(tmp_path, monkeypatch, repeats):
         }
     )
     strided = np.stack([floats, floats[::-1]]).T
-    back = stored(tmp_path, Assessment("y", "f", {"fits": frame}, strided, "<mi>", ()))
-    pd.testing.assert_frame_equal(back.tables["fits"], frame, check_exact=True)
+    rows = {"text": frame["mixed"].to_numpy()}
+    values = (
+        Conclusion("d", "y", {"fits": frame}, {}, {}, ""),
+        Assessment("y", "f", {"fits": rows}, strided, "<mi>", ()),
+    )
+    conclusion, back = stored(tmp_path, values, tuple[Conclusion, Assessment])
+    pd.testing.assert_frame_equal(conclusion.tables["fits"], frame, check_exact=True)
+    assert back.tables["fits"]["text"].tolist() == rows["text"].tolist()
     assert back.held_out.shape == strided.shape and back.held_out.tobytes() == strided.tobytes()
-    assert any(tmp_path.glob("*.parquet")) == (repeats == 500)
+    assert any(tmp_path.glob("*.npz")) == (repeats == 500)
 
 
 def test_records_keep_their_types_and_shared_arrays_are_stored_once(tmp_path):
     x = np.random.default_rng(0).normal(size=(1, 20_000))
     rows = Dataset({"tuple": x}, x, np.arange(20_000)[None], levels={"a": ("b", "c")})
-    measured = Measurements("d", "y", rows, sizes=(np.int64(20_000),))
-    first, second, rest = stored(tmp_path, [measured, measured, {1: (b"\x00", np.nan, None)}])
+    measured = Measurements("d\udcff", "y", rows, sizes=(np.int64(20_000),))
+    values = LoadedData((measured, measured)), {1: (b"\x00", np.nan, None)}
+    loaded, rest = stored(tmp_path, values, tuple[LoadedData, dict[int, tuple[bytes, float, None]]])
+    first, second = loaded.responses
+    assert first.dataset == "d\udcff" and not first.grouped
     assert first.sizes == (20_000,) and second.rows.levels == {"a": ("b", "c")}
     assert np.array_equal(second.rows.x["tuple"], x) and first.rows.lines.dtype == np.intp
     assert repr(rest) == r"{1: (b'\x00', nan, None)}"
-    (part,) = tmp_path.glob("*.parquet")
+    (part,) = tmp_path.glob("*.npz")
     assert part.stat().st_size < 2.1 * x.nbytes
-    assert np.array_equal(pd.read_parquet(part)["0"], x[0])
+    with np.load(part) as archive:
+        assert np.array_equal(archive["0"], x)
     part.write_bytes(part.read_bytes()[:100])
     assert not is_sound(tmp_path / "result.json")
 
 
-def test_a_result_can_name_only_regpipes_own_records(tmp_path):
+def test_a_result_becomes_only_what_its_reader_asks_for(tmp_path):
     write_document(tmp_path / "result.json", {"record": ["os", "getcwd", {"mapping": []}]})
-    with pytest.raises(StoreError, match="unknown record"):
-        results.load(tmp_path / "result.json")
+    with pytest.raises(StoreError, match="another kind of result"):
+        results.load(tmp_path / "result.json", LoadedData)
+    np.savez(tmp_path / "result.npz", np.array([{}], dtype=object))
+    with pytest.raises(ValueError, match="allow_pickle=False"):
+        results.load(tmp_path / "result.json", LoadedData)
+
+
+def test_a_folder_of_format_1_is_taken_over(tmp_path, monkeypatch):
+    output, names = Output(tmp_path), ("tables/fits.csv", "report.html")
+    output.private.mkdir()
+    with monkeypatch.context() as patch:
+        patch.setattr(documents, "FORMAT", 1)
+        output.keep_only(["old"])
+        for name in "01":
+            (tmp_path / name).write_text("ours")
+        output.publish({name: tmp_path / str(at) for at, name in enumerate(names)})
+    for name in ("results/old.json", "results/old.2000.parquet", "results/my.parquet", names[0]):
+        (tmp_path / name).write_text("other")
+    output.refuse_obstacles()
+    assert output.withdraw() == [tmp_path / "tables/fits.edited-1.csv"]
+    output.keep_only(["new"])
+    assert [path.name for path in tmp_path.glob("results/*")] == ["my.parquet"]
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import regpipe
+from regpipe.store.documents import FORMAT
 from tests.workflow.project import CHECKOUT, SNAKEMAKE, line_csv, line_data
 
 ONE_DATASET = ["conclude", "data", "fit", "report"]
@@ -71,7 +72,7 @@ def test_a_new_title_or_a_deleted_figure_needs_only_the_report(finished, study):
 
 def test_results_of_another_format_are_computed_again(finished, study):
     for path in study.output.glob("results/*drawn*.json"):
-        path.write_text(path.read_text().replace('"format": 1', '"format": 0', 1))
+        path.write_text(path.read_text().replace(f'"format": {FORMAT}', '"format": 0', 1))
     study.edit("Two datasets", "Another title")
     assert study.succeed().steps == ONE_DATASET
     assert study.tables() == finished.tables()

@@ -37,7 +37,7 @@ def test_the_output_has_every_table_and_versioned_results(finished):
     assert "Two datasets" in finished.report()
     assert all(any(finished.output.glob(f"figures/{name}/*.svg")) for name in ("measured", "drawn"))
     results = list(finished.output.glob("results/*"))
-    assert {path.suffix for path in results} <= {".json", ".parquet"}
+    assert {path.suffix for path in results} <= {".json", ".npz"}
     documents = [json.loads(path.read_text()) for path in results if path.suffix == ".json"]
     assert {document["format"] for document in documents} == {FORMAT}
 

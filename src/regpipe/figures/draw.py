@@ -1,58 +1,38 @@
-"""Draws every figure of one response, and saves it."""
+"""Draws every figure of one response."""
 
 import hashlib
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
-from pathlib import Path
 
+from regpipe.figures.export import export, house_style
+from regpipe.figures.figure import Figure
+from regpipe.figures.plan import plan
+from regpipe.figures.subject import Subject
 from regpipe.figures.view import View
 from regpipe.results import Conclusion
 from regpipe.types import Measurements
 
 
-@dataclass(frozen=True)
-class Figure:
-    """A saved figure. One that could not be drawn has no files, and its caption says why."""
-
-    kind: str  # what it shows, which decides its place in the report
-    fit: str  # empty if it belongs to no single fit
-    caption: str
-    files: tuple[str, ...]  # names within the dataset's folder, the SVG first
-    svg: str
-
-
 def draw(
-    measurements: Measurements, conclusion: Conclusion, folder: Path, formats: Iterable[str] = ()
-) -> list[Figure]:
-    """Writes each figure into `folder`, as SVG and in the other `formats`."""
-    # The report imports Figure, and must not pay for matplotlib.
-    from regpipe.figures.export import export, house_style
-    from regpipe.figures.plan import plan
-    from regpipe.figures.subject import Subject
-
-    folder.mkdir(parents=True, exist_ok=True)
-    extensions = list(dict.fromkeys(["svg", *formats]))
+    measurements: Measurements, conclusion: Conclusion, formats: Iterable[str] = ()
+) -> tuple[Figure, ...]:
+    """Each figure as SVG, and in the other `formats`."""
+    extensions = dict.fromkeys(["svg", *formats])
     subject = Subject(measurements, View(conclusion.tables), conclusion.pictures)
     figures = []
     with house_style():
         for kind, fit, make in plan(subject):
+            stem = "-".join([*map(_safe, filter(None, [conclusion.response, fit])), kind])
             try:
                 if (drawing := make()) is None:
                     continue
                 sheet, caption = drawing
                 finished = sheet.finish()
-                contents = [export(finished, extension) for extension in extensions]
+                files = {f"{stem}.{one}": export(finished, one) for one in extensions}
             except Exception as error:  # the numbers stand without it, and so do the other figures
-                reason = f"The figure “{kind}” could not be drawn ({error!r})."
-                figures.append(Figure(kind, fit, reason, (), ""))
-                continue
-            stem = "-".join([*map(_safe, filter(None, [conclusion.response, fit])), kind])
-            files = tuple(f"{stem}.{extension}" for extension in extensions)
-            for name, content in zip(files, contents, strict=True):
-                (folder / name).write_bytes(content)
-            figures.append(Figure(kind, fit, caption, files, contents[0].decode()))
-    return figures
+                caption, files = f"The figure “{kind}” could not be drawn ({error!r}).", {}
+            figures.append(Figure(kind, fit, caption, files))
+    return tuple(figures)
 
 
 def _safe(name: str) -> str:

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from regpipe.config.schema import DatasetSpec
 from regpipe.errors import listing
-from regpipe.figures.draw import Figure
+from regpipe.figures.figure import Figure
 from regpipe.figures.view import View
 from regpipe.report import attention, groups, numbers, prose, solvers, tables
 from regpipe.report.equation import equation, symbol, symbols_of

@@ -1,32 +1,25 @@
 """The job that correlates a dataset, judges its fits against each other, and draws them."""
 
-import tempfile
-from pathlib import Path
-from typing import Any
-
 from regpipe.analysis.conclude import conclude
 from regpipe.config.schema import DatasetSpec
 from regpipe.figures.draw import draw
 from regpipe.report.inputs import ResponseSection, Section, summarise
-from regpipe.results import Assessment
-from regpipe.steps.jobs import Job, result_of
+from regpipe.results import Assessment, LoadedData
+from regpipe.steps.jobs import ConcludeTask, Job, result_of
 from regpipe.store import results
 
 
-def run(job: Job) -> None:
-    data, *shards = (results.load(result_of(name)) for name in job.needs)
-    results.save(job.result, concluded(job, data, [each for shard in shards for each in shard]))
+def run(job: Job[ConcludeTask]) -> None:
+    data, *shards = map(result_of, job.needs)
+    assessments = [each for shard in shards for each in results.load(shard, list[Assessment])]
+    results.save(job.result, concluded(job.task, results.load(data, LoadedData), assessments))
 
 
-def concluded(job: Job, data: dict[str, Any], assessments: list[Assessment]) -> dict[str, Any]:
-    """The dataset's section of the report, and the contents of its figures by file name."""
-    spec = DatasetSpec.model_validate(job.task["spec"])
+def concluded(task: ConcludeTask, data: LoadedData, assessments: list[Assessment]) -> Section:
+    spec = DatasetSpec.model_validate(task["spec"])
     responses = []
-    with tempfile.TemporaryDirectory(".tmp", f"{job.name}.", job.result.parent) as scratch:
-        for measured in data["responses"]:
-            conclusion = conclude(measured, spec, assessments)
-            figures = draw(measured, conclusion, Path(scratch), job.task["formats"])
-            responses.append(ResponseSection(conclusion, tuple(figures), summarise(measured)))
-        files = {path.name: path.read_bytes() for path in sorted(Path(scratch).iterdir())}
-    section = Section(job.task["dataset"], data["refusal"], tuple(responses))
-    return {"section": section, "figures": files}
+    for measured in data.responses:
+        conclusion = conclude(measured, spec, assessments)
+        figures = draw(measured, conclusion, task["formats"])
+        responses.append(ResponseSection(conclusion, figures, summarise(measured)))
+    return Section(task["dataset"], data.refusal, tuple(responses))

@@ -5,22 +5,21 @@ from pathlib import Path
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.load import load
 from regpipe.errors import InputError
-from regpipe.steps.jobs import Job
+from regpipe.results import LoadedData
+from regpipe.steps.jobs import DataTask, Job
 from regpipe.steps.sources import files_of
 from regpipe.store import results
 from regpipe.store.digests import file_digest
 
 
-def run(job: Job) -> None:
+def run(job: Job[DataTask]) -> None:
     task = job.task
     spec, folder = DatasetSpec.model_validate(task["spec"]), Path(task["folder"])
     try:
-        result = {"refusal": "", "responses": load(task["dataset"], spec, folder, task["seed"])}
+        result = LoadedData(tuple(load(task["dataset"], spec, folder, task["seed"])))
     except InputError as error:
-        result = {"refusal": str(error), "responses": []}
-    # The result's name promises these very contents.
-    if {name: file_digest(path) for name, path in files_of(spec, folder).items()} != task[
-        "digests"
-    ]:
+        result = LoadedData((), refusal=str(error))
+    digests = {name: file_digest(path) for name, path in files_of(spec, folder).items()}
+    if digests != task["digests"]:  # the result's name promises these very contents
         raise InputError("The data changed while the run was under way. Run again.")
     results.save(job.result, result)

@@ -5,17 +5,18 @@ from time import monotonic
 
 from regpipe.analysis.assess import assess
 from regpipe.config.schema import DatasetSpec, Settings
-from regpipe.steps.jobs import Job, result_of
+from regpipe.results import LoadedData
+from regpipe.steps.jobs import FitTask, Job, result_of
 from regpipe.store import results
 
 SECONDS_BETWEEN_LINES = 5
 
 
-def run(job: Job) -> None:
+def run(job: Job[FitTask]) -> None:
     task = job.task
     spec, settings = DatasetSpec.model_validate(task["spec"]), Settings(**task["settings"])
     assessments = []
-    for measured in results.load(result_of(job.needs[0]))["responses"]:
+    for measured in results.load(result_of(job.needs[0]), LoadedData).responses:
         share = task["shard"], task["shards"]
         assessments += assess(measured, spec, settings, task["fits"], *share, progress(job.title))
     results.save(job.result, assessments)

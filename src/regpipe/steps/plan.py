@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from regpipe.config.load import Config
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec, FitSpec, Settings
 from regpipe.steps import sizes
-from regpipe.steps.jobs import Job
+from regpipe.steps.jobs import ConcludeTask, DatasetTask, DataTask, FitTask, Job, ReportTask
 from regpipe.steps.sources import code_digests, files_of, versions
 from regpipe.store.digests import DigestCache, digest_of
 
@@ -34,12 +34,12 @@ class Plan:
         files = files_of(spec, self.config.folder)
         size = sizes.megabytes(spec, files.values())
         data = self._data(name, spec, files, size)
-        task = {"dataset": name, "spec": _keys(spec)}
+        task = DatasetTask(dataset=name, spec=_keys(spec))
         fits = list(self._fits(task, spec, data, size))
         return self._add(
             "conclude",
             f"Correlating, judging and drawing {_readable(name)}",
-            task | {"formats": self.study.figure_formats},
+            ConcludeTask(**task, formats=list(self.study.figure_formats)),
             [data, *fits],
             self.all_code,
             **sizes.resources(size),
@@ -48,23 +48,21 @@ class Plan:
     def _data(self, name: str, spec: DatasetSpec, files: dict[str, Path], size: float) -> Job:
         digests = {file: self.cache.digest(path) for file, path in files.items()}
         self.digests |= digests
-        task = {
-            "dataset": name,
-            "spec": _keys(spec, without={"fits", "max_degree"}),
-            "seed": self.study.seed if spec.generate else 0,
-            "digests": digests,
-            "folder": str(self.config.folder),
-        }
+        task = DataTask(
+            dataset=name,
+            spec=_keys(spec, without={"fits", "max_degree"}),
+            seed=self.study.seed if spec.generate else 0,
+            digests=digests,
+            folder=str(self.config.folder),
+        )
         title = f"{'Generating' if spec.generate else 'Reading'} {_readable(name)}"
         resources = sizes.reading_resources(size)
         return self._add("data", title, task, [], self.computing_code, **resources)
 
-    def _fits(
-        self, task: dict[str, Any], spec: DatasetSpec, data: Job, size: float
-    ) -> Iterator[Job]:
+    def _fits(self, task: DatasetTask, spec: DatasetSpec, data: Job, size: float) -> Iterator[Job]:
         settings = self.study.model_dump(include=set(Settings.model_fields))
         fits = fits_of(spec)
-        for names in _bundles(fits, spec):
+        for names in _fits_by_job(fits, spec):
             slow, shards = _is_slow(fits[names[0]], spec), 1
             if spec.may_have_groups and not fits[names[0]].shared:
                 shards = self.study.shards or sizes.shard_count(size, slow)
@@ -74,31 +72,35 @@ class Plan:
                 yield self._add(
                     "fit",
                     f"Fitting and validating {what} on {_readable(task['dataset'])}{part}",
-                    task | {"settings": settings, "fits": names, "shard": shard, "shards": shards},
+                    FitTask(**task, settings=settings, fits=names, shard=shard, shards=shards),
                     [data],
                     self.computing_code,
                     **sizes.resources(size, slow, shards),
                 )
 
     def _report(self) -> Job:
-        task = {
-            "study": self.study.model_dump(mode="json", exclude_unset=True),
-            "figure_folders": folder_names(self.study.datasets),
-            "provenance": {
-                "config_text": self.config.source.text,
-                "digests": self.digests,
-                "versions": self.versions,
-            },
-        }
+        task = ReportTask(
+            study=self.study.model_dump(mode="json", exclude_unset=True),
+            figure_folders=folder_names(self.study.datasets),
+            config_text=self.config.source.text,
+            digests=self.digests,
+            versions=self.versions,
+        )
         needs = list(self.conclusions.values())
         return self._add("report", "Writing the report and tables", task, needs, self.all_code)
 
     def _add(
-        self, step: str, title: str, task: dict[str, Any], needs: list[Job], code: str, **sized: Any
+        self,
+        step: str,
+        title: str,
+        task: Mapping[str, Any],
+        needs: list[Job],
+        code: str,
+        **sized: Any,
     ) -> Job:
         names = [job.name for job in needs]
         # The folder is left out, so that a study can be moved with its results.
-        digest = digest_of(code, names, task | {"folder": None})[:16]
+        digest = digest_of(code, names, {**task, "folder": None})[:16]
         name = f"{step}-{_readable(task.get('dataset', 'study'))}-{digest}"
         self.jobs[name] = Job(name, title, task, names, **sized)
         return self.jobs[name]
@@ -116,7 +118,7 @@ def folder_names(names: Iterable[str]) -> dict[str, str]:
     }
 
 
-def _bundles(fits: dict[str, FitSpec], spec: DatasetSpec) -> list[list[str]]:
+def _fits_by_job(fits: dict[str, FitSpec], spec: DatasetSpec) -> list[list[str]]:
     """The names of the fits in each job: the cheap ones together, every other alone."""
     alone = [name for name, fit in fits.items() if _is_slow(fit, spec) or fit.shared]
     together = [name for name in fits if name not in alone]

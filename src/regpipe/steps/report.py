@@ -5,53 +5,51 @@ It also runs after a crash, and then reports on all that was finished.
 
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from regpipe.config.schema import Study
 from regpipe.report.inputs import Provenance, Section
 from regpipe.report.render import render
 from regpipe.report.summary import summary_lines
-from regpipe.steps.jobs import Job, result_of
+from regpipe.steps.jobs import Job, ReportTask, RunSummary, result_of
 from regpipe.store import results
 from regpipe.store.documents import write_document
 from regpipe.store.output import REPORT, TABLE_FILES, Output
 from regpipe.store.tables import write_table
 
 
-def run(job: Job) -> None:
+def run(job: Job[ReportTask]) -> None:
     finished = all(result_of(name).exists() for name in job.needs)
-    datasets = [_dataset(name) for name in job.needs]
-    sections = [dataset["section"] for dataset in datasets]
+    sections = [_section(name) for name in job.needs]
     with tempfile.TemporaryDirectory(".tmp", f"{job.name}.", job.result.parent) as scratch:
-        Output(Path()).publish(_stage(job, datasets, Path(scratch)))
-    outcome = {"lines": summary_lines(sections), "failed": any(map(_has_failed, sections))}
-    write_document(job.result if finished else job.unfinished, outcome)
+        Output(Path()).publish(_stage(job.task, sections, Path(scratch)))
+    summary = RunSummary(summary_lines(sections), any(map(_has_failed, sections)))
+    write_document(job.result if finished else job.unfinished, summary)
 
 
-def _stage(job: Job, datasets: list[dict[str, Any]], scratch: Path) -> dict[str, Path]:
+def _stage(task: ReportTask, sections: list[Section], scratch: Path) -> dict[str, Path]:
     """Writes each file into `scratch`, and says where it belongs. The report comes last."""
     staged: dict[str, Path] = {}
 
     def place(name: str) -> Path:
         return staged.setdefault(name, scratch / str(len(staged)))
 
-    for dataset in datasets:
-        folder = job.task["figure_folders"][dataset["section"].dataset]
-        for name, contents in dataset["figures"].items():
-            place(f"figures/{folder}/{name}").write_bytes(contents)
-    sections = [dataset["section"] for dataset in datasets]
-    conclusions = [response.conclusion for section in sections for response in section.responses]
+    responses = [response for section in sections for response in section.responses]
+    for response in responses:
+        folder = task["figure_folders"][response.conclusion.dataset]
+        for figure in response.figures:
+            for name, contents in figure.files.items():
+                place(f"figures/{folder}/{name}").write_bytes(contents)
     for table, name in TABLE_FILES.items():
-        write_table(place(name), table, [conclusion.tables[table] for conclusion in conclusions])
-    study, provenance = Study.model_validate(job.task["study"]), job.task["provenance"]
-    page = render(study, sections, Provenance(**provenance))
+        write_table(place(name), table, [one.conclusion.tables[table] for one in responses])
+    provenance = Provenance(task["config_text"], task["digests"], task["versions"])
+    page = render(Study.model_validate(task["study"]), sections, provenance)
     place(REPORT).write_text(page, encoding="utf-8", errors="replace")
     return staged
 
 
-def _dataset(conclusion: str) -> dict[str, Any]:
+def _section(conclusion: str) -> Section:
     if result_of(conclusion).exists():
-        return results.load(result_of(conclusion))
+        return results.load(result_of(conclusion), Section)
     from regpipe.steps.salvage import salvaged
 
     return salvaged(conclusion)

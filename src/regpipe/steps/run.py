@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote
 
 from regpipe.errors import InputError
 from regpipe.steps import CONFIG_VARIABLE
-from regpipe.steps.jobs import Job, read_jobs, result_of
+from regpipe.steps.jobs import Job, RunSummary, read_jobs, result_of
 from regpipe.store.digests import DigestCache
 from regpipe.store.documents import StoreError, is_sound, read_document
 from regpipe.store.output import REPORT, TABLE_FILES, Output
@@ -172,11 +172,11 @@ class Run:
             return
         for path in (self.report.result, self.report.unfinished):
             with suppress(StoreError):
-                outcome = read_document(self.output.folder / path)
-                lines = [*outcome["lines"], f"Report: {self.output.folder / REPORT}"]
+                summary = RunSummary(*read_document(self.output.folder / path))
+                lines = [*summary.lines, f"Report: {self.output.folder / REPORT}"]
                 sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
                 print("", *lines, sep="\n", flush=True)
-                if outcome["failed"]:
+                if summary.failed:
                     sys.stderr.flush()
                     os._exit(1)
                 return

@@ -1,36 +1,37 @@
 """What can still be reported of a dataset whose jobs did not all finish."""
 
-from typing import Any
-
 from regpipe.analysis.assess import parts, tallies
 from regpipe.analysis.fitting import Refused
 from regpipe.config.schema import DatasetSpec, Settings
 from regpipe.report.inputs import Section
-from regpipe.results import Assessment
+from regpipe.results import Assessment, LoadedData
 from regpipe.steps.conclude import concluded
-from regpipe.steps.jobs import Job, read_jobs
+from regpipe.steps.jobs import FitTask, Job, read_jobs
 from regpipe.store import results
 
 
-def salvaged(conclusion: str) -> dict[str, Any]:
+def salvaged(conclusion: str) -> Section:
     """In place of this job's result: the finished fits and the rest as failed, or a refusal."""
     data, *fits, last = read_jobs(conclusion).values()
     waiting = [job for job in (data, *fits) if not job.result.exists()]
     if not waiting or not any(job.result.exists() for job in fits) or data in waiting:
         refusal = _why_stopped(waiting[0] if waiting else last)
-        return {"section": Section(last.task["dataset"], refusal, ()), "figures": {}}
-    loaded = results.load(data.result)
+        return Section(last.task["dataset"], refusal, ())
+    loaded = results.load(data.result, LoadedData)
     assessments: list[Assessment] = []
     for job in fits:
-        assessments += _failed(job, loaded) if job in waiting else results.load(job.result)
-    return concluded(last, loaded, assessments)
+        if job in waiting:
+            assessments += _failed(job, loaded)
+        else:
+            assessments += results.load(job.result, list[Assessment])
+    return concluded(last.task, loaded, assessments)
 
 
-def _failed(job: Job, data: dict[str, Any]) -> list[Assessment]:
+def _failed(job: Job[FitTask], data: LoadedData) -> list[Assessment]:
     task, message = job.task, _why_stopped(job)
     spec, settings = DatasetSpec.model_validate(task["spec"]), Settings(**task["settings"])
     assessments = []
-    for measured in data["responses"]:
+    for measured in data.responses:
         for tally in tallies(measured, spec, settings, task["fits"]):
             for groups in list(parts(tally.job))[task["shard"] :: task["shards"]]:
                 tally.refuse(Refused(groups, message))

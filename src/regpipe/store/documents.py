@@ -2,12 +2,12 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-FORMAT = 1
+FORMAT = 2
 
 
 class StoreError(Exception):
@@ -33,9 +33,11 @@ def write_document(path: Path, value: Any, parts: Sequence[Path] = ()) -> None:
         scratch.write_text(text, encoding="ascii")
 
 
-def read_document(path: Path, any_format: bool = False) -> Any:
+def read_document(
+    path: Path, any_format: bool = False, object_hook: Callable[[Any], Any] | None = None
+) -> Any:
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(path.read_bytes(), object_hook=object_hook)
         if document["format"] != FORMAT and not any_format:
             raise StoreError(f"{path.name} has format {document['format']}, not {FORMAT}.")
         for name, size in document["parts"].items():

@@ -16,12 +16,13 @@ from regpipe.store.digests import UNREADABLE, file_digest
 from regpipe.store.documents import StoreError, read_document, write_document
 
 REPORT = "report.html"
-# The names of results.TABLES, which cannot be imported without pandas.
+# The names of results.TABLES, which cannot be imported without numpy.
 TABLE_FILES = {
     name: f"tables/{name}.csv"
     for name in ("correlations", "coefficients", "fits", "findings", "predictions", "inverse")
 }
 JOB_FOLDERS = ("results", "logs")
+_JOB_SUFFIXES = (".json", ".npz", ".log", ".tmp", ".parquet")  # the last, from format 1
 
 
 class Output:
@@ -119,7 +120,7 @@ def _clear(folder: Path, owned: set[str], wanted: set[str]) -> None:
             continue
         if path.suffix == ".tmp" and path.is_dir():
             shutil.rmtree(path, ignore_errors=True)
-        elif path.suffix in (".json", ".parquet", ".log", ".tmp"):
+        elif path.suffix in _JOB_SUFFIXES:
             path.unlink(missing_ok=True)
 
 

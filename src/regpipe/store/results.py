@@ -1,159 +1,124 @@
-"""Saves and loads what jobs hand each other: regpipe's dataclasses, arrays and tables.
+"""Saves and loads what jobs hand each other: dataclasses that hold arrays and tables.
 
-A result is one JSON document, in which every object is `{kind: contents}`. Long arrays lie beside
-it in Parquet files, one for each length.
+A result is a JSON document, with its long arrays beside it in an npz archive. It names no class,
+so loading runs no code: the caller says what it expects, and pydantic builds that by annotation.
 """
 
 import base64
 import dataclasses
-import importlib
-import math
-import sys
-from collections.abc import Mapping
+import json
+from collections.abc import Hashable, Mapping
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from regpipe.store.documents import StoreError, atomically, read_document, write_document
 
-MOST_INLINE = 1_000  # below this, importing pyarrow costs more than it saves
-_MODULES = ("regpipe.types", "regpipe.results", "regpipe.figures.draw", "regpipe.report.inputs")
+T = TypeVar("T")
+Arrays = dict[str, NDArray[Any]]
+
+MOST_INLINE = 5_000  # values; a member of an archive costs more than a short array is worth
+_TAG = "\0"  # the key of what JSON has no form for, since a column may have any printable name
 
 
 def save(path: Path, value: Any) -> None:
-    encoder = _Encoder()
-    encoded = encoder.encode(value)
-    for length, arrays in encoder.long.items():
-        from regpipe.store.parquet import write_columns
-
-        with atomically(_part(path, length)) as scratch:
-            write_columns(scratch, arrays)
-    write_document(path, encoded, [_part(path, length) for length in encoder.long])
-
-
-def load(path: Path) -> Any:
-    return _Decoder(path).decode(read_document(path))
+    arrays: Arrays = {}
+    text = json.dumps(value, default=partial(_encode, arrays))
+    # Python writes NaN and Infinity, which are not JSON.
+    document = json.loads(text, parse_constant=lambda name: {_TAG: ["float", name]})
+    archive = path.with_suffix(".npz")
+    if arrays:
+        with atomically(archive) as scratch, scratch.open("wb") as file:
+            np.savez(file, allow_pickle=False, **arrays)
+    write_document(path, document, [archive] if arrays else [])
 
 
-def _part(path: Path, length: int) -> Path:
-    return path.with_suffix(f".{length}.parquet")
+def load(path: Path, kind: type[T]) -> T:
+    document = read_document(path, object_hook=partial(_decode, _read_arrays(path)))
+    try:
+        return _adapter(cast(Hashable, kind)).validate_python([document])[0]
+    except ValidationError as error:
+        raise StoreError(f"{path.name} holds another kind of result ({error}).") from error
 
 
-class _Encoder:
-    def __init__(self) -> None:
-        self.long: dict[int, list[NDArray[Any]]] = {}
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    """For a list of that kind, since pydantic takes no config for a bare dataclass."""
+    return TypeAdapter(list[kind], config=ConfigDict(arbitrary_types_allowed=True))
 
-    def encode(self, value: Any) -> Any:
-        if isinstance(value, np.generic):
-            value = value.item()
-        if isinstance(value, float):
-            return value if math.isfinite(value) else {"float": repr(value)}
-        if value is None or isinstance(value, str | int):
-            return value
-        if isinstance(value, list):
-            return [self.encode(item) for item in value]
-        return self._object(value)
 
-    def _object(self, value: Any) -> dict[str, Any]:
-        if isinstance(value, tuple):
-            return {"tuple": self.encode(list(value))}
-        if isinstance(value, Mapping):
-            return {"mapping": [self.encode([key, item]) for key, item in value.items()]}
-        if isinstance(value, bytes):
-            return {"bytes": base64.b64encode(value).decode()}
-        if isinstance(value, np.ndarray):
-            return self._array(value)
-        kind = type(value)
-        if dataclasses.is_dataclass(value) and kind.__module__ in _MODULES:
-            fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
-            return {"record": [kind.__module__, kind.__name__, self.encode(fields)]}
-        if "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame):
-            return {"table": [len(value), [self._column(*item) for item in value.items()]]}
-        raise TypeError(f"A {kind.__name__} cannot be stored.")
+def _read_arrays(path: Path) -> Arrays:
+    if not path.with_suffix(".npz").exists():
+        return {}
+    with np.load(path.with_suffix(".npz"), allow_pickle=False) as archive:
+        return dict(archive)
 
-    def _array(self, array: NDArray[Any]) -> dict[str, Any]:
-        numeric = array.dtype.kind in "biuf"
-        if numeric and array.size > MOST_INLINE:
-            columns = self.long.setdefault(array.size, [])
-            # Several responses share their predictors, which are stored once.
-            column = next((i for i, other in enumerate(columns) if other is array), len(columns))
-            columns[column : column + 1] = [array]
-            return {"column": [array.dtype.str, array.shape, column]}
-        items = array.ravel().tolist()
-        if not numeric:  # texts, which mostly repeat
+
+def _encode(arrays: Arrays, value: Any) -> Any:
+    """One level of a value that `json` does not know, in terms nearer to those that it does."""
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    match value:
+        case np.generic():
+            return value.item()
+        case Mapping():
+            return dict(value)
+        case bytes():
+            return {_TAG: ["bytes", base64.b64encode(value).decode()]}
+        case np.ndarray() if value.dtype == object:  # texts, which mostly repeat
+            items = value.ravel().tolist()
             codes = {text: code for code, text in enumerate(dict.fromkeys(items))}
             places = np.fromiter(map(codes.__getitem__, items), np.int32, len(items))
-            return {"texts": [self._array(places.reshape(array.shape)), self.encode(list(codes))]}
-        if not np.isfinite(array).all():  # JSON has no NaN, and numpy reads "nan" and "inf"
-            items = [item if math.isfinite(item) else repr(item) for item in items]
-        return {"array": [array.dtype.str, array.shape, items]}
-
-    def _column(self, name: str, column: Any) -> list[Any]:
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
-            return [name, self._array(column.to_numpy()), None, None]
-        codes, values = column.factorize()
-        return [
-            name,
-            self._array(codes.astype(np.int32)),
-            self.encode(values.tolist()),
-            str(column.dtype),
-        ]
+            return {_TAG: ["texts", places.reshape(value.shape), list(codes)]}
+        case np.ndarray() if value.size <= MOST_INLINE:
+            return {_TAG: ["inline", value.tobytes(), value.dtype.str, value.shape]}
+        case np.ndarray():
+            # Several responses share their predictors, which are stored once.
+            name = next((name for name, one in arrays.items() if one is value), str(len(arrays)))
+            arrays[name] = value
+            return {_TAG: ["archived", name]}
+    return _encode_table(value)
 
 
-class _Decoder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.read: dict[tuple[int, int], NDArray[Any]] = {}
+def _encode_table(table: Any) -> Any:
+    import pandas as pd  # a job that only fits has no table, and does not pay for this
 
-    def decode(self, value: Any) -> Any:
-        if isinstance(value, list):
-            return [self.decode(item) for item in value]
-        if not isinstance(value, dict):
-            return value
-        ((kind, contents),) = value.items()
-        simple: dict[str, Any] = {
-            "float": float,
-            "tuple": tuple,
-            "mapping": dict,
-            "bytes": base64.b64decode,
-        }
-        if kind in simple:
-            return simple[kind](self.decode(contents))
-        return getattr(self, f"_{kind}")(*(contents if kind == "array" else self.decode(contents)))
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError(f"A {type(table).__name__} cannot be stored.")
+    columns: dict[str, Any] = {}
+    for name, column in table.items():
+        if isinstance(column.dtype, np.dtype) and column.dtype != object:
+            columns[name] = column.to_numpy()
+        else:
+            codes, values = column.factorize()
+            parts = codes.astype(np.int32), values.tolist(), str(column.dtype)
+            columns[name] = {_TAG: ["column", *parts]}
+    return {_TAG: ["table", columns]}
 
-    def _array(self, dtype: str, shape: list[int], items: list[Any]) -> NDArray[Any]:
-        return np.array(items, dtype).reshape(shape)
 
-    def _texts(self, places: NDArray[Any], texts: list[Any]) -> NDArray[Any]:
-        return np.array(texts, dtype=object)[places]
+def _decode(arrays: Arrays, entry: dict[str, Any]) -> Any:
+    match entry.get(_TAG):
+        case ["float", name]:
+            return float(name)
+        case ["bytes", text]:
+            return base64.b64decode(text)
+        case ["inline", contents, dtype, shape]:
+            return np.frombuffer(contents, dtype).reshape(shape).copy()
+        case ["archived", name]:
+            return arrays[name]
+        case ["texts", places, texts]:
+            return np.array(texts, dtype=object)[places]
+        case ["column", codes, values, dtype]:
+            import pandas as pd
 
-    def _column(self, dtype: str, shape: list[int], column: int) -> NDArray[Any]:
-        from regpipe.store.parquet import read_column
+            # The code of a missing value is -1, which picks the None.
+            return pd.Series(np.array([*values, None], dtype=object)[codes], dtype=dtype)
+        case ["table", columns]:
+            import pandas as pd
 
-        length = math.prod(shape)
-        if (length, column) not in self.read:
-            array = read_column(_part(self.path, length), column, np.dtype(dtype))
-            self.read[length, column] = array.reshape(shape)
-        return self.read[length, column]
-
-    def _record(self, module: str, name: str, fields: dict[str, Any]) -> Any:
-        kind = getattr(importlib.import_module(module), name, None) if module in _MODULES else None
-        if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
-            raise StoreError(f"{self.path.name} holds an unknown record, {name}.")
-        return kind(**fields)
-
-    def _table(self, rows: int, columns: list[Any]) -> Any:
-        import pandas as pd
-
-        contents = {}
-        for position, (_, array, values, dtype) in enumerate(columns):
-            if values is None:
-                contents[position] = array
-            else:  # the code of a missing value is -1, which picks the None
-                cells = np.array([*values, None], dtype=object)[array]
-                contents[position] = pd.Series(cells, dtype=dtype)
-        table = pd.DataFrame(contents, index=pd.RangeIndex(rows))
-        table.columns = [column[0] for column in columns]
-        return table
+            return pd.DataFrame(columns, copy=False)
+    return entry
