@@ -10,6 +10,7 @@ from regpipe.figures.draw import draw
 from regpipe.figures.fit import fit, squares
 from regpipe.figures.subject import Subject
 from regpipe.figures.view import View
+from regpipe.results import Densities
 from tests.report import samples
 
 SELECTED = {"line": {"selected": True}}
@@ -118,6 +119,15 @@ def test_odd_data_are_drawn(x, y):
     data = samples.measurements(x, y)
     figures = draw(data, samples.conclusion(data, SELECTED))
     assert [figure.caption for figure in figures if not figure.svg] == []
+
+
+def test_a_prior_on_one_parameter_is_drawn_for_any_method():
+    data, x = samples.noisy_line(), np.tile(np.linspace(-4, 4, 81), (2, 1))
+    density = np.exp(-(x**2) / 2)
+    drawn = samples.picture(data, densities=Densities(x, density * [[0.5], [np.nan]], density))
+    figures = {one.kind: one for one in draw(data, samples.conclusion(data, SELECTED, drawn=drawn))}
+    assert {"a", "b", "prior", "posterior"} <= set(texts(figures["posterior"]))
+    assert "confidence" in texts(figures["fit"])
 
 
 def test_flagged_points_are_named_by_their_line():

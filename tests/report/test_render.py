@@ -9,9 +9,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from regpipe.config.methods import METHODS
+from regpipe.config.schema import Study
 from regpipe.report.equation import equation
 from regpipe.report.inputs import Section
 from regpipe.report.notebook import fit_html
+from regpipe.report.render import render
 from regpipe.report.summary import summary_lines
 from regpipe.results import ExactMinimum
 from tests.report import samples
@@ -157,6 +160,47 @@ def test_correlated_errors_are_set_against_independent_ones():
     drawn = samples.picture(samples.noisy_line(), independent_errors=np.array([0.0152, 0.155]))
     text = words(samples.page(one_section({"f": {"method": "gp"}}, drawn=drawn)))
     assert "a0.0150.0463.0 b0.150.312.0" in text
+
+
+def report_on(fits):
+    """The words of a report in which these fits of a config all went well."""
+    dataset = {"file": "data.csv", "x": "x", "y": "y", "fits": fits}
+    rows = {
+        name: {"method": keys["method"], "solver": "lm", "aic": 1.0} for name, keys in fits.items()
+    }
+    study = Study(datasets={"demo": dataset})
+    return words(render(study, [one_section(rows)], samples.PROVENANCE))
+
+
+@pytest.mark.parametrize("method", list(METHODS))
+def test_a_method_reads_the_same_under_a_second_name(monkeypatch, method):
+    monkeypatch.setitem(METHODS, "alias", METHODS[method])
+    keys = {} if METHODS[method].smoother else {"model": "a*exp(b*x)"}
+    first, mixed, second = (
+        report_on({"f": keys | {"method": one}, "g": keys | {"method": other}})
+        for one, other in ((method, method), (method, "alias"), ("alias", "alias"))
+    )
+    assert first == mixed == second
+
+
+def test_a_prior_is_stated_whatever_the_method():
+    text = report_on({"f": {"method": "huber", "prior": {"b1": {"mean": 2, "sd": 0.5}}}})
+    assert "by Huber's robust regression (prior b1 ~ N(2, 0.5²))." in text
+    assert "(weak conjugate prior)" in report_on({"f": {"method": "bayes"}})
+
+
+@pytest.mark.parametrize(
+    ("models", "said", "searched"),
+    [
+        (["constant", "line", "poly( 2 )"], "Polynomials of degree 0 to 2 were fitted", False),
+        (["linear"], "A model linear in every predictor was fitted", False),
+        (["line", "a*x^b"], "A straight line and the model a*x^b were fitted", True),
+    ],
+)
+def test_the_methods_name_the_models(models, said, searched):
+    text = report_on({model: {"model": model, "method": "ols"} for model in models})
+    assert said in text
+    assert ("many starting points" in text) == searched
 
 
 def embedded(page):

@@ -26,6 +26,7 @@ class Method:
     needs: str = ""  # a dataset key without which the method has no meaning
     robust: bool = False  # outliers are expected, and do not count against the fit
     correlated: bool = False  # neighbouring errors are not independent
+    bayesian: bool = False  # its intervals are a posterior's, with a weak prior by default
     slow: bool = False  # worth a job of its own
 
     @property
@@ -55,7 +56,10 @@ METHODS = {
         slow=True,
     ),
     "bayes": Method(
-        "Bayesian linear regression", "bayes.bayes", ("model", "fixed", "derived", "prior")
+        "Bayesian linear regression",
+        "bayes.bayes",
+        ("model", "fixed", "derived", "prior"),
+        bayesian=True,
     ),
     "lad": Method("least absolute deviations", "quantile.quantile", _ROBUST, robust=True),
     "quantile": Method(

@@ -8,7 +8,7 @@ from regpipe.figures.complexity import errors
 from regpipe.figures.data import data
 from regpipe.figures.fit import fit, squares
 from regpipe.figures.subject import Drawing, Subject
-from regpipe.figures.view import DESCENTS
+from regpipe.figures.view import STEPWISE
 
 Planned = tuple[str, str, Callable[[], Drawing]]  # kind, fit, and how to draw it
 
@@ -25,7 +25,7 @@ def plan(subject: Subject) -> Iterator[Planned]:
     yield "curves", "", partial(rivals.curves, subject)
     yield "refits", "", partial(rivals.bundles, subject)
     yield "quantiles", "", partial(rivals.fan, subject)
-    for names in subject.view.solver_families:
+    for names in subject.view.solver_comparisons:
         yield "solvers", names[0], partial(solvers.race, subject, names)
     for name, picture in subject.drawn.items():
         yield "fit", name, partial(fit, subject, picture)
@@ -51,7 +51,7 @@ def _of_groups(subject: Subject, name: str) -> Iterator[Planned]:
 
 def _of_method(subject: Subject, name: str) -> Iterator[Planned]:
     picture = subject.drawn[name]
-    if subject.view.fits[name].solver in (*DESCENTS, "newton"):
+    if subject.view.fits[name].solver in STEPWISE:
         yield "steps", name, partial(solvers.trace, picture)
     yield "posterior", name, partial(parameters.posterior, picture)
     yield "kernel", name, partial(parameters.lags, picture)

@@ -6,9 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from regpipe.config.methods import METHODS
 from regpipe.results import FLAGS, KEYS, TABLES, TEXTS
 
 DESCENTS = ("gd", "sgd")
+STEPWISE = (*DESCENTS, "newton")  # the solvers whose steps are worth showing
 
 
 class View:
@@ -56,16 +58,21 @@ class View:
         return errors.sort_values(kind="stable").index[0] if len(errors) else None
 
     @cached_property
-    def solver_families(self) -> list[list[str]]:
+    def solver_comparisons(self) -> list[list[str]]:
         """Fits that give one problem to different solvers."""
-        families: dict[tuple[str, str], list[str]] = {}
+        by_problem: dict[tuple[str, str], list[str]] = {}
         for name, row in self.fits.items():
-            families.setdefault((row.model, row.method), []).append(name)
-        return [names for names in families.values() if self._differ_in_solver(names)]
+            by_problem.setdefault((row.model, method_title(row.method)), []).append(name)
+        return [names for names in by_problem.values() if self._differ_in_solver(names)]
 
     def _differ_in_solver(self, names: list[str]) -> bool:
         solvers = {self.fits[name].solver for name in names} - {""}
         return len(names) > 1 and (len(solvers) > 1 or not solvers.isdisjoint(DESCENTS))
+
+
+def method_title(method: str) -> str:
+    """What is said of a method, and what tells two apart: its name may be one of several."""
+    return METHODS[method].title
 
 
 def _tidy(table: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from regpipe.report import attention
 from regpipe.report import tables as shown
 from regpipe.report.equation import equation as typeset
 from regpipe.report.equation import symbols_of
-from regpipe.report.page import manner
+from regpipe.report.prose import fitted_by
 from regpipe.report.templating import asset, environment
 from regpipe.results import Picture
 from regpipe.types import Measurements
@@ -33,7 +33,7 @@ def fit_html(
         .render(
             style=asset("parts.css"),
             equation=typeset(measurements.response, equation),
-            manner=manner(fit),
+            fitted_by=fitted_by(fit),
             coefficients=shown.coefficients(rows, symbols_of(fit.model, view.parameters(fit.fit))),
             statistics=[] if grouped else shown.statistics(fit),
             notices=notices + attention.findings(view.table("findings"), grouped),

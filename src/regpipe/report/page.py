@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
+from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec
-from regpipe.errors import listing
 from regpipe.figures.figure import Figure
 from regpipe.figures.view import View
 from regpipe.report import attention, groups, numbers, prose, solvers, tables
@@ -100,7 +100,7 @@ class Chapter:
 
     @property
     def selections(self) -> str:
-        return listing(f"{name} in {count:,}" for name, count in self.view.selections.items())
+        return prose.selection_counts(self.view)
 
     @property
     def browser(self) -> groups.Browser:
@@ -122,7 +122,7 @@ class Chapter:
                 "figures": self.figures(names[0], "solvers"),
                 "words": self._worst_descent(names),
             }
-            for names in ([] if self.grouped else self.view.solver_families)
+            for names in ([] if self.grouped else self.view.solver_comparisons)
         ]
 
     @property
@@ -139,7 +139,7 @@ class Chapter:
         return Card(self, worst).descent if worst else ""
 
     def in_family(self, fit: str) -> bool:
-        return any(fit in names for names in self.view.solver_families)
+        return any(fit in names for names in self.view.solver_comparisons)
 
     def figures(self, fit: str, *kinds: str) -> list[Figure]:
         own = [figure for figure in self.section.figures if figure.fit == fit]
@@ -174,10 +174,11 @@ class Card:
         return list(filter(None, [tables.standing(self.row), doubt]))
 
     @property
-    def manner(self) -> str:
+    def fitted_by(self) -> str:
         fit = self.chapter.spec.fits.get(self.name)
-        level = f" at {numbers.percent(fit.quantile)}" if fit and fit.method == "quantile" else ""
-        return manner(self.row) + level
+        if fit and "quantile" in METHODS[self.row.method].keys:
+            return f"{prose.fitted_by(self.row)} at {numbers.percent(fit.quantile)}"
+        return prose.fitted_by(self.row)
 
     @property
     def equation(self) -> Markup:
@@ -274,9 +275,3 @@ class Card:
         name = row.parameter if row.kind == "noise" else self._symbol(row.parameter)
         text = numbers.with_error(row.estimate, row.std_error, tables.rounding_of(row))
         return Value(name, text, "; ".join(filter(None, asides)))
-
-
-def manner(fit: Any) -> str:
-    """How a row of `fits` was fitted, to follow "fitted by"."""
-    solver = prose.SOLVERS[fit.solver] if fit.solver in ("newton", "gd", "sgd") else ""
-    return prose.method_title(fit.method) + (f", with {solver}" if solver else "")

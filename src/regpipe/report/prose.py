@@ -1,37 +1,41 @@
 """The methods paragraph, and the limits of a conclusion."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping
+from itertools import count, takewhile
+from typing import Any
 
 from regpipe.config.fits import fits_of
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec, FitSpec, Study
 from regpipe.errors import listing
-from regpipe.figures.view import View
+from regpipe.figures.view import STEPWISE, View, method_title
+from regpipe.models.terms import degree_of
 from regpipe.report import numbers
 from regpipe.report.inputs import DataSummary, ResponseSection
 
-SOLVERS = {
+_SOLVERS = {
     "direct": "QR decomposition",
     "lm": "the Levenberg–Marquardt method",
     "newton": "Newton’s method",
     "gd": "gradient descent",
     "sgd": "stochastic gradient descent",
 }
-_NAMED_MODELS = {
-    **dict.fromkeys(["constant", "poly(0)"], "a constant"),
-    **dict.fromkeys(["line", "poly(1)"], "a straight line"),
-    "linear": "a model linear in every predictor",
-}
+_LOW_DEGREES = {0: "a constant", 1: "a straight line"}
 _KERNELS = {"exponential": "exponential", "gaussian": "Gaussian", "matern32": "Matérn 3/2"}
 _LIKELIHOODS = {"reml": "restricted maximum likelihood", "ml": "maximum likelihood"}
 _INTERVALS = {"wald": "Wald", "profile": "profile-likelihood"}
 _EVERY = 10_000  # a methods paragraph leaves nothing out of a list
 
 
-def method_title(method: str) -> str:
-    return METHODS[method].title if method in METHODS else method
+def fitted_by(fit: Any) -> str:
+    """The method and any unusual solver of a row of `fits`, to follow "fitted by"."""
+    solver = f", with {_SOLVERS[fit.solver]}" if fit.solver in STEPWISE else ""
+    return method_title(fit.method) + solver
+
+
+def selection_counts(view: View) -> str:
+    return listing(f"{name} in {groups:,}" for name, groups in view.selections.items())
 
 
 def general_methods(study: Study, versions: Mapping[str, str]) -> str:
@@ -95,68 +99,64 @@ def _fit_sentences(fits: Mapping[str, FitSpec], view: View) -> Iterator[str]:
     by_method: dict[str, list[FitSpec]] = {}
     for fit in fits.values():
         by_method.setdefault(_method(fit), []).append(fit)
-    by_models: dict[tuple[str, ...], list[str]] = {}
+    by_opening: dict[str, list[str]] = {}
     for method, members in by_method.items():
-        models = () if METHODS[members[0].method].smoother else tuple(_models(members))
-        by_models.setdefault(models, []).append(f"by {method}{_variants(members)}")
-    for models, manners in by_models.items():
-        how, subject = listing(manners, _EVERY), listing(models, _EVERY)
-        if not models:
+        opening = "" if METHODS[members[0].method].smoother else _models_were_fitted(members)
+        by_opening.setdefault(opening, []).append(f"by {method}{_variants(members)}")
+    for opening, methods in by_opening.items():
+        how = listing(methods, _EVERY)
+        if opening:
+            yield f"{opening[0].upper()}{opening[1:]} {how}."
+        else:
             yield f"The data were smoothed {how}, with the smoothness chosen from the data."
-            continue
-        verb = "were" if len(models) > 1 or subject.startswith("polynomials") else "was"
-        yield f"{subject[0].upper()}{subject[1:]} {verb} fitted {how}."
     if any(_searched(fit, view.fits[name].solver) for name, fit in fits.items()):
         yield "For nonlinear models, the global minimum was sought from many starting points."
 
 
 def _searched(fit: FitSpec, solver: str) -> bool:
-    formula = _model_name(fit.model).startswith("the model")
-    return fit.search and solver == "lm" and formula and fit.method != "odr"
+    # With errors in x even a linear model needs this solver, so it tells nothing of the model.
+    nonlinear = solver == "lm" and METHODS[fit.method].needs != "x_error"
+    return fit.search and nonlinear and _is_formula(fit.model)
+
+
+def _is_formula(model: str | tuple[str, ...] | None) -> bool:
+    return isinstance(model, str) and model != "linear" and degree_of(model) is None
 
 
 def _method(fit: FitSpec) -> str:
-    details = []
-    if fit.method == "gp":
+    method, remarks = METHODS[fit.method], []
+    if "kernel" in method.keys:
         nugget = " and a nugget" if fit.nugget else ""
-        details.append(f"{_KERNELS[fit.kernel]} kernel{nugget}, {_LIKELIHOODS[fit.likelihood]}")
-    if fit.method == "bayes":
+        remarks.append(f"{_KERNELS[fit.kernel]} kernel{nugget}, {_LIKELIHOODS[fit.likelihood]}")
+    if fit.prior:
         priors = [f"{name} ~ N({one.mean:g}, {one.sd:g}²)" for name, one in fit.prior.items()]
-        details.append(f"prior {', '.join(priors)}" if priors else "weak conjugate prior")
+        remarks.append(f"prior {', '.join(priors)}")
+    elif method.bayesian:
+        remarks.append("weak conjugate prior")
     if fit.standard_errors == "hc3":
-        details.append("HC3 standard errors")
-    return method_title(fit.method) + (f" ({'; '.join(details)})" if details else "")
+        remarks.append("HC3 standard errors")
+    return method.title + (f" ({'; '.join(remarks)})" if remarks else "")
 
 
 def _variants(fits: list[FitSpec]) -> str:
     """The quantiles or the solvers of fits that share a method."""
-    if fits[0].method == "quantile":
-        return (
-            f" (at {listing(dict.fromkeys(numbers.percent(fit.quantile) for fit in fits), _EVERY)})"
-        )
-    solvers = listing(dict.fromkeys(SOLVERS[fit.solver] for fit in fits if fit.solver in SOLVERS))
+    if "quantile" in METHODS[fits[0].method].keys:
+        levels = dict.fromkeys(numbers.percent(fit.quantile) for fit in fits)
+        return f" (at {listing(levels, _EVERY)})"
+    solvers = listing(dict.fromkeys(_SOLVERS[fit.solver] for fit in fits if fit.solver != "auto"))
     also = "also " if any(fit.solver == "auto" for fit in fits) else ""
     return f" ({also}solved by {solvers})" if solvers else ""
 
 
-def _models(fits: list[FitSpec]) -> list[str]:
+def _models_were_fitted(fits: list[FitSpec]) -> str:
+    """The start of a sentence, in which three or more successive degrees are named as a range."""
     models = list(dict.fromkeys(map(_model, fits)))
-    rungs = 0
-    while _model_name(f"poly({rungs})") in models:
-        rungs += 1
-    if rungs < 3:
-        return models
-    ladder = {_model_name(f"poly({degree})") for degree in range(rungs)}
-    return [f"polynomials of degree 0 to {rungs - 1}", *(m for m in models if m not in ladder)]
-
-
-def _model_name(model: str | tuple[str, ...] | None) -> str:
-    if isinstance(model, tuple):
-        return f"a linear model with the terms {', '.join(model)}"
-    if model in _NAMED_MODELS:
-        return _NAMED_MODELS[model]
-    degree = re.fullmatch(r"poly\((\d+)\)", str(model))
-    return f"a polynomial of degree {degree[1]}" if degree else f"the model {model}"
+    verb = "were" if len(models) > 1 else "was"
+    ladder = list(takewhile(models.__contains__, map(_polynomial, count())))
+    if len(ladder) >= 3:
+        others = [model for model in models if model not in ladder]
+        models = [f"polynomials of degree 0 to {len(ladder) - 1}", *others]
+    return f"{listing(models, _EVERY)} {verb} fitted"
 
 
 def _model(fit: FitSpec) -> str:
@@ -164,6 +164,19 @@ def _model(fit: FitSpec) -> str:
     terms += [f"{name} bounded" for name in fit.bounds]
     terms += [f"{name} shared by all groups" for name in fit.shared]
     return _model_name(fit.model) + (f" ({', '.join(terms)})" if terms else "")
+
+
+def _model_name(model: str | tuple[str, ...] | None) -> str:
+    if _is_formula(model):
+        return f"the model {model}"
+    if isinstance(model, tuple):
+        return f"a linear model with the terms {', '.join(model)}"
+    degree = degree_of(model)
+    return "a model linear in every predictor" if degree is None else _polynomial(degree)
+
+
+def _polynomial(degree: int) -> str:
+    return _LOW_DEGREES.get(degree, f"a polynomial of degree {degree}")
 
 
 def _interval_sentence(view: View) -> str:

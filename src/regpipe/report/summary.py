@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from regpipe.errors import listing
-from regpipe.figures.view import View
+from regpipe.figures.view import View, method_title
 from regpipe.report.attention import attention
 from regpipe.report.inputs import ResponseSection, Section
-from regpipe.report.prose import method_title
+from regpipe.report.prose import selection_counts
 
 
 def summary_lines(sections: Sequence[Section]) -> list[str]:
@@ -43,7 +43,6 @@ def _outcome(view: View, groups: int) -> str:
     if not view.selections:
         return "no candidate is adequate"
     if groups:
-        counts = listing(f"{name} in {count:,}" for name, count in view.selections.items())
-        return f"selected {counts} of {groups:,} groups"
+        return f"selected {selection_counts(view)} of {groups:,} groups"
     fit = view.fits[view.leading]
     return f"selected {view.leading} ({fit.model or method_title(fit.method)})"

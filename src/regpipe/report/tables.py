@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from regpipe.figures.view import View
+from regpipe.figures.view import View, method_title
 from regpipe.report import numbers
 from regpipe.report.equation import subscripted
 from regpipe.results import KEYS, TABLES
@@ -125,7 +125,8 @@ def comparison(view: View, links: dict[str, str]) -> Table | None:
         "Errors are root mean squares, in the units of the response. "
         "The curve shift is how far the curve moves when it is fitted again."
     )
-    if len({fit.method for fit in view.fits.values() if math.isfinite(fit.aic)}) > 1:
+    methods = {method_title(fit.method) for fit in view.fits.values() if math.isfinite(fit.aic)}
+    if len(methods) > 1:
         note += " AIC and BIC do not always compare across methods."
     return table(headings, rows, note)
 
