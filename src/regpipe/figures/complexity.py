@@ -20,8 +20,7 @@ _ERRORS = {
 
 def errors(subject: Subject) -> Drawing:
     """A ladder of polynomials runs across the page; other fits, with longer names, run down it."""
-    table = subject.view.table("fits")
-    table = table[table["status"] != "failed"].groupby("fit", sort=False)
+    table = subject.view.succeeded.groupby("fit", sort=False)
     table = table[["parameters", "gap_error", *_ERRORS]].median().dropna(subset="train_rmse")
     table = table.sort_values("parameters", kind="stable")
     shown = [column for column in _ERRORS if table[column].notna().any()]
@@ -68,11 +67,11 @@ def _error_scale(table: pd.DataFrame, shown: list[str]) -> Scale:
     values, unseen = table[shown].to_numpy().ravel(), table[shown[-1]]
     typical = np.nanmedian(values)
     bars = np.concatenate([unseen - table["gap_error"], unseen + table["gap_error"]])
-    held = np.concatenate([values, bars[bars > typical / 3]])
-    held = held[
-        (held <= 10 * max(table["train_rmse"].max(), unseen.min())) & (held >= 1e-6 * typical)
+    kept = np.concatenate([values, bars[bars > typical / 3]])
+    kept = kept[
+        (kept <= 10 * max(table["train_rmse"].max(), unseen.min())) & (kept >= 1e-6 * typical)
     ]
-    return scale_of("root-mean-square error", held, log=bool(held.max() > 3 * held.min() > 0))
+    return scale_of("root-mean-square error", kept, log=bool(kept.max() > 3 * kept.min() > 0))
 
 
 def _fit_scale(parameters: pd.Series, rungs: np.ndarray, ladder: bool) -> Scale:

@@ -33,7 +33,7 @@ def data(subject: Subject) -> Drawing:
     series = subject.series(x)
     if measurements.grouped and not rows.levels:
         codes = np.repeat(np.arange(len(measurements.groups)), measurements.sizes)
-        series = list(split(codes, dict(enumerate(measurements.groups))))
+        series = split(codes, dict(enumerate(measurements.groups)))
     for name, plot in zip(names, sheet.plots, strict=True):
         if not plot.x.names:
             error_bars(plot, x[name], y, x_error.get(name), y_error)

@@ -11,7 +11,7 @@ from regpipe.figures import marks
 from regpipe.figures.scales import Scale, scale_of
 from regpipe.figures.sheet import Panel, Plot, Sheet
 from regpipe.figures.style import BLUE, GREEN, ORANGE, RED, SLATE, text_width
-from regpipe.figures.subject import Drawing, Subject, error_bars, has_curves, scatter
+from regpipe.figures.subject import Drawing, Subject, error_bars, has_curves, mean_curve, scatter
 from regpipe.results import Picture
 from regpipe.types import Array
 
@@ -21,9 +21,9 @@ _MOST_NAMED = 5  # flagged points that are labelled with their line
 
 def fit(subject: Subject, picture: Picture) -> Drawing:
     x, across, up = placing(subject, picture)
-    judged = bool(np.isfinite(picture.residuals).any())
+    has_residuals = bool(np.isfinite(picture.residuals).any())
     rows = [(2.3, [Panel(across, up)])]
-    if judged:
+    if has_residuals:
         spread = scale_of("residual (σ)", picture.residuals, [-2.5, 2.5])
         count = len(picture.residuals)
         expected = scale_of("if Gaussian", _normal_scores([0, count - 1], count))
@@ -32,13 +32,13 @@ def fit(subject: Subject, picture: Picture) -> Drawing:
     sheet = Sheet(*rows)
     main, *others = sheet.plots
     points_and_curves(subject, sheet, main, picture)
-    _single_out(sheet, main, x, picture.y, picture, subject.measurements.rows.numbered)
-    if judged:
+    _mark_outliers(sheet, main, x, picture.y, picture, subject.measurements.rows.numbered)
+    if has_residuals:
         marks.level_line(others[0], 0)
         scatter(sheet, others[0], x, picture.residuals, subject.series(picture.x))
-        _single_out(sheet, others[0], x, picture.residuals, picture)
+        _mark_outliers(sheet, others[0], x, picture.residuals, picture)
         _normal_plot(others[1], picture)
-    return sheet, _caption(subject, picture, judged)
+    return sheet, _caption(subject, picture, has_residuals)
 
 
 def placing(subject: Subject, picture: Picture) -> tuple[Array, Scale, Scale]:
@@ -96,7 +96,7 @@ def truth(sheet: Sheet, plot: Plot, picture: Picture, origin: Array | float = 0.
         sheet.key("truth", **marks.TRUTH)
 
 
-def _single_out(
+def _mark_outliers(
     sheet: Sheet, plot: Plot, x: Array, y: Array, picture: Picture, numbered: str = ""
 ) -> None:
     """With `numbered`, such as "line", a few flagged points are named too."""
@@ -122,13 +122,13 @@ def _name_lines(plot: Plot, x: Array, y: Array, lines: Array) -> None:
     lefts = plot.width * plot.x.fraction(x)
     ups = plot.height * plot.y.fraction(y)
     for point, left, up, line in zip(zip(x, y, strict=True), lefts, ups, lines, strict=True):
-        reach = text_width(line) + 0.1
+        width = text_width(line) + 0.1
         neighbours = lefts[np.abs(ups - up) < 0.17] - left
         clear = [
             side
             for side in (1, -1)
-            if 0 < left + side * reach < plot.width
-            and not ((side * neighbours > 0) & (side * neighbours < 2 * reach)).any()
+            if 0 < left + side * width < plot.width
+            and not ((side * neighbours > 0) & (side * neighbours < 2 * width)).any()
         ]
         if not clear or np.count_nonzero(neighbours == 0) > 1:
             continue
@@ -161,7 +161,7 @@ def _normal_scores(ranks: Iterable[int], count: int) -> Array:
     return np.array([NormalDist().inv_cdf((rank + 0.5) / count) for rank in ranks])
 
 
-def _caption(subject: Subject, picture: Picture, judged: bool) -> str:
+def _caption(subject: Subject, picture: Picture, has_residuals: bool) -> str:
     words = [
         "The points and the fit." if has_curves(picture) else "Observed against fitted values."
     ]
@@ -169,7 +169,7 @@ def _caption(subject: Subject, picture: Picture, judged: bool) -> str:
         words.insert(0, f"Group {picture.group}.")
     elif len(picture.y) < subject.measurements.rows.n:
         words.append(f"An even sample of {len(picture.y):,} points is drawn.")
-    if judged:
+    if has_residuals:
         words.append("Below, the residuals in standard deviations, which should show no pattern.")
         words.append("Sorted (right), they follow the line if they are Gaussian.")
     return " ".join(words)
@@ -193,10 +193,7 @@ def squares(subject: Subject, name: str) -> Drawing:
     _squares(right, x[kept], y[kept], picture.fitted[kept], BLUE)
     marks.level_line(left, y.mean(), color=RED, linewidth=1.6, zorder=4)
     # With correlated errors, R² is that of the mean model.
-    lines = [
-        (band.x, band.estimate if picture.trend is None else picture.trend)
-        for band in picture.bands
-    ]
+    lines = [(band.x, mean_curve(picture, at)) for at, band in enumerate(picture.bands)]
     for line in lines if has_curves(picture) else [(x[kept], x[kept])]:
         marks.curve(right, *line, color=BLUE)
     share = f"{100 * (1 - r2):.3g}%" if r2 < 1 - 1e-6 else "next to none"

@@ -38,8 +38,8 @@ def worst(subject: Subject, name: str, most: int) -> Drawing:
 def across_groups(subject: Subject, name: str) -> Drawing:
     labels = pd.Index(subject.measurements.groups)
     fits = subject.view.table("fits", name)
-    table = subject.view.table("coefficients", name)
-    table = table[~table["kind"].isin(["fixed", "shared"]) & np.isfinite(table["estimate"])]
+    table = subject.view.per_group(name)
+    table = table[np.isfinite(table["estimate"])]
     table = table.assign(
         place=labels.get_indexer(table["group"]).astype(float),
         doubtful=table["group"].isin(fits.loc[fits["status"] != "ok", "group"]),

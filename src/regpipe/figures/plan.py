@@ -23,10 +23,10 @@ def plan(subject: Subject) -> Iterator[Planned]:
             yield from _of_groups(subject, name)
         return
     yield "curves", "", partial(rivals.curves, subject)
-    yield "refits", "", partial(rivals.bundles, subject)
+    yield "refits", "", partial(rivals.refits, subject)
     yield "quantiles", "", partial(rivals.fan, subject)
     for names in subject.view.solver_comparisons:
-        yield "solvers", names[0], partial(solvers.race, subject, names)
+        yield "solvers", names[0], partial(solvers.convergence, subject, names)
     for name, picture in subject.drawn.items():
         yield "fit", name, partial(fit, subject, picture)
         yield from _of_method(subject, name)

@@ -7,9 +7,8 @@ from regpipe.figures.fit import truth
 from regpipe.figures.scales import scale_of
 from regpipe.figures.sheet import Panel, Sheet
 from regpipe.figures.style import BLUE, stroke
-from regpipe.figures.subject import Drawing, Subject, has_curves
+from regpipe.figures.subject import Drawing, Subject, has_curves, mean_curve
 from regpipe.results import Picture
-from regpipe.types import Array
 
 _MOST_CURVES = 7
 _MOST_REFITS = 20
@@ -32,14 +31,14 @@ def curves(subject: Subject) -> Drawing:
     subject.backdrop(plot, picture)
     for index, name in enumerate(names):
         band, look = pictures[name].bands[0], stroke(index) | {"linewidth": 1.3 if index else 2.2}
-        marks.curve(plot, band.x, _mean_curve(pictures[name]), **look)
+        marks.curve(plot, band.x, mean_curve(pictures[name]), **look)
         sheet.key(name, **look)
     truth(sheet, plot, picture)
     some = f"{len(names)} of the {len(pictures)}" if len(names) < len(pictures) else "The"
     return sheet, f"{some} fitted curves, over the points."
 
 
-def bundles(subject: Subject) -> Drawing:
+def refits(subject: Subject) -> Drawing:
     """The leading fit refitted many times, beside the fit that moves most."""
     pictures = {name: one for name, one in subject.drawn.items() if _moves(one)}
     if not pictures:
@@ -47,36 +46,36 @@ def bundles(subject: Subject) -> Drawing:
     refitted = {name: one.refits for name, one in pictures.items() if one.refits is not None}
     shifts = {name: np.nan_to_num(subject.view.fits[name].curve_shift) for name in pictures}
     first = subject.view.leading if subject.view.leading in pictures else next(iter(pictures))
-    restless = max(shifts, key=shifts.__getitem__)
-    names = [first, restless] if shifts[restless] > 1.1 * shifts[first] else [first]
+    least_stable = max(shifts, key=shifts.__getitem__)
+    names = [first, least_stable] if shifts[least_stable] > 1.1 * shifts[first] else [first]
     across, up = subject.curve_scales(pictures[first])
-    departures = [refitted[name] - _mean_curve(pictures[name]) for name in names]
+    departures = [refitted[name] - mean_curve(pictures[name]) for name in names]
     thin = 2 * np.abs(departures[-1]).max(axis=0).mean() < _THIN * (up.high - up.low)
     if thin:
         up = scale_of("refit − fit", *departures)
     sheet = Sheet((2.3, [Panel(across, up, name, y_ticks=name == names[0]) for name in names]))
     for name, plot in zip(names, sheet.plots, strict=True):
         picture = pictures[name]
-        x, origin = picture.bands[0].x, _mean_curve(picture) if thin else 0.0
+        x, origin = picture.bands[0].x, mean_curve(picture) if thin else 0.0
         kept = marks.even_sample(len(x), 151)
         if thin:
             marks.level_line(plot, 0)
         else:
             subject.backdrop(plot, picture)
-        refits = refitted[name][:_MOST_REFITS] - origin
-        alone = len(refits) == 1  # on a `fresh` file, and it shows a shift only beside the fit
+        bundle = refitted[name][:_MOST_REFITS] - origin
+        alone = len(bundle) == 1  # on a `fresh` file, and it shows a shift only beside the fit
         if alone and not thin:
-            marks.curve(plot, x[kept], _mean_curve(picture)[kept], **_FIRST_FIT)
+            marks.curve(plot, x[kept], mean_curve(picture)[kept], **_FIRST_FIT)
             sheet.key("fit", **_FIRST_FIT)
         look = {"color": BLUE, "alpha": 1.0 if alone else 0.35, "linewidth": 1.5 if alone else 0.7}
-        for refit in refits:
+        for refit in bundle:
             marks.curve(plot, x[kept], refit[kept], **look)
         sheet.key("refitted", **look if alone else look | {"alpha": 0.6, "linewidth": 0.9})
         truth(sheet, plot, picture, origin)
     words = ["The curve refitted on fresh or resampled data. A tight bundle is a stable fit."]
     words += ["The fitted curve is subtracted, or the bundle would be too thin to see."] * int(thin)
-    words += [f"Of all the fits, {restless} moves most."] * (len(names) > 1)
-    level = pictures[restless].bands[0].level
+    words += [f"Of all the fits, {least_stable} moves most."] * (len(names) > 1)
+    level = pictures[least_stable].bands[0].level
     return sheet, " ".join(words + [f"The curves are those of {level}."] * bool(level))
 
 
@@ -84,12 +83,8 @@ def _moves(picture: Picture) -> bool:
     """Whether there are refits to draw, which differ from the fit by more than rounding."""
     if picture.refits is None or not has_curves(picture):
         return False
-    departure = np.abs(picture.refits - _mean_curve(picture))
+    departure = np.abs(picture.refits - mean_curve(picture))
     return bool((departure > 1e-12 * np.abs(picture.y).max()).any())
-
-
-def _mean_curve(picture: Picture) -> Array:
-    return picture.bands[0].estimate if picture.trend is None else picture.trend
 
 
 def fan(subject: Subject) -> Drawing:

@@ -40,8 +40,8 @@ class Scale:
         """The values, with those far off the axis brought near it, where renderers can cope."""
         if self.log:
             return np.clip(values, self.low / 1e3, self.high * 1e3)
-        reach = 20 * abs(self.high - self.low)
-        return np.clip(values, self.low - reach, self.high + reach)
+        margin = 20 * abs(self.high - self.low)
+        return np.clip(values, self.low - margin, self.high + margin)
 
     def ticks(self, length: float, upright: bool) -> Ticks:
         """As many ticks as read easily along `length` inches."""

@@ -40,7 +40,7 @@ def trace(picture: Picture) -> Drawing:
     return sheet, "The solver’s path: the cost, and the coefficients, by step."
 
 
-def race(subject: Subject, names: list[str]) -> Drawing:
+def convergence(subject: Subject, names: list[str]) -> Drawing:
     """The cost by step of each solver that was given the same problem."""
     drawn = {name: subject.drawn[name] for name in names if name in subject.drawn}
     paths = {name: one.path for name, one in drawn.items() if one.path and len(one.path.steps) > 1}

@@ -8,14 +8,8 @@ from typing import Any
 from matplotlib.font_manager import fontManager
 
 # Okabe and Ito's colours, which colour-blind readers tell apart. A marker or dash goes with each.
-BLUE, RED, GREEN, PURPLE, ORANGE, SKY = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#cc79a7",
-    "#e69f00",
-    "#56b4e9",
-)
+BLUE, RED, GREEN = "#0072b2", "#d55e00", "#009e73"
+PURPLE, ORANGE, SKY = "#cc79a7", "#e69f00", "#56b4e9"
 INK, SLATE, GREY = "#1f2933", "#4a5663", "#8793a0"
 COLOURS = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY, SLATE)
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
@@ -45,12 +39,8 @@ def settings() -> dict[Any, Any]:
     }
 
 
-def colour(index: int) -> str:
-    return COLOURS[index % len(COLOURS)]
-
-
 def stroke(index: int) -> dict[str, Any]:
-    return {"color": colour(index), "linestyle": (0, DASHES[index % len(DASHES)])}
+    return {"color": COLOURS[index % len(COLOURS)], "linestyle": (0, DASHES[index % len(DASHES)])}
 
 
 def text_width(text: str) -> float:

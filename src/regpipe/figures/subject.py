@@ -1,6 +1,6 @@
 """What is being drawn, and how its points are placed and told apart."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,6 +25,9 @@ class Series:
     rows: Flags | slice
     colour: str
     marker: str
+
+
+_ALL_POINTS = Series("", slice(None), SLATE, "o")
 
 
 @dataclass(frozen=True)
@@ -66,9 +69,9 @@ class Subject:
     def series(self, x: Columns) -> list[Series]:
         """The points by their levels; all as one if the levels outnumber the colours."""
         levels = self.measurements.rows.levels
-        if not levels or np.prod([len(names) for names in levels.values()], dtype=float) > 1e6:
-            return [Series("", slice(None), SLATE, "o")]
         shape = [len(names) for names in levels.values()]
+        if not levels or np.prod(shape, dtype=float) > 1e6:
+            return [_ALL_POINTS]
         codes = np.ravel_multi_index([x[name].astype(np.intp) for name in levels], shape)
         names = {
             int(code): ", ".join(
@@ -77,7 +80,7 @@ class Subject:
             )
             for code in np.unique(codes)
         }
-        return list(split(codes, names))
+        return split(codes, names)
 
     def backdrop(self, plot: Plot, picture: Picture) -> None:
         """The points in grey, behind curves that are the figure's subject."""
@@ -89,12 +92,16 @@ def has_curves(picture: Picture) -> bool:
     return 0 < len(picture.bands) <= len(COLOURS)
 
 
-def split(codes: np.ndarray, names: Mapping[int, str]) -> Iterator[Series]:
+def mean_curve(picture: Picture, band: int = 0) -> Array:
+    """The fitted curve, without the part of it that correlated errors explain."""
+    return picture.bands[band].estimate if picture.trend is None else picture.trend
+
+
+def split(codes: np.ndarray, names: Mapping[int, str]) -> list[Series]:
     if len(names) > len(COLOURS):
-        yield Series("", slice(None), SLATE, "o")
-        return
-    for (code, name), colour, marker in zip(names.items(), COLOURS, MARKERS, strict=False):
-        yield Series(name, codes == code, colour, marker)
+        return [_ALL_POINTS]
+    looks = zip(names.items(), COLOURS, MARKERS, strict=False)
+    return [Series(name, codes == code, colour, marker) for (code, name), colour, marker in looks]
 
 
 def scatter(sheet: Sheet, plot: Plot, x: Array, y: Array, series: list[Series]) -> None:
@@ -122,5 +129,5 @@ def _data_scale(label: str, values: Array, error: Array | None) -> Scale:
         return scale_of(label, values, log=True)
     if error is None or len(values) > marks.VECTOR_POINTS:
         return scale_of(label, values)
-    reach = np.minimum(error, np.ptp(values) / 2) if np.ptp(values) else error
-    return scale_of(label, values - reach, values + reach)
+    bar = np.minimum(error, np.ptp(values) / 2) if np.ptp(values) else error
+    return scale_of(label, values - bar, values + bar)

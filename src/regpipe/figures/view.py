@@ -11,6 +11,7 @@ from regpipe.results import FLAGS, KEYS, TABLES, TEXTS
 
 DESCENTS = ("gd", "sgd")
 STEPWISE = (*DESCENTS, "newton")  # the solvers whose steps are worth showing
+_COMMON = ("shared", "fixed")  # the kinds of parameter that are the same in every group
 
 
 class View:
@@ -26,19 +27,33 @@ class View:
         table = self._tidy[name]
         return table if fit is None else table[table["fit"] == fit]
 
+    def per_group(self, fit: str) -> pd.DataFrame:
+        """The rows of `coefficients` in which each group has a value of its own."""
+        rows = self.table("coefficients", fit)
+        return rows[~rows["kind"].isin(_COMMON)]
+
+    def common(self, fit: str) -> pd.DataFrame:
+        """The rows of `coefficients` that are the same in every group, once each."""
+        rows = self.table("coefficients", fit)
+        rows = rows[rows["kind"].isin(_COMMON)].dropna(subset="estimate")
+        return rows.drop_duplicates("parameter").assign(group="")
+
     def parameters(self, fit: str) -> list[str]:
         """Those of the model itself, in its order."""
         rows = self.table("coefficients", fit)
-        return list(
-            rows.loc[rows["kind"].isin(["fitted", "shared", "fixed"]), "parameter"].unique()
-        )
+        return list(rows.loc[rows["kind"].isin(["fitted", *_COMMON]), "parameter"].unique())
+
+    @property
+    def succeeded(self) -> pd.DataFrame:
+        """The rows of `fits` that have numbers."""
+        table = self.table("fits")
+        return table[table["status"] != "failed"]
 
     @cached_property
     def fits(self) -> dict[str, Any]:
         """A row of `fits` by name, in the config's order: of groups, the first that was fitted."""
         table = self.table("fits")
-        fitted = table[table["status"] != "failed"]
-        first = pd.concat([fitted.drop_duplicates("fit"), table.drop_duplicates("fit")])
+        first = pd.concat([self.succeeded.drop_duplicates("fit"), table.drop_duplicates("fit")])
         rows = {row.fit: row for row in first.drop_duplicates("fit").itertuples()}
         return {name: rows[name] for name in table["fit"].unique()}
 
@@ -53,8 +68,7 @@ class View:
         """The fit to show first: the selected one, or else the one that predicts best."""
         if self.selections:
             return next(iter(self.selections))
-        table = self.table("fits")
-        errors = table[table["status"] != "failed"].groupby("fit", sort=False)["cv_rmse"].median()
+        errors = self.succeeded.groupby("fit", sort=False)["cv_rmse"].median()
         return errors.sort_values(kind="stable").index[0] if len(errors) else None
 
     @cached_property

@@ -71,7 +71,7 @@ def findings(table: pd.DataFrame, grouped: bool) -> list[Notice]:
     return notices
 
 
-class _Rows(NamedTuple):
+class _Messages(NamedTuple):
     """Plain arrays, since a small DataFrame costs a millisecond for each thing done to it."""
 
     group: Texts
@@ -79,13 +79,15 @@ class _Rows(NamedTuple):
     remedy: Texts
     p_value: Array
 
-    def pick(self, rows: Indices) -> "_Rows":
-        return _Rows(self.group[rows], self.message[rows], self.remedy[rows], self.p_value[rows])
+    def pick(self, rows: Indices) -> "_Messages":
+        return _Messages(
+            self.group[rows], self.message[rows], self.remedy[rows], self.p_value[rows]
+        )
 
 
 def _gathered(
     table: pd.DataFrame, keys: tuple[str, ...], firsts: tuple[str, ...]
-) -> list[tuple[tuple[str, ...], _Rows]]:
+) -> list[tuple[tuple[str, ...], _Messages]]:
     """The rows for each combination of keys, of those whose first is in `firsts`, in that order."""
     places: dict[tuple[str, ...], list[int]] = {}
     for place, key in enumerate(zip(*(table[key].tolist() for key in keys), strict=True)):
@@ -94,12 +96,14 @@ def _gathered(
     if not places:
         return []
     blank = np.zeros(len(table))
-    rows = _Rows._make(table[name].to_numpy() if name in table else blank for name in _Rows._fields)
+    rows = _Messages._make(
+        table[name].to_numpy() if name in table else blank for name in _Messages._fields
+    )
     ordered = sorted(places, key=lambda key: firsts.index(key[0]))
     return [(key, rows.pick(np.array(places[key]))) for key in ordered]
 
 
-def _among(rows: _Rows, grouped: bool) -> str:
+def _among(rows: _Messages, grouped: bool) -> str:
     group, message = rows.group[0], rows.message[0]
     if not grouped:
         return str(message)

@@ -22,6 +22,10 @@ class DataSummary:
     ranges: Mapping[str, tuple[float, float]]  # of each numeric predictor
     origins: Mapping[str, tuple[str, str]]  # of each predictor that holds dates: start and unit
 
+    @property
+    def grouped(self) -> bool:
+        return self.groups > 0
+
 
 @dataclass(frozen=True)
 class ResponseSection:

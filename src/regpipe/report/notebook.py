@@ -5,6 +5,9 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from regpipe.figures.export import export, house_style
+from regpipe.figures.fit import fit as draw_fit
+from regpipe.figures.subject import Subject
 from regpipe.figures.view import View
 from regpipe.report import attention
 from regpipe.report import tables as shown
@@ -45,10 +48,6 @@ def fit_html(
 
 
 def _figure(measurements: Measurements, view: View, picture: Picture) -> str:
-    from regpipe.figures.export import export, house_style
-    from regpipe.figures.fit import fit
-    from regpipe.figures.subject import Subject
-
     with house_style():
-        drawing = fit(Subject(measurements, view, {}), picture)
+        drawing = draw_fit(Subject(measurements, view, {}), picture)
         return export(drawing[0].finish(), "svg").decode() if drawing else ""

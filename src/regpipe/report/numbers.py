@@ -67,6 +67,11 @@ def fixed(value: float, decimals: int) -> str:
     return number(value) if abs(value) >= 1e9 else Rounding(-decimals, 0)(value)
 
 
+def from_limits(value: float, lower: float, upper: float) -> Rounding:
+    """For a value with an interval and no standard error: an interval is about four errors wide."""
+    return rounding(value, (upper - lower) / 4)
+
+
 def near_one(value: float) -> str:
     """A correlation or an R², which reads 1 only if it is 1 to nine decimals."""
     if abs(value) > 100:

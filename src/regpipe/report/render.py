@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from regpipe.config.schema import Study
+from regpipe.report.chapter import Chapter
 from regpipe.report.inputs import Provenance, Section
-from regpipe.report.page import Chapter
 from regpipe.report.prose import general_methods
 from regpipe.report.templating import asset, environment
 
@@ -56,5 +56,5 @@ def _group_budget(sections: Sequence[Section]) -> int:
     responses = [response for section in sections for response in section.responses]
     drawn = sum(len(figure.svg) for response in responses for figure in response.figures)
     least, most = _GROUP_BYTES
-    grouped = sum(bool(response.summary.groups) for response in responses)
+    grouped = sum(response.summary.grouped for response in responses)
     return min(most, max(least, _MOST_BYTES - drawn)) // max(1, grouped)

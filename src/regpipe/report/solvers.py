@@ -1,33 +1,34 @@
 """Solvers side by side, and what correlated errors do to a fit's uncertainties."""
 
-from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
 from regpipe.figures.view import DESCENTS, View
 from regpipe.report import numbers
-from regpipe.report.tables import Cell, Row, Table, badge, figure, table
+from regpipe.report.tables import Cell, HtmlRow, HtmlTable, badge, numeric, table
 from regpipe.results import Picture
+from regpipe.types import Array
 
 _CLOSE_CURVE = 0.03  # root-mean-square distance from the truth, as a share of its range
 _FAR_COEFFICIENT = 0.2  # as a share of the coefficient
 _ILL_CONDITIONED = 100
+_two_digits, _six_digits = (partial(numbers.number, digits=digits) for digits in (2, 6))
 
 
 def side_by_side(
-    view: View, names: list[str], pictures: Mapping[str, Picture], links: dict[str, str]
-) -> Table | None:
-    known = [pictures[name] for name in names if name in pictures]
-    parameters = known[0].parameters if known else ()
+    view: View, names: list[str], pictures: list[Picture], links: dict[str, str]
+) -> HtmlTable | None:
+    parameters = pictures[0].parameters if pictures else ()
     rows = []
     for name in names:
         fit, estimates = view.fits[name], _estimates(view, name, parameters)
         cells = [Cell(name, link=links[name]), Cell(fit.solver), badge(fit.status)]
-        cells += [figure(fit.iterations, numbers.count), figure(fit.rss, _six_digits)]
-        rows.append(Row([*cells, *map(figure, estimates)], fit.message))
-    true = next((one.true_beta for one in known if one.true_beta is not None), None)
+        cells += [numeric(fit.iterations, numbers.count), numeric(fit.rss, _six_digits)]
+        rows.append(HtmlRow([*cells, *map(numeric, estimates)], fit.message))
+    true = next((one.true_beta for one in pictures if one.true_beta is not None), None)
     if true is not None:
-        rows.append(Row([Cell("the truth"), *[Cell()] * 4, *map(figure, true)]))
+        rows.append(HtmlRow([Cell("the truth"), *[Cell()] * 4, *map(numeric, true)]))
     return table(["Fit", "Solver", "Status", "Steps", "Sum of squares", *parameters], rows)
 
 
@@ -73,7 +74,7 @@ def descent_in_words(view: View, name: str, picture: Picture) -> str:
     return " ".join(words)
 
 
-def against_independence(view: View, name: str, picture: Picture) -> Table | None:
+def against_independence(view: View, name: str, picture: Picture) -> HtmlTable | None:
     if picture.independent_errors is None:
         return None
     errors = view.table("coefficients", name).set_index("parameter")["std_error"]
@@ -81,7 +82,7 @@ def against_independence(view: View, name: str, picture: Picture) -> Table | Non
     for parameter, naive in zip(picture.parameters, picture.independent_errors, strict=False):
         error = errors.get(parameter, np.nan)
         values = (naive, error, error / naive if naive > 0 else np.nan)
-        rows.append(Row([Cell(parameter), *(figure(value, _two_digits) for value in values)]))
+        rows.append(HtmlRow([Cell(parameter), *(numeric(value, _two_digits) for value in values)]))
     note = (
         "Standard errors. Neighbours that err together tell less than independent points, "
         "so ignoring the correlation misstates each error by this ratio."
@@ -89,12 +90,12 @@ def against_independence(view: View, name: str, picture: Picture) -> Table | Non
     return table(["Parameter", "If independent", "With correlation", "Ratio"], rows, note)
 
 
-def _estimates(view: View, name: str, parameters: tuple[str, ...]) -> np.ndarray:
+def _estimates(view: View, name: str, parameters: tuple[str, ...]) -> Array:
     rows = view.table("coefficients", name).set_index("parameter")
     return rows["estimate"].reindex(parameters).to_numpy()
 
 
-def _furthest(values: np.ndarray, targets: np.ndarray) -> int | None:
+def _furthest(values: Array, targets: Array) -> int | None:
     """Which value is furthest from its target, if any is far."""
     with np.errstate(all="ignore"):
         misses = np.nan_to_num(np.abs(values - targets) / np.abs(targets), posinf=0)
@@ -106,11 +107,3 @@ def _distance_from_truth(picture: Picture) -> float:
     if truth is None or not np.ptp(truth):
         return np.inf
     return float(np.sqrt(np.mean(((picture.bands[0].estimate - truth) / np.ptp(truth)) ** 2)))
-
-
-def _two_digits(value: float) -> str:
-    return numbers.number(value, 2)
-
-
-def _six_digits(value: float) -> str:
-    return numbers.number(value, 6)

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -32,34 +33,34 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Row:
+class HtmlRow:
     cells: list[Cell]
     remark: str = ""  # a sentence under the row
     marked: bool = False
 
 
 @dataclass(frozen=True)
-class Table:
+class HtmlTable:
     headings: list[str]
-    rows: list[Row]
-    note: str = ""
-    numeric: list[bool] = field(default_factory=list)
+    rows: list[HtmlRow]
+    note: str
+    numeric: list[bool]  # by column
 
 
-def table(headings: Sequence[str], rows: Sequence[Row], note: str = "") -> Table | None:
+def table(headings: Sequence[str], rows: Sequence[HtmlRow], note: str = "") -> HtmlTable | None:
     """A table without its empty columns; None if it has no rows."""
     if not rows:
         return None
     kept = [at for at in range(len(headings)) if any(row.cells[at].text for row in rows)]
-    return Table(
+    return HtmlTable(
         [headings[at] for at in kept],
-        [Row([row.cells[at] for at in kept], row.remark, row.marked) for row in rows],
+        [HtmlRow([row.cells[at] for at in kept], row.remark, row.marked) for row in rows],
         note,
         [any(row.cells[at].value is not None for row in rows) for at in kept],
     )
 
 
-def figure(value: float, show: Callable[[float], str] = numbers.number) -> Cell:
+def numeric(value: float, show: Callable[[float], str] = numbers.number) -> Cell:
     return Cell() if math.isnan(value) else Cell(show(value), float(value))
 
 
@@ -67,27 +68,27 @@ def badge(word: str) -> Cell:
     return Cell(word, badge=True)
 
 
-def standing(fit: Any) -> str:
+def verdict(fit: Any) -> str:
     """The one word for a row of `fits`."""
     if fit.status == "failed":
         return "failed"
     return "selected" if fit.selected else fit.verdict
 
 
-def correlations(view: View) -> Table | None:
+def correlations(view: View) -> HtmlTable | None:
     frame = view.table("correlations").head(MOST_ROWS)
     first = frame.groupby("summary")["predictor"].transform("first")
     frame = frame.assign(
         summary=frame["summary"].where(first == frame["predictor"], "As for " + first + ".")
     )
     rows = [
-        Row(
+        HtmlRow(
             [
                 Cell(row.predictor),
-                figure(row.pearson, numbers.near_one),
-                figure(row.pearson_p, numbers.probability),
-                figure(row.spearman, numbers.near_one),
-                figure(row.spearman_p, numbers.probability),
+                numeric(row.pearson, numbers.near_one),
+                numeric(row.pearson_p, numbers.probability),
+                numeric(row.spearman, numbers.near_one),
+                numeric(row.spearman_p, numbers.probability),
             ],
             row.summary,
         )
@@ -96,23 +97,21 @@ def correlations(view: View) -> Table | None:
     return table(["Predictor", "Pearson r", "p", "Spearman ρ", "p"], rows)
 
 
-def comparison(view: View, links: dict[str, str]) -> Table | None:
-    def one_decimal(value: float) -> str:
-        return numbers.fixed(value, 1)
-
+def comparison(view: View, links: dict[str, str]) -> HtmlTable | None:
+    one_decimal = partial(numbers.fixed, decimals=1)
     rows = [
-        Row(
+        HtmlRow(
             [
                 Cell(name, link=links[name]),
-                badge(standing(fit)),
+                badge(verdict(fit)),
                 badge(fit.status if fit.status == "doubtful" else ""),
-                figure(fit.parameters, numbers.count),
-                figure(fit.r2, numbers.near_one),
-                figure(fit.chi2_p, numbers.probability),
-                figure(fit.aic, one_decimal),
-                figure(fit.bic, one_decimal),
-                *(figure(error) for error in (fit.train_rmse, fit.cv_rmse, fit.fresh_rmse)),
-                figure(fit.curve_shift, lambda shift: numbers.number(shift, 2)),
+                numeric(fit.parameters, numbers.count),
+                numeric(fit.r2, numbers.near_one),
+                numeric(fit.chi2_p, numbers.probability),
+                numeric(fit.aic, one_decimal),
+                numeric(fit.bic, one_decimal),
+                *(numeric(error) for error in (fit.train_rmse, fit.cv_rmse, fit.fresh_rmse)),
+                numeric(fit.curve_shift, partial(numbers.number, digits=2)),
             ],
             fit.message if fit.status == "failed" else fit.reason,
             fit.selected,
@@ -131,7 +130,7 @@ def comparison(view: View, links: dict[str, str]) -> Table | None:
     return table(headings, rows, note)
 
 
-def coefficients(frame: pd.DataFrame, symbols: Mapping[str, str]) -> Table | None:
+def coefficients(frame: pd.DataFrame, symbols: Mapping[str, str]) -> HtmlTable | None:
     """`symbols` has those of the parameters that go by another name in the equation."""
     rows = []
     for row in frame.head(MOST_ROWS).itertuples():
@@ -141,9 +140,9 @@ def coefficients(frame: pd.DataFrame, symbols: Mapping[str, str]) -> Table | Non
         cells = [
             Cell(row.group),
             Cell(row.parameter, aside=aside),
-            *(figure(v, rounded) for v in values),
+            *(numeric(v, rounded) for v in values),
         ]
-        rows.append(Row([*cells, figure(row.p_value, numbers.probability)]))
+        rows.append(HtmlRow([*cells, numeric(row.p_value, numbers.probability)]))
     kinds = [kind.replace("wald", "Wald") for kind in frame["interval"].unique() if kind]
     note = f"Intervals: {', '.join(kinds)}." if kinds else ""
     headings = ["Group", "Parameter", "Estimate", "Std. error", "Lower", "Upper", "p"]
@@ -152,10 +151,11 @@ def coefficients(frame: pd.DataFrame, symbols: Mapping[str, str]) -> Table | Non
 
 def rounding_of(row: Any) -> numbers.Rounding:
     """For a row of `coefficients`, which may have limits and no standard error."""
-    error = row.std_error if math.isfinite(row.std_error) else (row.upper - row.lower) / 4
     if row.kind in ("fixed", "tuning"):
         return numbers.trimmed(row.estimate, 3 if row.kind == "tuning" else 12)
-    return numbers.rounding(row.estimate, error)
+    if math.isfinite(row.std_error):
+        return numbers.rounding(row.estimate, row.std_error)
+    return numbers.from_limits(row.estimate, row.lower, row.upper)
 
 
 def role(row: Any) -> str:
@@ -173,6 +173,7 @@ def statistics(fit: Any) -> list[tuple[str, str]]:
     if tested:
         chi2 += f" on {numbers.count(fit.dof)} d.f."
         chi2 += f" (p = {numbers.probability(fit.chi2_p)})".replace("= <", "< ")
+    stepped = fit.solver != "direct" and fit.iterations > 0
     entries = {
         "Points": numbers.count(fit.n),
         "R²": numbers.near_one(fit.r2),
@@ -180,36 +181,34 @@ def statistics(fit: Any) -> list[tuple[str, str]]:
         "χ²" if tested else "Weighted squares": chi2,
         "Log-likelihood": numbers.fixed(fit.loglik, 1),
         "Log-evidence": numbers.fixed(fit.log_evidence, 1),
-        "Steps": numbers.count(fit.iterations)
-        if fit.solver != "direct" and fit.iterations > 0
-        else "",
+        "Steps": numbers.count(fit.iterations) if stepped else "",
     }
     return [(name, text) for name, text in entries.items() if text]
 
 
-def predictions(frame: pd.DataFrame, labels: Mapping[str, str]) -> Table | None:
+def predictions(frame: pd.DataFrame, labels: Mapping[str, str]) -> HtmlTable | None:
     predictors = [name for name in frame if name not in (*KEYS, *TABLES["predictions"])]
     shown = frame.head(MOST_ROWS)
     places = shown[["group", *predictors]].itertuples(index=False, name=None)
     rows = []
     for place, row in zip(places, shown[list(TABLES["predictions"])].itertuples(), strict=True):
-        rounded = numbers.rounding(row.estimate, (row.upper - row.lower) / 4)
+        rounded = numbers.from_limits(row.estimate, row.lower, row.upper)
         values = (row.estimate, row.lower, row.upper, row.prediction_lower, row.prediction_upper)
         cells = [*map(_as_given, place), badge("extrapolated" if row.extrapolated else "")]
-        rows.append(Row([*cells, *(figure(value, rounded) for value in values)]))
+        rows.append(HtmlRow([*cells, *(numeric(value, rounded) for value in values)]))
     headings = ["Group", *(labels.get(name, name) for name in predictors), "Note", "Estimate"]
     headings += ["Lower", "Upper", "New point, lower", "New point, upper"]
     note = "Lower and upper bound the curve; a new point also scatters about it."
     return table(headings, rows, note + _rest(frame, "predictions"))
 
 
-def inversions(frame: pd.DataFrame, response: str, predictor: str) -> Table | None:
+def inversions(frame: pd.DataFrame, response: str, predictor: str) -> HtmlTable | None:
     rows = []
     for row in frame.head(MOST_ROWS).itertuples():
-        rounded = numbers.rounding(row.estimate, (row.upper - row.lower) / 4)
-        cells = [figure(value, rounded) for value in (row.estimate, row.lower, row.upper)]
+        rounded = numbers.from_limits(row.estimate, row.lower, row.upper)
+        cells = [numeric(value, rounded) for value in (row.estimate, row.lower, row.upper)]
         flag = badge("extrapolated" if row.extrapolated else "")
-        rows.append(Row([Cell(row.group), _as_given(row.y), flag, *cells], row.message))
+        rows.append(HtmlRow([Cell(row.group), _as_given(row.y), flag, *cells], row.message))
     headings = ["Group", f"Measured {response}", "Note", predictor, "Lower", "Upper"]
     return table(headings, rows, _rest(frame, "inverse"))
 
