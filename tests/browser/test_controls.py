@@ -27,6 +27,9 @@ def report(tmp_path_factory):
         samples.section(odd, samples.conclusion(odd, {"f": {"selected": True}})),
         Section("lost", AWKWARD * 5, ()),
     ]
+    for figure in sections[0].responses[0].figures:
+        for name, contents in figure.files.items():
+            (folder / name).write_bytes(contents)
     (folder / "report.html").write_text(samples.page(*sections, title=AWKWARD), encoding="utf-8")
     return folder / "report.html"
 
