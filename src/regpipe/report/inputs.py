@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from regpipe.figures.draw import Figure
+from regpipe.figures.figure import Figure
 from regpipe.results import Conclusion
 from regpipe.types import Measurements
 
@@ -21,6 +21,10 @@ class DataSummary:
     predictors: tuple[str, ...]
     ranges: Mapping[str, tuple[float, float]]  # of each numeric predictor
     origins: Mapping[str, tuple[str, str]]  # of each predictor that holds dates: start and unit
+
+    @property
+    def grouped(self) -> bool:
+        return self.groups > 0
 
 
 @dataclass(frozen=True)

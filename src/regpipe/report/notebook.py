@@ -5,12 +5,15 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from regpipe.figures.export import export, house_style
+from regpipe.figures.fit import fit as draw_fit
+from regpipe.figures.subject import Subject
 from regpipe.figures.view import View
 from regpipe.report import attention
 from regpipe.report import tables as shown
 from regpipe.report.equation import equation as typeset
 from regpipe.report.equation import symbols_of
-from regpipe.report.page import manner
+from regpipe.report.prose import fitted_by
 from regpipe.report.templating import asset, environment
 from regpipe.results import Picture
 from regpipe.types import Measurements
@@ -33,7 +36,7 @@ def fit_html(
         .render(
             style=asset("parts.css"),
             equation=typeset(measurements.response, equation),
-            manner=manner(fit),
+            fitted_by=fitted_by(fit),
             coefficients=shown.coefficients(rows, symbols_of(fit.model, view.parameters(fit.fit))),
             statistics=[] if grouped else shown.statistics(fit),
             notices=notices + attention.findings(view.table("findings"), grouped),
@@ -45,10 +48,6 @@ def fit_html(
 
 
 def _figure(measurements: Measurements, view: View, picture: Picture) -> str:
-    from regpipe.figures.export import export, house_style
-    from regpipe.figures.fit import fit
-    from regpipe.figures.subject import Subject
-
     with house_style():
-        drawing = fit(Subject(measurements, view, {}), picture)
+        drawing = draw_fit(Subject(measurements, view, {}), picture)
         return export(drawing[0].finish(), "svg").decode() if drawing else ""
