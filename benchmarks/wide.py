@@ -17,11 +17,11 @@ import pandas as pd
 import regpipe
 from benchmarks.runs import study
 from benchmarks.timing import best_of, command
-from regpipe.tables.assess import assess
-from regpipe.tables.conclude import conclude
 from regpipe.config.schema import DatasetSpec, FitSpec, Settings
 from regpipe.data.load import from_frame, load
 from regpipe.figures.draw import draw
+from regpipe.tables.assess import assess
+from regpipe.tables.conclude import conclude
 
 SIZES = (50, 10_000, 1_000_000)
 DECAY = {"model": "A*exp(-x/tau) + c"}

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from regpipe.tables.assess import assess
-from regpipe.tables.conclude import conclude
 from regpipe.config.check import study_from_keys
 from regpipe.config.fits import fits_of
 from regpipe.data.load import load
+from regpipe.tables.assess import assess
+from regpipe.tables.conclude import conclude
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -7,14 +7,18 @@ import pytest
 
 SOURCE = Path(__file__).parents[1] / "src" / "regpipe"
 LAYERS = [
-    "errors types limits seeds kernels batches qr results",
+    "errors types limits seeds kernels batches qr distributions results rows",
     "expressions",
     "config",
     "data",
-    "models objective gp",
-    "solvers smoothers",
-    "methods inference",
-    "analysis",
+    "models",
+    "objective",
+    "solvers gp smoothers",
+    "fitting",
+    "inference",
+    "diagnostics",
+    "selection",
+    "tables",
     "store",
     "figures report",
     "api steps cli __init__",

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regpipe.tables.assess import assessors, merged
-from regpipe.fitting.request import Refused, Request
-from regpipe.tables.fit_rows import FitRows, fitted, refused_statistics
-from regpipe.tables.pictures import pictures
-from regpipe.rows import join
-from regpipe.tables.frames import table
-from regpipe.selection.verdicts import Contest
 from regpipe.config.check import dataset_from_keys, enumerated
 from regpipe.config.fits import fits_of
 from regpipe.config.problems import validate
 from regpipe.config.schema import DatasetSpec, FitSpec, Settings
 from regpipe.data.load import from_frame, predictors_of
 from regpipe.errors import InputError, suggest
+from regpipe.fitting.request import Refused, Request
 from regpipe.models.equation import equation
+from regpipe.rows import join
+from regpipe.selection.verdicts import Contest
+from regpipe.tables.assess import assessors, merged
+from regpipe.tables.fit_rows import FitRows, fitted, refused_statistics
+from regpipe.tables.frames import table
+from regpipe.tables.pictures import pictures
 from regpipe.types import Measurements, Rows
 
 ONLY_FIT = "fit"

@@ -24,9 +24,7 @@ def r_factor(columns: Array) -> Array:
         )
     if batch > 4 * q and q <= 8:
         parts = blocks(batch, 4 * BLOCK // max(n, 1))  # of members, which then stay in the cache
-        return np.concatenate(
-            [gram_schmidt(columns[part].swapaxes(0, 1).copy()) for part in parts]
-        )
+        return np.concatenate([gram_schmidt(columns[part].swapaxes(0, 1).copy()) for part in parts])
     factor = np.zeros((batch, q, q))
     factor[:, : min(q, n)] = np.linalg.qr(columns.mT, mode="r")
     return factor
@@ -71,7 +69,7 @@ def blocked_r(parts: Iterable[Array], q: int) -> Array:
 
 
 def _divider(factor: Array) -> tuple[Array, bool]:
-    """The inverse of R', or NaN if using it would lose digits; and whether R is well conditioned."""
+    """The inverse of R', or NaN if using it would lose digits; and whether R is benign."""
     divide, lengths = _invert_upper(factor[None])[0].T, np.linalg.norm(factor, axis=0)
     scaled = np.abs(divide * lengths)
     if not (scaled.sum(axis=1) @ np.abs(factor) < _MOST_GROWTH * lengths).all():
@@ -97,8 +95,8 @@ def _divided_gram(divide: Array, part: Array, conditioned: bool) -> Array:
 def gram_schmidt(columns: Array) -> Array:
     """The modified form, whose R is as stable as Householder's; quicker on many small matrices.
 
-    Of `columns`, (q, batch, n), all but the last become an orthonormal basis, in which one that adds
-    only rounding to those before it is zero. The last becomes what that basis cannot explain.
+    Of `columns`, (q, batch, n), all but the last become an orthonormal basis, in which one that
+    adds only rounding to those before it is zero. The last becomes what they cannot explain.
     """
     q, batch, _ = columns.shape
     factor = np.zeros((q, q, batch))

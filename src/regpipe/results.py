@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from regpipe.types import Array, Flags, Indices, Rows, Texts
+from regpipe.types import Array, Flags, Indices, Measurements, Rows, Texts
 
 if TYPE_CHECKING:
     from pandas import DataFrame

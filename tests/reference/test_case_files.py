@@ -5,10 +5,10 @@ import json
 import pytest
 from numpy.testing import assert_allclose
 
-from regpipe.tables.assess import assess
-from regpipe.tables.conclude import conclude
 from regpipe.config.schema import DatasetSpec, Settings
 from regpipe.data.load import load
+from regpipe.tables.assess import assess
+from regpipe.tables.conclude import conclude
 
 
 def analysed(reference, name, **keys):

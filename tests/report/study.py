@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from regpipe.tables.assess import assess
-from regpipe.tables.conclude import conclude
 from regpipe.config.fits import fits_of
 from regpipe.config.schema import Study
 from regpipe.data.load import load
+from regpipe.tables.assess import assess
+from regpipe.tables.conclude import conclude
 from tests.report import samples
 
 CONFIG = """

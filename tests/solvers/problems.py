@@ -5,17 +5,19 @@ import numpy as np
 from regpipe.expressions.nodes import names
 from regpipe.expressions.parse import parse
 from regpipe.models.formula import Formula
+from regpipe.objective.likelihoods.gaussian import Gaussian
 from regpipe.objective.noise import Independent
-from regpipe.solvers.solution import Problem
+from regpipe.objective.observed import Observed
+from regpipe.objective.parameters import Parameters
 
 
 def formula_problem(text, x, y, noise=None, **bounds):
     """The parameters are in order of appearance."""
     tree = parse(text)
-    parameters = tuple(name for name in names(tree) if name != "x")
-    lower, upper = np.array([bounds.get(name, (-np.inf, np.inf)) for name in parameters], float).T
+    parameters = Parameters.of([name for name in names(tree) if name != "x"], bounds)
     x, y = np.atleast_2d(x, y)
-    return Problem(Formula(tree, parameters), {"x": x}, y, noise or Independent(), lower, upper)
+    likelihood = Gaussian(noise or Independent())
+    return Observed(parameters, Formula(tree, parameters.names), {"x": x}, y, likelihood)
 
 
 def scatter(size, *shape, seed=0):

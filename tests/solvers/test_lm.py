@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from scipy.optimize import least_squares
+from tests.solvers.solutions import formula_problem, scatter
 
 from regpipe.solvers.local.lm import levenberg_marquardt
 from regpipe.solvers.solution import Stop
-from tests.solvers.solutions import formula_problem, scatter
 
 X = np.linspace(0, 10, 50)
 DECAY = "A*exp(-x/tau) + c"
@@ -53,7 +53,7 @@ def test_bounds_hold():
     solution = levenberg_marquardt(problem, START)
     assert solution.stop == Stop.CONVERGED
     assert solution.beta[0, 1] == 1.5
-    expected = by_scipy(Y, (problem.lower, problem.upper))
+    expected = by_scipy(Y, (problem.parameters.lower, problem.parameters.upper))
     np.testing.assert_allclose(solution.beta[0], expected, rtol=1e-7)
 
 
@@ -85,9 +85,9 @@ def test_stopping_short_is_said_and_traced():
     problem = formula_problem(DECAY, X, Y)
     solution = levenberg_marquardt(problem, START, max_iterations=2, trace=True)
     assert (solution.stop, solution.iterations) == (Stop.ITERATION_LIMIT, 2)
-    np.testing.assert_array_equal(solution.trace.beta[[0, -1]], [START[0], solution.beta[0]])
-    costs = (problem.residuals(solution.trace.beta) ** 2).sum(axis=1) / 2
-    np.testing.assert_allclose(solution.trace.cost, costs)
+    np.testing.assert_array_equal(solution.path.beta[[0, -1]], [START[0], solution.beta[0]])
+    costs = (problem.residuals(solution.path.beta) ** 2).sum(axis=1) / 2
+    np.testing.assert_allclose(solution.path.cost, costs)
 
 
 def test_a_minimum_at_infinity_is_not_convergence():

@@ -203,7 +203,10 @@ def _sandwich_clashes(fit: FitSpec) -> Iterator[tuple[str, str]]:
     if method.bayesian:
         yield key, f"The errors of {name} are its posterior's, which has the likelihood's scatter."
     if fit.intervals == "profile":
-        yield "intervals", "A profile assumes even scatter, and hc3 does not. Use wald or bootstrap."
+        yield (
+            "intervals",
+            "A profile assumes even scatter, and hc3 does not. Use wald or bootstrap.",
+        )
 
 
 def _sharing_clashes(fit: FitSpec, dataset: DatasetSpec) -> Iterator[tuple[str, str]]:

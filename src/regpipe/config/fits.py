@@ -37,7 +37,9 @@ def _default_method(dataset: DatasetSpec) -> str:
 def _default_fits(dataset: DatasetSpec) -> dict[str, FitSpec]:
     if not _one_number(dataset):
         return {"constant": FitSpec(model="constant"), "linear": FitSpec(model="linear")}
-    if dataset.x_error is not None or dataset.covariance is not None:  # a smoother would ignore those errors
+    if (
+        dataset.x_error is not None or dataset.covariance is not None
+    ):  # a smoother would ignore those errors
         return _ladder(3)
     return _ladder(DEFAULT_DEGREE) | {"smooth": FitSpec(method="spline")}
 

@@ -1,4 +1,4 @@
-"""The table of methods. Each is a preset: a likelihood or a smoother, and the keys that it takes."""
+"""The table of methods. Each is a preset: a likelihood or a smoother, and the keys it takes."""
 
 from dataclasses import dataclass
 

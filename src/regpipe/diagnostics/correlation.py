@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from regpipe.rows import join, spread
 from regpipe.distributions import two_sided
+from regpipe.rows import join, spread
 from regpipe.types import Array, Dataset, Indices, Measurements, Rows, Texts
 
 EXACT_UP_TO = 12  # points; beyond, the t approximation to Spearman's p-value is good

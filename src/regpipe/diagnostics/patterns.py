@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import ndtr
 
 from regpipe.diagnostics.finding import ALPHA, Finding, chance
+from regpipe.diagnostics.pooled import Pooled
 from regpipe.diagnostics.residuals import Residuals
 from regpipe.diagnostics.shapes import gains, indicators, smooth_shapes, unit_range
-from regpipe.diagnostics.pooled import Pooled
 from regpipe.distributions import chi2_tail, f_tail
 from regpipe.objective.noise import Independent
 from regpipe.qr import orthonormal

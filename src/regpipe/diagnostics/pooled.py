@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
+from regpipe.batches import take_rows
 from regpipe.diagnostics.residuals import SAMPLE, Residuals
 from regpipe.diagnostics.scatter import local_variance
-from regpipe.batches import take_rows
 from regpipe.objective.noise import Independent, Noise
 from regpipe.qr import orthonormal
 from regpipe.types import Array, Dataset, Indices

@@ -45,8 +45,12 @@ def sandwich(at: Linearised, found: list[Uncertainty]) -> list[Uncertainty]:
     if shared.any():  # the points of the other groups act through the shared parameters
         pulls = [eliminate(j, shared)[1] * np.nan_to_num(errors)[:, None] for j, _, errors in rows]
         for k, others in enumerate(r_of_the_others(pulls)):
-            meats[k] = np.concatenate([meats[k], (others @ at.covariances[k].root[:, shared]).mT], 2)
-    roots = [unit.root @ r_factor(meat).mT for unit, meat in zip(at.covariances, meats, strict=True)]
+            meats[k] = np.concatenate(
+                [meats[k], (others @ at.covariances[k].root[:, shared]).mT], 2
+            )
+    roots = [
+        unit.root @ r_factor(meat).mT for unit, meat in zip(at.covariances, meats, strict=True)
+    ]
     return [
         replace(one, covariance=replace(one.covariance, root=root), allows_uneven_scatter=True)
         for one, root in zip(found, roots, strict=True)

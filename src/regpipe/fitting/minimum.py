@@ -72,7 +72,10 @@ def settle(found: Minimum, task: Task, exact: bool) -> Minimum:
         if stack is at.stack or stack.likelihood.settles_at_once(at):
             return Minimum(stack, solutions)
         shift = _shift(at, Linearised(stack, [solution.beta for solution in solutions]))
-        moving &= shift > (_ROUGH if task.refit else stack.likelihood.tolerance)
+        rough = (
+            task.refit and not stack.objectives[0].linear
+        )  # a linear round costs next to nothing
+        moving &= shift > (_ROUGH if rough else stack.likelihood.tolerance)
         if not moving.any():
             break
     return Minimum(stack, solutions, moving & (shift > _UNSETTLED))

@@ -40,7 +40,9 @@ def by_named_solver(found: Minimum, task: Task) -> tuple[Minimum, list[list[Note
     outer, notes = _judged(whole, Solution.at(whole.start), found, task)
     # Such a fit is one, so a note on it holds for every group.
     texts = [(flags, note if isinstance(note, str) else note(0)) for flags, note in notes]
-    spread = [[(stack.spread(f)[k], text) for f, text in texts] for k in range(len(stack.data))]
+    spread: list[list[Note]] = [
+        [(stack.spread(f)[k], text) for f, text in texts] for k in range(len(stack.data))
+    ]
     return replace(found, solutions=whole.solutions(outer)), spread
 
 
@@ -84,7 +86,10 @@ def _judged(
         "The solver ended in a local minimum that is clearly not the lowest. "
         "Give another `start`, or remove `solver`."
     )
-    return solution, [(elsewhere, local), ((short & (end.cost >= best.cost)) | elsewhere, remainder)]
+    return solution, [
+        (elsewhere, local),
+        ((short & (end.cost >= best.cost)) | elsewhere, remainder),
+    ]
 
 
 def _stops_early(spec: FitSpec) -> bool:

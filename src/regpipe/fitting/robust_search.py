@@ -34,7 +34,9 @@ def robust_minimum(
     spec, names, quantile = task.spec, observed.parameters.names, observed.likelihood.quantile
     if observed.model.linear:  # the loss is convex, and the simplex needs no start
         zero = np.zeros((data.batch, len(names)))
-        return descend(observed, zero if quantile else smooth_minimum(observed.approximation(), task).beta)
+        return descend(
+            observed, zero if quantile else smooth_minimum(observed.approximation(), task).beta
+        )
     if start is not None:
         return descend(observed, start)
     if not spec.search and all(name in spec.start for name in names):

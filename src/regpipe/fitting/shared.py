@@ -33,10 +33,14 @@ class GroupsFailedError(Exception):
 def fit_shared(batches: Sequence[Dataset], task: Task) -> list[Fit]:
     """A fit for each batch of equally large groups, all from one global minimum."""
     stack = Stack(batches, [task.pose(data) for data in batches], fits=1)
-    alone = [_fit_alone(data, term, task) for data, term in zip(batches, stack.observed, strict=True)]
+    alone = [
+        _fit_alone(data, term, task) for data, term in zip(batches, stack.observed, strict=True)
+    ]
 
     def searched(stack: Stack, near: Sequence[Array]) -> list[Solution]:
-        terms = [surrogate(*pair).approximation() for pair in zip(stack.observed, near, strict=True)]
+        terms = [
+            surrogate(*pair).approximation() for pair in zip(stack.observed, near, strict=True)
+        ]
         groups = Groups(replace(stack, observed=terms), alone)
         starts = shared_starts(groups, task)
         _refuse_unusable(groups.usable(starts), batches)
@@ -51,7 +55,9 @@ def fit_shared(batches: Sequence[Dataset], task: Task) -> list[Fit]:
 
 
 @np.errstate(all="ignore")
-def refit_shared(batches: Sequence[Dataset], task: Task, starts: Sequence[Array], fits: int) -> list[Fit]:
+def refit_shared(
+    batches: Sequence[Dataset], task: Task, starts: Sequence[Array], fits: int
+) -> list[Fit]:
     """Many such fits at once, each from its start."""
     stack = Stack(batches, [task.pose(data) for data in batches], fits, rough=True)
     solutions = [Solution.at(start) for start in starts]
@@ -68,7 +74,7 @@ def _refuse_unusable(usable: Members, batches: Sequence[Dataset]) -> None:
 
 
 def _fit_alone(data: Dataset, observed: Observed, task: Task) -> Array:
-    """Each group's own minimum, under a robust loss or else by least squares; NaN if it has none."""
+    """Each group's own minimum, of a robust loss or else of squares; NaN if it has none."""
     p = len(observed.parameters)
     alone, members = np.full((data.batch, p), np.nan), np.arange(data.batch)
     if observed.model.linear:
@@ -77,7 +83,9 @@ def _fit_alone(data: Dataset, observed: Observed, task: Task) -> Array:
         return alone
     term = observed.take(members)
     if observed.likelihood.robust:
-        (solution,) = lone_minimum(Stack([data.take(members)], [term], len(members)), task).solutions
+        (solution,) = lone_minimum(
+            Stack([data.take(members)], [term], len(members)), task
+        ).solutions
     else:
         solution = smooth_minimum(term.approximation(), task)
     alone[members] = np.where((solution.stop != Stop.NOT_FINITE)[:, None], solution.beta, np.nan)
@@ -90,8 +98,8 @@ def _sharing_test(found: Minimum, alone: Sequence[Array], changed: bool) -> Shar
     likelihood, tallies = stack.likelihood, np.zeros(3)
     for k, term in enumerate(stack.observed):
         own = descend(term, alone[k]).beta if changed and not likelihood.robust else alone[k]
-        (apart, rank), cost = _apart(term, own, at.r_factors[k]), term.squares(at.betas[k])
-        tallies += [cost.sum(), np.minimum(apart, cost).sum(), rank.sum()]
+        (apart, rank), costs = _apart(term, own, at.r_factors[k]), term.squares(at.betas[k])
+        tallies += [costs.sum(), np.minimum(apart, costs).sum(), rank.sum()]
     cost, cost_apart, rank_apart = tallies
     saved, dof = rank_apart - np.rint(stack.total(at.complexity)[0]), stack.n - rank_apart
     if saved > 0 and likelihood.known_scale:

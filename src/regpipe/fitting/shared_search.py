@@ -62,7 +62,9 @@ def shared_starts(groups: Groups, task: Task) -> list[Array]:
     if first.model.linear:
         return [first.parameters.clip(np.zeros_like(alone)) for alone in groups.alone]
     sample = groups.take(_spread_out([len(alone) for alone in groups.alone]))
-    tried = [sample.from_guess(guess) for guess in first.parameters.clip(_guesses(groups, sample, task))]
+    tried = [
+        sample.from_guess(guess) for guess in first.parameters.clip(_guesses(groups, sample, task))
+    ]
     hopeful = sorted(tried, key=sample.merit)[:_FOLLOWED] if task.spec.search else tried[:1]
     best = min((_followed(sample, starts, task) for starts in hopeful), key=sample.merit)
     return groups.from_guess(_middle(np.concatenate(best)))
@@ -151,5 +153,9 @@ def _search_own(groups: Groups, batch: int, solution: Solution, task: Task) -> S
     if not members.size or linear_parts(held.tree, held.parameters):
         return solution
     some, other = term.take(members), solution.beta[members]
-    other[:, ~shared] = smooth_minimum(Observed(own, held, some.x, some.y, some.likelihood), task).beta
-    return solution.or_lower(groups.stack.objectives[batch].take(members), members, Solution.at(other))
+    other[:, ~shared] = smooth_minimum(
+        Observed(own, held, some.x, some.y, some.likelihood), task
+    ).beta
+    return solution.or_lower(
+        groups.stack.objectives[batch].take(members), members, Solution.at(other)
+    )

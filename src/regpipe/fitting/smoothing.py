@@ -1,6 +1,6 @@
 """The methods with no model: `local`, `spline` and `metric`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +8,10 @@ import numpy as np
 from regpipe import limits
 from regpipe.errors import InputError, TooFewPointsError
 from regpipe.fitting.fit import Fit
+from regpipe.fitting.task import Task
 from regpipe.objective.likelihoods.base import Extra, Scatter
 from regpipe.objective.likelihoods.gaussian import weighted
-from regpipe.fitting.task import Task
+from regpipe.results import LearnedDistance
 from regpipe.smoothers.base import Smooth
 from regpipe.smoothers.bins import Scaling
 from regpipe.smoothers.local import fit_local
@@ -41,6 +42,7 @@ def metric(data: Dataset, task: Task) -> Fit:
 @dataclass(frozen=True)
 class SmoothCurve:
     smooth: Smooth
+    distances: Sequence[LearnedDistance] = ()  # by member, if they were learned
 
     def values(self, x: Columns) -> Array:
         return self.smooth.values(x)
@@ -64,7 +66,8 @@ def _curve_fit(
         x = np.where(constant[:, None], np.arange(data.n), x)
         scaling = Scaling.around(x, data.y)
     known_scale = weighted(data, task.spec).known_scale
-    return _fit(data, task, smoother(name, scaling, x, data.y, data.y_error, known_scale), failures)
+    smooth = smoother(name, scaling, x, data.y, data.y_error, known_scale)
+    return _fit(data, task, SmoothCurve(smooth), failures)
 
 
 def _surface_fit(data: Dataset, task: Task, planes: bool) -> Fit:
@@ -73,16 +76,18 @@ def _surface_fit(data: Dataset, task: Task, planes: bool) -> Fit:
     # A fold may lose the few rows in which a predictor varies, and does without it.
     checked = {} if task.refit else data.x
     failures = _constant_predictors({k: np.ptp(x, axis=1) == 0 for k, x in checked.items()}, method)
-    return _fit(data, task, fit_surface(data, planes, weighted(data, task.spec).known_scale), failures)
+    surface = fit_surface(data, planes, weighted(data, task.spec).known_scale)
+    learned = [] if planes else list(map(LearnedDistance, surface.relevance, surface.directions))
+    return _fit(data, task, SmoothCurve(surface, learned), failures)
 
 
-def _fit(data: Dataset, task: Task, smooth: Smooth, failures: Mapping[int, str]) -> Fit:
-    likelihood = weighted(data, task.spec)
+def _fit(data: Dataset, task: Task, curve: SmoothCurve, failures: Mapping[int, str]) -> Fit:
+    likelihood, smooth = weighted(data, task.spec), curve.smooth
     scatter = Scatter.of(np.ones(data.batch), np.full(data.batch, np.inf))
     if not likelihood.known_scale:
         scatter = Scatter.of(np.sqrt(smooth.noise), data.n - smooth.complexity)
     extras = {name: Extra("tuning", value) for name, value in smooth.tuning.items()}
-    curve, size = SmoothCurve(smooth), smooth.complexity
+    size = smooth.complexity
     return Fit(data, task, likelihood, curve, scatter, size, extras=extras, failures=failures)
 
 

@@ -8,12 +8,12 @@ from statistics import NormalDist
 
 import numpy as np
 
-from regpipe.qr import Covariance, invert, r_factor
 from regpipe.fitting.covariance import Uncertainty
+from regpipe.objective.basis import Basis
 from regpipe.objective.likelihoods.base import Scatter
 from regpipe.objective.likelihoods.robust import Quantile, hall_sheather
 from regpipe.objective.stack import Linearised
-from regpipe.objective.basis import Basis
+from regpipe.qr import Covariance, invert, r_factor
 from regpipe.solvers.quantile.linear import is_long, linear_quantile
 from regpipe.types import Array
 
@@ -42,9 +42,7 @@ def quantile_uncertainty(at: Linearised, likelihood: Quantile) -> Uncertainty:
     return Uncertainty(covariance.scaled(spare), scatter, rank.astype(float), dof, True)
 
 
-def _covariance(
-    basis: Basis, residuals: Array, quantile: float, scale: Array
-) -> Covariance:
+def _covariance(basis: Basis, residuals: Array, quantile: float, scale: Array) -> Covariance:
     n = basis.columns.shape[2]
     half = hall_sheather(quantile, n)
     factor = _by_counting(basis, residuals, half) if is_long(basis.columns) else None

@@ -37,7 +37,10 @@ _LEFT_TO_THE_PRIOR = 0.3  # of a default prior's width: an error at which the da
 
 
 def failures(solution: Solution) -> list[Note]:
-    return [(solution.stop == Stop.DIVERGED, DIVERGED), (solution.stop == Stop.NOT_FINITE, NO_VALUE)]
+    return [
+        (solution.stop == Stop.DIVERGED, DIVERGED),
+        (solution.stop == Stop.NOT_FINITE, NO_VALUE),
+    ]
 
 
 def doubts(curve: Parametric, unsettled: Flags) -> Iterator[Note]:

@@ -11,7 +11,7 @@ from regpipe.fitting.fit import Fit, Note, Parametric, SharingTest, noted
 from regpipe.fitting.minimum import Minimum
 from regpipe.fitting.sparsity import quantile_uncertainty
 from regpipe.fitting.task import Task
-from regpipe.objective.likelihoods.base import Scatter
+from regpipe.objective.likelihoods.base import OwnResults, Scatter
 from regpipe.objective.likelihoods.robust import Quantile
 from regpipe.objective.stack import Linearised
 from regpipe.qr import Covariance
@@ -31,10 +31,10 @@ def summarise(
     for k, (term, errors) in enumerate(zip(stack.observed, uncertainties, strict=True)):
         fitted = term, at.betas[k], reported[k], errors.covariance, found.solutions[k], at, k
         curve, likelihood = Parametric(*fitted, errors.dof), term.likelihood
-        extras, notes = {}, []
+        own, notes = OwnResults(), []
         if not task.refit:
             own = likelihood.own_results(curve, errors.scatter.scale, task.confidence)
-            curve, extras = curve if own.dof is None else replace(curve, dof=own.dof), own.extras
+            curve = curve if own.dof is None else replace(curve, dof=own.dof)
             notes = [*status.doubts(curve, unsettled[k]), *doubts[k], *own.doubts]
         fits.append(
             Fit(
@@ -49,7 +49,7 @@ def summarise(
                 log_evidence=evidences[k] if evidences else None,
                 sharing=sharing,
                 allows_uneven_scatter=errors.allows_uneven_scatter,
-                extras=extras,
+                extras=own.extras,
                 doubts=noted(notes),
                 failures={**likelihood.failures, **noted(status.failures(curve.solution))},
             )

@@ -9,12 +9,12 @@ import numpy as np
 from regpipe.batches import take
 from regpipe.config.schema import FitSpec
 from regpipe.gp.correlated import KernelCovariance
+from regpipe.gp.correlogram import correlogram
 from regpipe.gp.descent import Minimum
 from regpipe.gp.deviance import ProfiledDeviance
 from regpipe.gp.kernel_model import KernelModel
-from regpipe.gp.correlogram import correlogram
-from regpipe.results import Correlogram
 from regpipe.objective.curve import ParametricCurve
+from regpipe.results import Correlogram
 from regpipe.types import Array, Columns, Dataset, Indices
 
 

@@ -1,4 +1,4 @@
-"""All that a `gp` fit reports beyond its curve: the kernel's parameters, their errors, and doubts."""
+"""All that a `gp` fit reports beyond its curve: the kernel's parameters, and doubts."""
 
 from collections.abc import Sequence
 from dataclasses import replace

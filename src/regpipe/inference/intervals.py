@@ -46,7 +46,10 @@ class Inference:
             profiled = shared_limits(walds, chosen)
         else:
             profiled = [Profile(walds[0], walds[0].curve.objective).limits(chosen[0])]
-        return [self._intervals(k, *parts) for k, parts in enumerate(zip(walds, chosen, profiled, strict=True))]
+        return [
+            self._intervals(k, *parts)
+            for k, parts in enumerate(zip(walds, chosen, profiled, strict=True))
+        ]
 
     @cached_property
     def _shared_replicates(self) -> list[Array]:
@@ -54,13 +57,21 @@ class Inference:
 
     def _intervals(self, place: int, wald: Wald, chosen: Flags, profiled: Array) -> Intervals:
         fit, value, error = self.fits[place], wald.value, wald.error
-        spec, bayesian, bounds = fit.task.spec, fit.task.method.bayesian, wald.curve.observed.parameters
+        spec, bayesian, bounds = (
+            fit.task.spec,
+            fit.task.method.bayesian,
+            wald.curve.observed.parameters,
+        )
         limits = np.stack([value - wald.critical * error, value + wald.critical * error])
         kind = np.full(value.shape, "credible" if bayesian else "wald", dtype=object)
         if spec.intervals == "bootstrap":
             kind[:] = "bootstrap"
             for member in np.flatnonzero(fit.usable).tolist():
-                drawn = self._shared_replicates[place][member] if spec.shared else replicates(fit, member)
+                drawn = (
+                    self._shared_replicates[place][member]
+                    if spec.shared
+                    else replicates(fit, member)
+                )
                 finite, draws = np.isfinite(error[member]), wald.quantities.values(drawn)
                 limits[:, member, finite] = _percentiles(draws, wald.critical[member])[:, finite]
         if spec.intervals in (None, "profile"):

@@ -110,7 +110,10 @@ class Profile:
         distance, found = critical * (1 + STIFFNESS**-2), np.zeros(len(side))
         last, active = inside.copy(), np.arange(len(side))
         for _ in range(40):
-            part, trial = inner.take(active), replace(pull, target=value + distance * unit).take(active)
+            part, trial = (
+                inner.take(active),
+                replace(pull, target=value + distance * unit).take(active),
+            )
             beta = levenberg_marquardt(part + trial, start[active], 60, rough=True).beta
             rise, goal = _rise(part, beta, least[active], scale[active]), critical[active]
             moved = (trial.quantity(beta) - value[active]) / unit[active]

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regpipe.batches import take
+from regpipe.distributions import critical
 from regpipe.expressions.differentiate import differentiate
 from regpipe.expressions.evaluate import evaluate
 from regpipe.expressions.nodes import Node, names
-from regpipe.distributions import critical
 from regpipe.fitting.fit import Fit, Parametric
 from regpipe.types import Array, Flags, Indices
 

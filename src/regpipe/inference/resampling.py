@@ -28,7 +28,9 @@ def refit(fit: Fit, data: Dataset, members: Indices, prior_means: Sequence[Array
     reported, parameters = fit.parametric.reported, fit.parametric.observed.parameters
     if parameters.shared.any():
         values = np.fmax.reduce(reported)[parameters.shared].tolist()
-        task = _holding(task, dict(zip(parameters.only(parameters.shared).names, values, strict=True)), data)
+        task = _holding(
+            task, dict(zip(parameters.only(parameters.shared).names, values, strict=True)), data
+        )
     return run(data, task, reported[members][:, ~parameters.shared])
 
 
@@ -87,7 +89,9 @@ def _prior_means(
         common = rng.standard_normal((count, 1, p)) if common is None else common
         own = rng.standard_normal((count, len(members) // count, p))
         draws = np.where(curve.observed.parameters.shared, common, own).reshape(-1, p)
-        means.append(curve.reported[members] + draws * np.where(curve.prior.given, curve.prior.sd, 0))
+        means.append(
+            curve.reported[members] + draws * np.where(curve.prior.given, curve.prior.sd, 0)
+        )
     return means
 
 

@@ -70,7 +70,7 @@ class Stack:
     @cached_property
     def penalties(self) -> Sequence[Penalty | None]:
         """The priors' terms."""
-        return self.weighted_priors(self.scatter and self.scatter.dispersion**0.5)
+        return self.weighted_priors(self.scatter.dispersion**0.5 if self.scatter else None)
 
     @cached_property
     def objectives(self) -> list[Objective]:
@@ -122,7 +122,7 @@ def eliminate(jacobian: Array, shared: Flags, free: Flags | bool = True) -> tupl
 
 @dataclass(frozen=True)
 class Linearised:
-    """A stack at given parameters. Lists have an entry for each batch, and the rest for each fit."""
+    """A stack at given parameters. Lists have an entry for each batch, and arrays for each fit."""
 
     stack: Stack
     betas: Sequence[Array]
@@ -155,7 +155,7 @@ class Linearised:
     def penalties(self) -> Sequence[Penalty | None]:
         """The priors, as information to add to the data's."""
         scatter = self.stack.scatter
-        return self.stack.weighted_priors(scatter and scatter.error_scale)
+        return self.stack.weighted_priors(scatter.error_scale if scatter else None)
 
     @cached_property
     def own_r(self) -> list[Array]:
@@ -172,7 +172,9 @@ class Linearised:
         """R of the shared parameters, with all others refitted, (fits, s, s)."""
         stack = self.stack
         columns = [eliminate(factor.mT, stack.shared)[1] for factor in self.own_r]
-        rows = stack.pooled([part.mT for part in columns]).reshape(stack.fits, -1, columns[0].shape[1])
+        rows = stack.pooled([part.mT for part in columns]).reshape(
+            stack.fits, -1, columns[0].shape[1]
+        )
         return r_factor(rows.mT)
 
     @cached_property
@@ -221,7 +223,9 @@ class Linearised:
         logs = [_log_determinant(r) - np.linalg.slogdet(t.model.transform)[1] for r, t in parts]
         return self._less_the_others_part(logs, _log_determinant)
 
-    def _less_the_others_part(self, values: list[Array], of_shared: Callable[[Array], Any]) -> list[Array]:
+    def _less_the_others_part(
+        self, values: list[Array], of_shared: Callable[[Array], Any]
+    ) -> list[Array]:
         if not self.stack.shared.any():
             return values
         others = self.stack.spread(of_shared(self.shared_r) * (1 - 1 / self.stack.groups))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from regpipe.batches import take_rows
 from regpipe.diagnostics.checks import Checks
 from regpipe.diagnostics.finding import ALPHA
 from regpipe.distributions import f_tail
@@ -10,7 +11,6 @@ from regpipe.fitting.fit import Fit
 from regpipe.models.linear import Linear
 from regpipe.results import Evidence
 from regpipe.selection.validation import Scheme, held_out, losses, mean_and_error
-from regpipe.batches import take_rows
 from regpipe.types import Array, Flags, Indices, Texts
 
 REJECTED_BY = {

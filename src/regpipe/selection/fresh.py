@@ -4,18 +4,18 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from regpipe.diagnostics.finding import ALPHA, Finding, chance
-from regpipe.inference.resampling import CELLS, refit, refits
-from regpipe.selection.validation import mean_and_error
-from regpipe.fitting.request import Request
-from regpipe.inference.prediction import Predictor
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.generate import redraw
-from regpipe.errors import InputError
+from regpipe.diagnostics.finding import ALPHA, Finding, chance
 from regpipe.distributions import chi2_tail, f_tail
+from regpipe.errors import InputError
 from regpipe.fitting.fit import Fit
+from regpipe.fitting.request import Request
+from regpipe.inference.prediction import Predictor
+from regpipe.inference.resampling import CELLS, refit, refits
 from regpipe.objective.likelihoods.gaussian import ERROR_BARS
 from regpipe.seeds import stream
+from regpipe.selection.validation import mean_and_error
 from regpipe.types import Array, Columns, Dataset, Flags, Indices, Measurements
 
 DRAWS = 200
@@ -44,7 +44,9 @@ def against_draws(fit: Fit, request: Request, spec: DatasetSpec) -> dict[str, Ar
     return {"fresh_rmse": fresh, "gap_error": error}
 
 
-def against_file(predictor: Predictor, fresh: Measurements, groups: Indices) -> tuple[dict[str, Array], Finding]:
+def against_file(
+    predictor: Predictor, fresh: Measurements, groups: Indices
+) -> tuple[dict[str, Array], Finding]:
     fit = predictor.fit
     data, present = _padded(fresh, groups)
     values = fit.curve.values(data.x)

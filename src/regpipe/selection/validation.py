@@ -6,12 +6,12 @@ from enum import Enum
 import numpy as np
 from numpy.typing import NDArray
 
-from regpipe.inference.resampling import CELLS, refit
-from regpipe.diagnostics.residuals import Residuals
 from regpipe.batches import blocks, take_rows
+from regpipe.diagnostics.residuals import Residuals
 from regpipe.errors import InputError
 from regpipe.fitting.fit import Fit
 from regpipe.fitting.request import Request
+from regpipe.inference.resampling import CELLS, refit
 from regpipe.types import Array, Dataset, Flags, Indices
 
 FOLDS = 10

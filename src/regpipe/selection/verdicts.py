@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from regpipe.diagnostics.finding import Finding
-from regpipe.rows import NUMBER, column_of, join
-from regpipe.selection.validation import mean_and_error
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import FitSpec
-from regpipe.errors import listing
+from regpipe.diagnostics.finding import Finding
 from regpipe.distributions import chi2_tail, f_tail, two_sided
+from regpipe.errors import listing
 from regpipe.results import Assessment, Evidence
+from regpipe.rows import NUMBER, column_of, join
+from regpipe.selection.validation import mean_and_error
 from regpipe.types import Array, Flags, Rows, Texts
 
 # The deviance that one more parameter must gain. AIC's 2 lets noise in three times in ten; a 5%

@@ -105,7 +105,9 @@ class Eliminated(Objective):
             groups, start = starts.shape[1], starts[self.fits]
             start[:, :, self.stack.shared] = beta[:, None]
             if not np.array_equal(self.fits, np.arange(len(starts))):
-                objective = objective.take((self.fits[:, None] * groups + np.arange(groups)).ravel())
+                objective = objective.take(
+                    (self.fits[:, None] * groups + np.arange(groups)).ravel()
+                )
             solved.append((objective, fit_own(objective, start.reshape(-1, start.shape[2]))))
         return solved
 
@@ -123,7 +125,7 @@ class OtherGroups(Objective):
         whole, members = Eliminated.of(stack, betas), np.arange(len(betas[batch]))
         whole.lowest.fill(-np.inf)  # so that every descent starts from the minimum
         sizes = [len(beta) * one.n for beta, one in zip(betas, stack.objectives, strict=True)]
-        rows = sum(sizes[:batch]) + (members[:, None] + [0, 1]) * stack.objectives[batch].n
+        rows = sum(sizes[:batch]) + np.add.outer(members, [0, 1]) * stack.objectives[batch].n
         return cls(stack.observed[batch].parameters, whole.take(0 * members), rows)
 
     @property

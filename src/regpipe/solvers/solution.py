@@ -57,5 +57,12 @@ class Solution:
 
     def continued(self, other: "Solution", moved: Flags | bool = True) -> "Solution":
         """Where a further descent ended, with what the search found before it."""
-        iterations = self.iterations + moved * other.iterations
-        return replace(self, beta=other.beta, stop=other.stop, iterations=iterations, path=None)
+        # A direct solution owes nothing to the steps before it.
+        steps = (
+            other.iterations
+            if other.solver == "direct"
+            else self.iterations + moved * other.iterations
+        )
+        return replace(
+            self, solver=other.solver, beta=other.beta, stop=other.stop, iterations=steps, path=None
+        )

@@ -1,12 +1,12 @@
 """The job that correlates a dataset, judges its fits against each other, and draws them."""
 
-from regpipe.tables.conclude import conclude
 from regpipe.config.schema import DatasetSpec
 from regpipe.figures.draw import draw
 from regpipe.report.inputs import ResponseSection, Section, summarise
 from regpipe.results import Assessment, LoadedData
 from regpipe.steps.jobs import ConcludeTask, Job, result_of
 from regpipe.store import results
+from regpipe.tables.conclude import conclude
 
 
 def run(job: Job[ConcludeTask]) -> None:

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from time import monotonic
 
-from regpipe.tables.assess import assess
 from regpipe.config.schema import DatasetSpec, Settings
 from regpipe.results import LoadedData
 from regpipe.steps.jobs import FitTask, Job, result_of
 from regpipe.store import results
+from regpipe.tables.assess import assess
 
 SECONDS_BETWEEN_LINES = 5
 

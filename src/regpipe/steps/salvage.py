@@ -1,15 +1,13 @@
 """What can still be reported of a dataset whose jobs did not all finish."""
 
-from typing import Any
-
-from regpipe.tables.assess import assessors, merged
-from regpipe.fitting.request import Refused
 from regpipe.config.schema import DatasetSpec, Settings
+from regpipe.fitting.request import Refused
 from regpipe.report.inputs import Section
 from regpipe.results import Assessment, LoadedData
 from regpipe.steps.conclude import concluded
 from regpipe.steps.jobs import FitTask, Job, read_jobs
 from regpipe.store import results
+from regpipe.tables.assess import assessors, merged
 
 
 def salvaged(conclusion: str) -> Section:
@@ -33,7 +31,7 @@ def _failed(job: Job[FitTask], data: LoadedData) -> list[Assessment]:
     task, message = job.task, _why_stopped(job)
     spec, settings = DatasetSpec.model_validate(task["spec"]), Settings(**task["settings"])
     assessments = []
-    for measured in data["responses"]:
+    for measured in data.responses:
         for one in assessors(measured, spec, settings, task["fits"]):
             parts = list(one.parts())[task["shard"] :: task["shards"]]
             refused = [one.refused(Refused(groups, message)) for groups in parts]

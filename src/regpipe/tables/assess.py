@@ -70,7 +70,9 @@ class Assessor:
         return self._of({"fits": refused_statistics(self.request, refused)})
 
     def _of(self, tables: dict[str, Rows], *found: Evidence) -> Assessment:
-        return Assessment(self.request.measurements.response, self.request.name, tables, found, "", ())
+        return Assessment(
+            self.request.measurements.response, self.request.name, tables, found, "", ()
+        )
 
     def _validated(self, batch: FitRows) -> Assessment:
         # Warnings only choose between equally simple fits, which a bare ladder never has.

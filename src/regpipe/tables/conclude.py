@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regpipe.tables.assess import merged
-from regpipe.diagnostics.correlation import correlations
-from regpipe.rows import NUMBER, join
-from regpipe.tables.frames import table
-from regpipe.selection.validation import FOLDS, MANY, Scheme, scheme_of
-from regpipe.selection.verdicts import Contest
 from regpipe.config.fits import fits_of
 from regpipe.config.schema import DatasetSpec, Settings
+from regpipe.diagnostics.correlation import correlations
 from regpipe.fitting.request import Request
 from regpipe.results import TABLES, Assessment, Conclusion
+from regpipe.rows import NUMBER, join
+from regpipe.selection.validation import FOLDS, MANY, Scheme, scheme_of
+from regpipe.selection.verdicts import Contest
+from regpipe.tables.assess import merged
+from regpipe.tables.frames import table
 from regpipe.types import Measurements
 
 
@@ -24,7 +24,11 @@ def conclude(
     specs = fits_of(spec)
     own = [part for part in assessments if part.response == measurements.response]
     whole = [merged([part for part in own if part.fit == name]) for name in specs]
-    rows = {name: join(one.tables[name] for one in whole if name in one.tables) for name in TABLES if name != "fits"}
+    rows = {
+        name: join(one.tables[name] for one in whole if name in one.tables)
+        for name in TABLES
+        if name != "fits"
+    }
     rows["fits"], about_choice = Contest(whole, specs, len(measurements.groups)).judge()
     rows["findings"] = join([rows["findings"], about_choice])
     rows["correlations"] = correlations(measurements)

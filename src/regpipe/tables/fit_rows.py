@@ -113,7 +113,9 @@ class FitRows:
             "parameters": fit.parametric.beta.shape[1] if fit.parametric else fit.complexity,
             "dof": fit.data.n - fit.complexity,
             "rss": rss,
-            "r2": np.where(np.ptp(y, axis=1) > 0, 1 - rss / np.vecdot(about_mean, about_mean), np.nan),
+            "r2": np.where(
+                np.ptp(y, axis=1) > 0, 1 - rss / np.vecdot(about_mean, about_mean), np.nan
+            ),
             "train_rmse": np.sqrt(rss / fit.data.n),
         }
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from regpipe.rows import NUMBER, column_of, predictor_key
 from regpipe.results import KEYS, TABLES, TEXTS
+from regpipe.rows import NUMBER, column_of, predictor_key
 from regpipe.types import Measurements, Rows
 
 

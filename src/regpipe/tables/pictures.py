@@ -6,8 +6,6 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from regpipe.selection.fresh import refitted_curves
-from regpipe.tables.fit_rows import FitRows
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.generate import truth_at
 from regpipe.distributions import critical
@@ -18,19 +16,18 @@ from regpipe.objective.likelihoods.gaussian import weighted
 from regpipe.objective.prior import Prior
 from regpipe.objective.stack import Linearised, Stack
 from regpipe.qr import r_factor
-from regpipe.smoothers.surface import Surface
-from regpipe.solvers.iteration import Point
-from regpipe.solvers.local import descend
 from regpipe.results import (
     Band,
-    Correlogram,
     Densities,
     ExactMinimum,
     JointRegion,
-    LearnedDistance,
     Picture,
 )
+from regpipe.selection.fresh import refitted_curves
+from regpipe.solvers.iteration import Point
+from regpipe.solvers.local import descend
 from regpipe.solvers.local.direct import solve_directly
+from regpipe.tables.fit_rows import FitRows
 from regpipe.types import Array, Columns, Dataset, Indices
 
 MOST_POINTS = 20_000
@@ -46,7 +43,8 @@ def pictures(batch: FitRows, members: Indices, badness: Array) -> list[Picture]:
     residuals = fit.residuals / np.where(fit.scale > 0, fit.scale, np.inf)[:, None]
     weights = fit.likelihood.point_weights(curve, fit.scale) if curve else None
     kriging = fit.curve if isinstance(fit.curve, Kriging) else None
-    independent = _independent_errors(fit, curve) if kriging and curve else None
+    independent = independent_errors(fit, curve) if kriging and curve else None
+    distances = fit.curve.distances if isinstance(fit.curve, SmoothCurve) else ()
     rows = slice(None, None, -(-fit.data.n // MOST_POINTS))
     data = fit.data.map(lambda array: array[:, rows])
     return [
@@ -67,15 +65,15 @@ def pictures(batch: FitRows, members: Indices, badness: Array) -> list[Picture]:
             flagged=np.any([points[i, rows] for points in flagged], axis=0),
             robust_weights=None if weights is None else weights[i, rows].copy(),
             independent_errors=None if independent is None else independent[i],
-            minimum=_exact_minimum(curve, i) if curve else None,
+            minimum=exact_minimum(curve, i) if curve else None,
             correlogram=kriging.correlogram(i) if kriging else None,
-            distance=_distance(fit, i),
+            distance=distances[i] if distances else None,
         )
         for i in members
     ]
 
 
-def _independent_errors(fit: Fit, curve: Parametric) -> Array | None:
+def independent_errors(fit: Fit, curve: Parametric) -> Array | None:
     """The standard errors that the error bars alone would give."""
     if curve.linearised.stack.coupled:
         return None
@@ -85,19 +83,12 @@ def _independent_errors(fit: Fit, curve: Parametric) -> Array | None:
     return covariance.std(curve.model.transform.mT)
 
 
-def _exact_minimum(curve: Parametric, member: int) -> ExactMinimum | None:
+def exact_minimum(curve: Parametric, member: int) -> ExactMinimum | None:
     if curve.solution.aim is None:
         return None
     best = Point.of(curve.objective.take(np.array([member])), curve.solution.aim[[member]])
     strengths = np.linalg.svdvals(np.nan_to_num(r_factor(best.jacobian), posinf=0, neginf=0))[0]
     return ExactMinimum(best.beta[0], float(best.cost[0]), float(strengths[0] / strengths[-1]))
-
-
-def _distance(fit: Fit, member: int) -> LearnedDistance | None:
-    smooth = fit.curve.smooth if isinstance(fit.curve, SmoothCurve) else None
-    if not isinstance(smooth, Surface) or smooth.planes:
-        return None
-    return LearnedDistance(smooth.relevance[member], smooth.directions[member])
 
 
 def _grids(data: Dataset, size: int) -> dict[str, Columns]:

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
+from tests.solvers.solutions import formula_problem, scatter
 
 from regpipe.objective.noise import Dense, Independent
 from regpipe.solvers.local.lm import levenberg_marquardt
+from regpipe.solvers.search import Search
 from regpipe.solvers.solution import Stop
-from regpipe.solvers.search import find_minimum
-from tests.solvers.solutions import formula_problem, scatter
 
 X = np.linspace(0, 10, 101)
 PEAK = "A*exp(-(x - m)^2/(2*w^2)) + c"
@@ -17,7 +17,7 @@ def bump(centre, width=0.3, x=X):
 
 
 def found(problem, search=True, **start):
-    return find_minimum(problem, start, search, seed=1)
+    return Search(problem, seed=1).minimum(start, search)
 
 
 def assert_as_from(truth, problem, solution):
@@ -49,7 +49,7 @@ def simulated(text, truth, x=X, size=0.02):
 def test_the_natural_branch_is_returned_with_no_rival(text, truth):
     problem = simulated(text, truth)
     for seed in (1, 2, 3):
-        solution = find_minimum(problem, {}, True, seed)
+        solution = Search(problem, seed).minimum({})
         assert_as_from(truth, problem, solution)
         assert np.isnan(solution.rival).all()
 
@@ -143,7 +143,7 @@ def test_uneven_points_show_a_wave_shorter_than_their_spacing():
 def test_an_even_grid_written_with_few_digits_gives_the_lowest_alias(decimals):
     problem = simulated(WAVE, [2, 7, 1], np.linspace(0, 10, 60).round(decimals), size=0.3)
     for seed in range(5):
-        solution = find_minimum(problem, {}, True, seed)
+        solution = Search(problem, seed).minimum({})
         assert_as_from([2, 7, 1], problem, solution)
         assert np.isnan(solution.rival).all()
 

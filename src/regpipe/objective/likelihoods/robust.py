@@ -187,7 +187,9 @@ class Quantile(Robust):
         spare = np.where(at.dof > 0, 1.0, np.nan)
         dof = np.minimum(at.dof, np.maximum(2 * half * at.dof, 1))
         variance = q * (1 - q)
-        return Scatter(scale * spare, dof, np.sqrt(variance) * sparsity * spare, variance * sparsity)
+        return Scatter(
+            scale * spare, dof, np.sqrt(variance) * sparsity * spare, variance * sparsity
+        )
 
     def own_results(self, curve: ParametricCurve, scale: Array, level: float) -> OwnResults:
         n, q = curve.observed.n, self.level

@@ -10,9 +10,9 @@ import numpy as np
 from regpipe.batches import blocks
 from regpipe.objective.terms import Objective
 from regpipe.results import SolverPath
-from regpipe.solvers.solution import Solution, Stop
-from regpipe.solvers.local.quadratic import Form, NormalEquations, Orthogonal
 from regpipe.solvers.iteration import EPSILON, RUNNING
+from regpipe.solvers.local.quadratic import Form, NormalEquations, Orthogonal
+from regpipe.solvers.solution import Solution, Stop
 from regpipe.types import Array, Flags, Indices
 
 CHUNK = 16_000  # values evaluated at once, so that the model's temporaries stay in the cache
@@ -189,7 +189,9 @@ class _Run:
         state.distance = np.where(close, distance, np.inf)
         return stop
 
-    def attempt(self, state: _Running, form: Form, step: Array, gain: Array, rounding: Array) -> None:
+    def attempt(
+        self, state: _Running, form: Form, step: Array, gain: Array, rounding: Array
+    ) -> None:
         """Try a step, keep it where it helps, and set the damping by how well it was foreseen."""
         trial = self.clipped(state.beta + step)
         step = trial - state.beta

@@ -14,8 +14,8 @@ import numpy as np
 
 from regpipe.expressions.evaluate import evaluate
 from regpipe.models.linear import Linear, Polynomial
-from regpipe.qr import invert
 from regpipe.objective.observed import Observed
+from regpipe.qr import invert
 from regpipe.types import Array, Columns
 
 Pair = tuple[Array, Array]

@@ -6,9 +6,9 @@ import numpy as np
 
 from regpipe.batches import blocks
 from regpipe.objective.basis import Basis
-from regpipe.solvers.solution import Stop
 from regpipe.solvers.quantile.interior import interior_point
 from regpipe.solvers.quantile.simplex import best_vertex
+from regpipe.solvers.solution import Stop
 from regpipe.types import Array, Indices
 
 _CHUNK = 60_000  # cells of small problems that are solved together, within the cache
@@ -73,7 +73,9 @@ def _constraints(basis: Basis, box: tuple[Array, Array] | None) -> _Constraints:
     return _Constraints(np.concatenate(rows, axis=2), np.concatenate(targets, axis=1), pull)
 
 
-def _solve(columns: Array, y: Array, quantile: float, constraints: _Constraints, start: Array | None) -> Vertex:
+def _solve(
+    columns: Array, y: Array, quantile: float, constraints: _Constraints, start: Array | None
+) -> Vertex:
     if start is None:
         start = np.matvec(columns, y)
         if columns.shape[1] > _MOST_FOR_PIVOTS:
@@ -81,7 +83,9 @@ def _solve(columns: Array, y: Array, quantile: float, constraints: _Constraints,
     return _within(columns, y, (quantile - 0.5) * columns.sum(axis=2), constraints, start)
 
 
-def _within(columns: Array, y: Array, pull: Array, constraints: _Constraints, start: Array) -> Vertex:
+def _within(
+    columns: Array, y: Array, pull: Array, constraints: _Constraints, start: Array
+) -> Vertex:
     if constraints.y.size:
         columns = np.concatenate([columns, constraints.columns], axis=2)
         y = np.concatenate([y, constraints.y], axis=1)
@@ -89,7 +93,12 @@ def _within(columns: Array, y: Array, pull: Array, constraints: _Constraints, st
 
 
 def _solve_long(
-    leverage: Array, columns: Array, y: Array, quantile: float, constraints: _Constraints, start: Array | None
+    leverage: Array,
+    columns: Array,
+    y: Array,
+    quantile: float,
+    constraints: _Constraints,
+    start: Array | None,
 ) -> Vertex:
     """Portnoy and Koenker's preprocessing, for one member.
 

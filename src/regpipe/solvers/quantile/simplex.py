@@ -6,8 +6,8 @@ Each pivot frees one of them and follows that edge to its lowest point, a weight
 
 import numpy as np
 
-from regpipe.solvers.solution import Stop
 from regpipe.objective.robust_scale import typical
+from regpipe.solvers.solution import Stop
 from regpipe.types import Array, Indices
 
 _JITTER = 1e-10  # of the residuals; it parts ties, on which pivots could go round in circles

@@ -13,9 +13,9 @@ import numpy as np
 
 from regpipe.expressions.differentiate import differentiate
 from regpipe.expressions.nodes import ONE, Call, Name, Node, names, substitute
-from regpipe.solvers.search.start_rules import plan
-from regpipe.solvers.search.projection import Projected
 from regpipe.solvers.search.criteria import negligible, variance
+from regpipe.solvers.search.projection import Projected
+from regpipe.solvers.search.start_rules import plan
 from regpipe.solvers.search.structure import Structure
 from regpipe.types import Array, Flags
 

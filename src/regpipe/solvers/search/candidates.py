@@ -11,9 +11,9 @@ import numpy as np
 
 from regpipe.expressions.evaluate import evaluate
 from regpipe.expressions.nodes import Node
-from regpipe.solvers.search.start_rules import RESPONSE, SIGN, TARGET, StartRule, Kind, plan
 from regpipe.solvers.search.projection import Projected
 from regpipe.solvers.search.spectrum import strongest_turns
+from regpipe.solvers.search.start_rules import RESPONSE, SIGN, TARGET, Kind, StartRule, plan
 from regpipe.types import Array, Indices
 
 _PROBES = 12
@@ -139,7 +139,7 @@ class Candidates:
         return {name: np.take_along_axis(c, rows, 1)[..., None] for name, c in self.data.items()}
 
     def confine(self, values: Array, place: int) -> Array:
-        """Bring values inside their bounds. Bounds on both sides say in themselves where to look."""
+        """Bring values inside their bounds. Bounds on both sides also say where to look."""
         bounds, count = self.problem.parameters, values.shape[1]
         low, high = bounds.lower[place], bounds.upper[place]
         if np.isinf(low) and np.isinf(high):

@@ -7,11 +7,11 @@ import numpy as np
 from regpipe.batches import portions
 from regpipe.seeds import stream
 from regpipe.solvers.local.lm import levenberg_marquardt
-from regpipe.solvers.solution import Stop
 from regpipe.solvers.search.candidates import Candidates
+from regpipe.solvers.search.criteria import negligible, patternless, settled, variance
 from regpipe.solvers.search.projection import Projected
-from regpipe.solvers.search.criteria import patternless, negligible, settled, variance
 from regpipe.solvers.search.thinning import spread_rows, thinned
+from regpipe.solvers.solution import Stop
 from regpipe.types import Array, Flags, Indices
 
 KEPT = 4  # minima for each member

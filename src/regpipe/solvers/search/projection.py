@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe.batches import blocks
-from regpipe.solvers.local.lm import CHUNK
 from regpipe.objective.noise import Noise
 from regpipe.objective.observed import Observed
 from regpipe.objective.parameters import Parameters
 from regpipe.qr import SINGULAR, gram_schmidt
+from regpipe.solvers.local.lm import CHUNK
 from regpipe.solvers.search.structure import Structure
 from regpipe.types import Array, Indices
 

@@ -53,7 +53,9 @@ def plan(structure: Structure, wanted: tuple[str, ...]) -> tuple[tuple[StartRule
             if name in wanted and (certain or all(rule.parameter != name for rule in rules)):
                 uses = sum(Name(name) in children(node) for node in structure.contents)
                 rank = (7 if certain else 9) + 1 / (1 + uses)
-                rules.append(StartRule(name, Kind.SIZE, _either_sign(Name(TARGET)), size, rank, 0.15))
+                rules.append(
+                    StartRule(name, Kind.SIZE, _either_sign(Name(TARGET)), size, rank, 0.15)
+                )
         chosen = min(rules, key=lambda rule: rule.rank).parameter
         steps.append(tuple(dict.fromkeys(rule for rule in rules if rule.parameter == chosen)))
         wanted = tuple(name for name in wanted if name != chosen)

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,9 @@ import pytest
 from scipy.special import stdtrit
 
 from regpipe.config.schema import FitSpec
-from regpipe.fitting.task import Task, run
+from regpipe.fitting.run import run
+from regpipe.fitting.task import Task
+from regpipe.inference.prediction import Predictor
 from regpipe.models.build import build_model
 from regpipe.types import Dataset
 
@@ -45,12 +48,25 @@ def fit(data, model, method="ols", **keys):
     return run(data, task_for(data, model, method, **keys))
 
 
+def refit(data, task, start):
+    return run(data, replace(task, refit=True), start)
+
+
+def scatter(result, x, values):
+    """Of a new measurement."""
+    return Predictor(result).scatter(x, values)
+
+
+def point_weights(result):
+    return result.likelihood.point_weights(result.parametric, result.scale)
+
+
 def values(result):
-    return result.estimate.reported[0]
+    return result.parametric.reported[0]
 
 
 def errors(result):
-    return result.estimate.errors[0]
+    return result.parametric.errors[0]
 
 
 def is_ok(result):
@@ -59,9 +75,9 @@ def is_ok(result):
 
 def coverage(result, truth):
     """How often each parameter's 95% Wald interval holds the truth."""
-    dof = result.dof[:, None] if result.estimate.dof is None else result.estimate.dof
-    reach = stdtrit(dof, 0.975) * result.estimate.errors
-    return (np.abs(result.estimate.reported - truth) <= reach).mean(axis=0)
+    dof = result.dof[:, None] if result.parametric.dof is None else result.parametric.dof
+    reach = stdtrit(dof, 0.975) * result.parametric.errors
+    return (np.abs(result.parametric.reported - truth) <= reach).mean(axis=0)
 
 
 def columns(matrix):

@@ -4,8 +4,9 @@ from numpy.testing import assert_allclose
 from scipy.optimize import least_squares
 from scipy.stats import chi2, f
 
-from regpipe.methods.shared import fit_shared
-from tests.methods.arrays import dataset, errors, fit, is_ok, task_for, values
+import regpipe
+from regpipe.fitting.shared import fit_shared
+from tests.fitting.arrays import dataset, errors, fit, is_ok, task_for, values
 
 DECAY = "A*exp(-x/tau) + c", lambda x, a, tau, c: a * np.exp(-x / tau) + c, [5, 2, 1]
 LINE = "a + b*x", lambda x, a, b: a + b * x, [3, 2]
@@ -53,7 +54,7 @@ def share(batches, model, shared, method="ols", **keys):
 
 
 def reported(fits):
-    return np.concatenate([one.estimate.reported for one in fits])
+    return np.concatenate([one.parametric.reported for one in fits])
 
 
 @pytest.mark.parametrize("method", ["ols", "wls", "percentage"])
@@ -76,7 +77,7 @@ def test_equals_the_stacked_problem(case, shared, sizes, method):
     fits = share(batches, case[0], shared, method)
     assert all(is_ok(one) for one in fits)
     assert_allclose(reported(fits), expected, rtol=1e-7)
-    roots = np.concatenate([one.estimate.covariance.root for one in fits])
+    roots = np.concatenate([one.parametric.covariance.root for one in fits])
     assert_allclose(roots @ roots.mT, covariance * (1 if method == "wls" else cost / dof), 1e-5)
     assert fits[0].dof[0] == (np.inf if method == "wls" else dof)
     points = sum(data.y.size for data in batches)
@@ -102,7 +103,7 @@ def test_correlated_errors():
     whitener = np.linalg.inv(np.linalg.cholesky(covariance))
     expected, spread, *_ = stacked(DECAY[1], [0, 1, 0], batches, truths, lambda r, y: whitener @ r)
     (result,) = share(batches, DECAY[0], [0, 1, 0], "gls")
-    assert_allclose(result.estimate.reported, expected, rtol=1e-7)
+    assert_allclose(result.parametric.reported, expected, rtol=1e-7)
     assert_allclose(errors(result), np.sqrt(np.diag(spread[0])), rtol=1e-5)
 
 
@@ -112,7 +113,7 @@ def test_bounds(name, place, floor):
     lower = np.where(np.arange(3) == place, floor, -np.inf)
     expected = stacked(DECAY[1], [0, 1, 0], batches, truths, lambda r, y: r, lower)[0]
     (result,) = share(batches, DECAY[0], [0, 1, 0], bounds={name: (floor, None)})
-    assert_allclose(result.estimate.reported, expected, rtol=1e-6)
+    assert_allclose(result.parametric.reported, expected, rtol=1e-6)
     assert sorted(result.doubts) == np.flatnonzero(expected[:, place] < floor + 1e-7).tolist()
 
 
@@ -123,11 +124,11 @@ def test_the_test_of_sharing(method):
     apart = (fit(batches[0], DECAY[0], method).residuals ** 2).sum()
     added = (result.residuals**2).sum() - apart
     expected = chi2.sf(added, 5) if method == "wls" else f.sf(added / 5 / (apart / 72), 5, 72)
-    assert_allclose(result.details["sharing_p"], expected, rtol=1e-6)
+    assert_allclose(result.sharing.p_value, expected, rtol=1e-6)
     (wrong,) = share(batches, DECAY[0], [0, 1, 1], method)
-    assert wrong.details["sharing_p"][0] < 1e-6
+    assert wrong.sharing.p_value < 1e-6
     alone = share([batches[0].take(slice(1))], DECAY[0], [0, 1, 0], method)[0]
-    assert np.isnan(alone.details["sharing_p"]).all()
+    assert np.isnan(alone.sharing.p_value)
 
 
 @pytest.mark.parametrize(
@@ -135,19 +136,26 @@ def test_the_test_of_sharing(method):
     [
         ("a + b*ln(x)", "ols", "no finite value"),
         ("a + ln(x)/b", "ols", "no finite value"),
-        ("a + b*x", "percentage", "The response is 0 on line 5"),
+        ("a + b*x", "percentage", "The response is 0 on row 20"),
     ],
 )
 def test_a_group_that_fails_stops_no_other(model, method, said):
     (data,), _ = simulate(LINE, [0, 1], {8: 4})
     data.x["x"][2, 3], data.y[2, 3] = -1, 0
-    (result,) = share([data], model, [0, 1], method)
-    (others,) = share([data.take(np.array([0, 1, 3]))], model, [0, 1], method)
-    assert list(result.failures) == [2]
-    assert said in result.failures[2]
-    assert_allclose(result.estimate.reported[[0, 1, 3]], others.estimate.reported, rtol=1e-8)
-    assert_allclose(errors(result), errors(others), rtol=1e-6)
-    assert list(share([data.take(np.array([2]))], model, [0, 1], method)[0].failures) == [0]
+
+    def fitted(groups):
+        frame = {"x": data.x["x"][groups].ravel(), "y": data.y[groups].ravel()}
+        frame["g"] = np.repeat(groups, data.n)
+        return regpipe.fit(
+            frame, x="x", y="y", group_by="g", model=model, method=method, shared="b"
+        )
+
+    result, others = fitted([0, 1, 2, 3]), fitted([0, 1, 3])
+    assert result.statistics["status"].tolist() == ["ok", "ok", "failed", "ok"]
+    assert said in result.statistics["message"][2]
+    assert_allclose(result.coefficients["estimate"], others.coefficients["estimate"], rtol=1e-8)
+    assert_allclose(result.coefficients["std_error"], others.coefficients["std_error"], rtol=1e-6)
+    assert fitted([2]).statistics["status"].tolist() == ["failed"]
 
 
 def test_a_shared_parameter_that_the_others_absorb_is_undetermined():
@@ -161,14 +169,14 @@ def test_data_without_noise():
     x, slopes = np.linspace(0, 10, 20), np.array([[2.1], [3.7], [5.3]])
     (result,) = share([dataset(x, slopes * x)], "line", [1, 0])
     assert is_ok(result)
-    assert_allclose(result.estimate.reported, slopes * [0, 1], atol=1e-12)
-    assert np.isnan(result.details["sharing_p"]).all()
+    assert_allclose(result.parametric.reported, slopes * [0, 1], atol=1e-12)
+    assert np.isnan(result.sharing.p_value)
 
 
 def test_many_groups_cover_their_truth():
     batches, truths = simulate(DECAY, [0, 1, 0], {10: 2000})
     (result,) = share(batches, DECAY[0], [0, 1, 0])
-    scores = np.abs(result.estimate.reported - truths) / result.estimate.errors
+    scores = np.abs(result.parametric.reported - truths) / result.parametric.errors
     assert is_ok(result)
     assert scores[0, 1] < 3
     assert_allclose((scores[:, [0, 2]] < 1.96).mean(axis=0), 0.95, atol=0.02)

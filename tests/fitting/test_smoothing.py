@@ -5,7 +5,7 @@ import pytest
 from regpipe import limits
 from regpipe.config.schema import FitSpec
 from regpipe.errors import InputError, TooFewPointsError
-from regpipe.methods import smoothing
+from regpipe.fitting import smoothing
 from regpipe.fitting.task import Task
 from regpipe.types import Dataset
 
@@ -59,7 +59,7 @@ def test_metric_finds_two_useful_predictors_among_ten():
     kernels = (np.exp(-distances / (2 * width**2)) for width in np.geomspace(0.3, 3, 12))
     best_plain = min(rms(kernel @ y[:500] / kernel.sum(axis=1) - y[500:]) for kernel in kernels)
     assert rms(learned.curve.values(columns(x[:, 500:]))[0] - y[500:]) < best_plain / 2
-    assert learned.details["relevance"][0, :2].sum() > 0.98
+    assert learned.curve.distances[0].relevance[:2].sum() > 0.98
     assert rms(learned.residuals) > 0.07
 
 
@@ -67,7 +67,7 @@ def test_metric_finds_an_oblique_direction():
     rng = np.random.default_rng(0)
     x, axis = rng.normal(size=(5, 300)), np.array([0.8, -0.6, 0, 0, 0])
     learned = fit("metric", x, np.sin(2 * axis @ x) + 0.2 * rng.normal(size=300))
-    first, second = learned.details["directions"][0, :2]
+    first, second = learned.curve.distances[0].directions[:2]
     assert first @ axis / np.linalg.norm(first) > 0.99
     assert np.linalg.norm(second) < 0.15 * np.linalg.norm(first)
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from regpipe.diagnostics.correlation import correlations
 from regpipe.config.check import dataset_from_keys
 from regpipe.data.load import from_frame
+from regpipe.diagnostics.correlation import correlations
 
 
 def correlate(x, y):

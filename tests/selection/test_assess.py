@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regpipe.tables.assess import assess
-from regpipe.tables.conclude import conclude
 from regpipe.config.check import dataset_from_keys
 from regpipe.config.fits import fits_of
 from regpipe.config.schema import DatasetSpec, Settings
 from regpipe.data.load import from_frame, load
+from regpipe.tables.assess import assess
+from regpipe.tables.conclude import conclude
 
 
 def analyse(measurements, spec, shards=1):

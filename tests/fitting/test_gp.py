@@ -10,11 +10,14 @@ from scipy import optimize, stats
 
 from regpipe.config.schema import FitSpec
 from regpipe.errors import InputError, TooFewPointsError
+from regpipe.fitting.run import run
+from regpipe.fitting.task import Task
 from regpipe.kernels import correlation
 from regpipe.limits import DENSE_ROWS
-from regpipe.fitting.task import Task, run
 from regpipe.models.build import build_model
+from regpipe.tables.pictures import independent_errors
 from regpipe.types import Dataset
+from tests.fitting.arrays import refit, scatter
 
 KERNELS = ("exponential", "gaussian", "matern32")
 
@@ -71,8 +74,8 @@ def assert_is_maximum(fit, matrix_of, design, y):
     loglik, beta, covariance = dense(matrix_of(*found), design, y)
     assert not fit.doubts
     assert fit.loglik[0] == pytest.approx(loglik, abs=1e-6)
-    assert fit.estimate.reported[0] == pytest.approx(beta, rel=1e-6)
-    assert fit.estimate.errors[0] == pytest.approx(np.sqrt(covariance.diagonal()), rel=1e-6)
+    assert fit.parametric.reported[0] == pytest.approx(beta, rel=1e-6)
+    assert fit.parametric.errors[0] == pytest.approx(np.sqrt(covariance.diagonal()), rel=1e-6)
     for change in 1 + 2e-3 * np.concatenate([np.eye(len(found)), -np.eye(len(found))]):
         assert dense(matrix_of(*found * change), design, y)[0] < loglik + 1e-8
 
@@ -99,9 +102,9 @@ def test_lake_huron_agrees_with_nlme(reference, name):
     assert fit.noise_parameters == 2 + nugget
     assert extras(fit) == pytest.approx(sizes[: 2 + nugget], rel=2e-5)
     assert fit.loglik[0] == pytest.approx(expected["loglik"], abs=1e-7)
-    assert fit.estimate.reported[0] == pytest.approx([*expected["values"].values()], rel=2e-5)
+    assert fit.parametric.reported[0] == pytest.approx([*expected["values"].values()], rel=2e-5)
     errors = [*expected["standard_errors"].values()]
-    assert fit.estimate.errors[0] == pytest.approx(errors, rel=2e-5)
+    assert fit.parametric.errors[0] == pytest.approx(errors, rel=2e-5)
 
 
 def test_a_length_far_from_one_is_found(reference):
@@ -134,7 +137,7 @@ def test_the_fit_and_its_curve_agree_with_dense_algebra(kernel, n, length):
     values = fit.curve.values({"x": at[None]})
     assert values[0] == pytest.approx(new @ beta + weights @ (y - design @ beta), abs=1e-7)
     assert fit.curve.std({"x": at[None]})[0] == pytest.approx(np.sqrt(variance), rel=1e-6)
-    assert fit.scatter({"x": at[None]}, values) == pytest.approx(noise)
+    assert scatter(fit, {"x": at[None]}, values) == pytest.approx(noise)
     roots = fit.noise.colour(np.eye(n)[None])[0]
     assert np.abs(roots.T @ roots - matrix).max() < 1e-9
 
@@ -160,7 +163,7 @@ def test_error_bars_are_the_white_noise(kind):
 
     assert_is_maximum(fit, matrix_of, np.vander(x, 2, increasing=True), y)
     expected = np.sqrt(white([*extras(fit), 0][2]).diagonal())
-    assert fit.scatter(data.x, data.y)[0, 4:-4] == pytest.approx(expected[4:-4])
+    assert scatter(fit, data.x, data.y)[0, 4:-4] == pytest.approx(expected[4:-4])
 
 
 def test_each_numeric_predictor_has_its_length_and_a_categorical_one_has_none():
@@ -177,7 +180,7 @@ def test_each_numeric_predictor_has_its_length_and_a_categorical_one_has_none():
     assert list(fit.extras) == ["gp_amplitude", "gp_length[u]", "gp_length[v]", "gp_noise"]
     assert_is_maximum(fit, matrix_of, np.column_stack([np.ones(120), u, v, batch]), y)
     assert np.std(fit.curve.values(data.x) - y) < 0.2
-    assert np.isfinite(fit.details["lag_fitted"]).all()
+    assert np.isfinite(fit.curve.correlogram(0).fitted).all()
 
 
 def test_many_predictors_share_one_standardised_length():
@@ -205,7 +208,7 @@ def test_a_nonlinear_mean_reaches_the_joint_maximum(longest):
     limits = [(1, 9), bounds["tau"], (0.05, 3), (0.05, 5), (0.01, 1)]
     peer = optimize.minimize(cost, [5, 2, 0.2, 0.4, 0.06], bounds=limits, tol=1e-13)
     assert fit.loglik[0] == pytest.approx(-peer.fun, abs=1e-6)
-    assert [*fit.estimate.reported[0], *extras(fit)] == pytest.approx(peer.x, rel=1e-3)
+    assert [*fit.parametric.reported[0], *extras(fit)] == pytest.approx(peer.x, rel=1e-3)
     assert ("bound of tau" in fit.doubts.get(0, "")) == (longest is not None)
 
 
@@ -230,7 +233,7 @@ def test_units_origin_and_row_order_do_not_matter(kernel, across, up):
     assert np.divide(extras(other), [up, across, up]) == pytest.approx(extras(plain), rel=1e-6)
     assert other.curve.values(moved) / up == pytest.approx(plain.curve.values({"x": at}), abs=1e-6)
     assert other.curve.std(moved) / up == pytest.approx(plain.curve.std({"x": at}), rel=1e-6)
-    assert other.estimate.dof[0, 1] == pytest.approx(plain.estimate.dof[0, 1], rel=1e-4)
+    assert other.parametric.dof[0, 1] == pytest.approx(plain.parametric.dof[0, 1], rel=1e-4)
 
 
 def test_members_are_fitted_apart_and_a_bad_one_fails_alone():
@@ -242,14 +245,14 @@ def test_members_are_fitted_apart_and_a_bad_one_fails_alone():
     assert "one place" in fit.failures[2]
     at = {"x": np.array([[1.0, 5.0]])}
     assert fit.curve.values(at)[3] == pytest.approx(alone.curve.values(at)[0])
-    assert fit.details["lag"][3] == pytest.approx(alone.details["lag"][0])
+    assert fit.curve.correlogram(3).lag == pytest.approx(alone.curve.correlogram(0).lag)
 
 
 def test_a_refit_gives_the_same_curve():
     x, errors = series("matern32")
     data = dataset(x, 5 * np.exp(-x / 3) + 0.2 * errors)
     task = task_for(data, "A*exp(-x/tau)")
-    full, again = run(data, task), run(data, task.again(np.array([[4.0, 2.0]])))
+    full, again = run(data, task), refit(data, task, np.array([[4.0, 2.0]]))
     assert again.curve.values(data.x) == pytest.approx(full.curve.values(data.x), abs=1e-3)
 
 
@@ -260,8 +263,8 @@ def test_errors_with_no_correlation_give_least_squares():
     assert not fit.doubts
     assert fit.extras["gp_amplitude"].estimate == 0
     assert fit.extras["gp_length"].std_error == np.inf
-    assert fit.estimate.errors[0] == pytest.approx([line.intercept_stderr, line.stderr])
-    assert fit.estimate.dof == pytest.approx(38)
+    assert fit.parametric.errors[0] == pytest.approx([line.intercept_stderr, line.stderr])
+    assert fit.parametric.dof == pytest.approx(38)
 
 
 def test_a_nugget_that_is_not_needed_is_zero(reference):
@@ -326,17 +329,18 @@ def test_a_long_series_recovers_its_kernel(kernel):
     for extra, truth in zip(fit.extras.values(), (1, 5, 0.5), strict=True):
         assert abs(extra.estimate[0] - truth) < 3.5 * extra.std_error[0] < 0.15 * truth
     assert abs(np.corrcoef(fit.residuals[0, 1:], fit.residuals[0, :-1])[0, 1]) < 0.03
-    details = fit.details
-    assert np.nanmax(np.abs(details["lag_observed"] - details["lag_fitted"])) < 0.25
+    lags = fit.curve.correlogram(0)
+    assert np.nanmax(np.abs(lags.observed - lags.fitted)) < 0.25
     line = stats.linregress(x, y)
-    assert details["independent_errors"][0] == pytest.approx([line.intercept_stderr, line.stderr])
+    errors = independent_errors(fit, fit.parametric)[0]
+    assert errors == pytest.approx([line.intercept_stderr, line.stderr])
 
 
 @pytest.mark.parametrize(("kernel", "length"), list(zip(KERNELS, (1.0, 0.2, 0.5), strict=True)))
 def test_intervals_cover(kernel, length):
     x, errors = series(kernel, 80, length, batch=200)
     fit = fitted(dataset(x, 1 + 2 * x + errors), kernel=kernel)
-    estimate, noise = fit.estimate, fit.extras["gp_noise"]
+    estimate, noise = fit.parametric, fit.extras["gp_noise"]
     reach = stats.t.ppf(0.975, estimate.dof) * estimate.errors
     assert 0.9 <= np.mean(np.abs(estimate.reported - [1, 2]) < reach) <= 0.98
     assert np.mean((noise.lower < 0.3) & (noise.upper > 0.3)) > 0.88

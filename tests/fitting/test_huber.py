@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import least_squares
 
-from tests.methods.arrays import (
+from tests.fitting.arrays import (
     columns,
     coverage,
     dataset,
@@ -11,6 +11,7 @@ from tests.methods.arrays import (
     fit,
     is_ok,
     numbers_from_r,
+    point_weights,
     values,
 )
 
@@ -53,7 +54,7 @@ def test_nonlinear_fit_minimises_the_loss_at_its_own_scale(ceiling):
     assert_allclose(values(result), best.x, rtol=1e-6)
     assert_allclose(result.scale, np.median(np.abs(best.fun)) / 0.6745, rtol=1e-5)
     weights = np.minimum(1.345 * result.scale / np.abs(best.fun), 1)
-    assert_allclose(result.details["robust_weights"][0], weights, rtol=1e-5)
+    assert_allclose(point_weights(result)[0], weights, rtol=1e-5)
 
 
 @pytest.mark.parametrize("outliers", [0, 0.1])
@@ -80,4 +81,4 @@ def test_the_size_of_the_outliers_does_not_matter():
     y[:, 2::5] = [[50], [1e15]]
     result = fit(dataset(x, y), "line", "huber")
     assert is_ok(result)
-    assert_allclose(*result.estimate.reported, rtol=1e-8)
+    assert_allclose(*result.parametric.reported, rtol=1e-8)

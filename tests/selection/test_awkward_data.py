@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regpipe.tables.assess import assess
-from regpipe.tables.conclude import conclude
 from regpipe.config.check import dataset_from_keys
 from regpipe.config.schema import Settings
 from regpipe.data.load import from_frame
 from regpipe.figures.draw import draw
+from regpipe.tables.assess import assess
+from regpipe.tables.conclude import conclude
 
 DECAY = "A*exp(-x/tau) + c"
 FITS = {

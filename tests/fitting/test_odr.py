@@ -4,8 +4,18 @@ from numpy.testing import assert_allclose
 from scipy.optimize import least_squares
 
 from regpipe.errors import InputError
-from regpipe.fitting.task import run
-from tests.methods.arrays import classic, coverage, dataset, errors, fit, is_ok, task_for, values
+from regpipe.fitting.run import run
+from tests.fitting.arrays import (
+    classic,
+    coverage,
+    dataset,
+    errors,
+    fit,
+    is_ok,
+    refit,
+    task_for,
+    values,
+)
 
 
 @pytest.mark.parametrize("solver", ["auto", "lm", "newton", "gd"])
@@ -122,6 +132,6 @@ def test_refit_returns_to_the_minimum(model):
     x = np.linspace(1, 10, 20)
     data = dataset(x, np.exp(x / 4) + np.random.default_rng(6).normal(0, 0.3, (3, 20)), 0.2, 0.2)
     task = task_for(data, model, "odr")
-    first = run(data, task).estimate
-    again = run(data, task.again(1.05 * first.reported)).estimate
+    first = run(data, task).parametric
+    again = refit(data, task, 1.05 * first.reported).parametric
     assert (np.abs(again.reported - first.reported) < 0.01 * first.errors).all()

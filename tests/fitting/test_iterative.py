@@ -3,8 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import least_squares, lsq_linear
 
-from regpipe.fitting.task import run
-from tests.methods.arrays import columns, dataset, errors, fit, is_ok, task_for, values
+from regpipe.fitting.run import run
+from regpipe.tables.pictures import exact_minimum
+from tests.fitting.arrays import columns, dataset, errors, fit, is_ok, refit, task_for, values
 
 SOLVERS = ["lm", "newton", "gd", "sgd"]
 TERMS = ("1", "x", "x^2", "exp(x)", "exp(2*x)")
@@ -34,27 +35,27 @@ def assert_there(result, solver, expected, standard_errors):
 @pytest.mark.parametrize("more", [{}, {"precondition": False}])
 def test_classic_experiment_stops_short_after_180_steps(more):
     result = fit(experiment(), TERMS, **CLASSIC, **more)
-    solution = result.estimate.solution
+    solution = result.parametric.solution
     assert solution.iterations[0] == 180
     assert_allclose(values(result), [0.769, 0.240, 0.060, 1.033, 1.270], atol=5e-4)
     assert "stopped short" in result.doubts[0]
-    assert_allclose(result.details["exact_beta"], 1, rtol=1e-9)
-    assert_allclose(result.details["condition"], 2.1e4, rtol=0.03)
-    assert_allclose(solution.trace.steps, np.arange(181))
-    assert not solution.trace.beta[0].any()
-    assert_allclose(solution.trace.cost[-1], (result.residuals**2).sum() / 2)
+    assert_allclose(exact_minimum(result.parametric, 0).beta, 1, rtol=1e-9)
+    assert_allclose(exact_minimum(result.parametric, 0).condition, 2.1e4, rtol=0.03)
+    assert_allclose(solution.path.steps, np.arange(181))
+    assert not solution.path.beta[0].any()
+    assert_allclose(solution.path.cost[-1], (result.residuals**2).sum() / 2)
 
 
 def test_classic_experiment_with_noise_and_its_refits():
     data = experiment(0.1, batch=200)
     task = task_for(data, TERMS, **CLASSIC)
     result = run(data, task)
-    steps = result.estimate.solution.iterations
+    steps = result.parametric.solution.iterations
     assert ((steps >= 170) & (steps <= 194)).mean() > 0.8
     assert len(result.doubts) == 200
     assert "standard errors away" in result.doubts[0]
-    again = run(data, task.again(np.ones((200, 5))))
-    assert_allclose(again.estimate.reported, result.estimate.reported)
+    again = refit(data, task, np.ones((200, 5)))
+    assert_allclose(again.parametric.reported, result.parametric.reported)
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
@@ -66,10 +67,10 @@ def test_linear_model_in_any_units(solver, unit):
     data = dataset(columns((x + np.array([0, 50, 0, 1e4])) * [1e-6, 1, 1e6, unit]), y)
     direct, result = fit(data, "linear"), fit(data, "linear", solver=solver)
     assert_there(result, solver, values(direct), errors(direct))
-    solution = result.estimate.solution
+    solution = result.parametric.solution
     assert solution.solver == solver
-    assert not solution.trace.beta[0].any()
-    assert_allclose(solution.trace.beta[-1], values(result))
+    assert not solution.path.beta[0].any()
+    assert_allclose(solution.path.beta[-1], values(result))
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
@@ -84,7 +85,7 @@ def test_nonlinear_model_in_any_units(solver, unit, started):
     start = {"A": 1 / unit, "tau": 5 * unit, "c": 0} if started else {}
     result = fit(decay(unit), "A*exp(-x/tau) + c", solver=solver, start=start)
     assert_there(result, solver, best.x * [1 / unit, unit, 1 / unit], errors(result))
-    trace = result.estimate.solution.trace
+    trace = result.parametric.solution.path
     assert trace.cost[0] > 3 * trace.cost[-1]
 
 
@@ -94,8 +95,8 @@ def test_bounds(solver, bounds):
     x = np.linspace(-1, 2, 50)
     y = 1 + 2 * x - 0.5 * x**2 + 0.1 * np.random.default_rng(4).normal(size=50)
     result = fit(dataset(x, y), "poly(2)", solver=solver, bounds=bounds)
-    problem = result.estimate.problem
-    best = lsq_linear(np.vander(x, 3, True), y, (problem.lower, problem.upper), "bvls")
+    limits = result.parametric.observed.parameters
+    best = lsq_linear(np.vander(x, 3, True), y, (limits.lower, limits.upper), "bvls")
     assert_allclose(values(result), best.x, rtol=1e-3 if solver == "sgd" else 1e-6)
     assert "at a bound" in result.doubts[0]
     assert "short" not in result.doubts[0]
@@ -135,7 +136,7 @@ def test_data_without_noise(solver):
 def test_too_high_a_rate_fails(solver, rate, limit):
     result = fit(experiment(0.1), TERMS, solver=solver, learning_rate=rate, max_iterations=limit)
     assert "diverged" in result.failures[0]
-    assert np.isfinite(result.estimate.solution.trace.cost).all()
+    assert np.isfinite(result.parametric.solution.path.cost).all()
 
 
 def test_a_fine_tolerance_arrives():
@@ -162,7 +163,7 @@ def test_members_do_not_depend_on_their_neighbours(solver):
     together = fit(data, "A*exp(-x/tau) + c", solver=solver)
     alone = fit(data.take(np.array([3])), "A*exp(-x/tau) + c", solver=solver)
     assert is_ok(together)
-    assert_allclose(together.estimate.reported[3], values(alone), rtol=1e-6)
+    assert_allclose(together.parametric.reported[3], values(alone), rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,18 @@ from scipy.optimize import linprog, minimize
 from scipy.stats import norm
 
 from regpipe.errors import InputError
-from tests.methods.arrays import classic, columns, coverage, dataset, errors, fit, is_ok, values
+from tests.fitting.arrays import (
+    classic,
+    columns,
+    coverage,
+    dataset,
+    errors,
+    fit,
+    is_ok,
+    point_weights,
+    scatter,
+    values,
+)
 
 
 def loss(residuals, level):
@@ -71,7 +82,7 @@ def test_reaches_the_minimum_of_the_linear_programme(kind, n, p, level):
     x, y = hard_case(kind, n, p, np.random.default_rng(n))
     result = fit(dataset(columns(x), y), "linear", "quantile", quantile=level)
     assert_allclose(loss(result.residuals[0], level), least_loss(with_ones(x), y, level), rtol=1e-9)
-    assert not result.estimate.solution.stop.any()
+    assert not result.parametric.solution.stop.any()
     if kind == "collinear":
         assert "undetermined" in result.doubts[0]
         assert np.isinf(errors(result)[-1])
@@ -99,9 +110,9 @@ def test_the_size_of_an_outlier_does_not_matter(n):
     y = np.tile(1 + x + 0.1 * np.random.default_rng(2).normal(size=n), (2, 1))
     y[:, 7] = 50, 1e15
     result = fit(dataset(x, y), "line", "lad")
-    assert_allclose(*result.estimate.reported, rtol=1e-10)
-    assert_allclose(*result.estimate.errors, rtol=1e-8)
-    weights = result.details["robust_weights"][0]
+    assert_allclose(*result.parametric.reported, rtol=1e-10)
+    assert_allclose(*result.parametric.errors, rtol=1e-8)
+    weights = point_weights(result)[0]
     assert weights[7] < 0.01
     assert (weights < 1).mean() < 0.08
 
@@ -170,7 +181,7 @@ def test_nonlinear_minimum_cannot_be_lowered(level):
     y = 5 * np.exp(-x / 2) + 1 + 0.3 * np.random.default_rng(7).laplace(size=(20, 30))
     result = fit(dataset(x, y), "A*exp(-x/tau) + c", "quantile", quantile=level)
     assert is_ok(result)
-    for beta, row in zip(result.estimate.reported, y, strict=True):
+    for beta, row in zip(result.parametric.reported, y, strict=True):
 
         def cost(b, row=row):
             return loss(row - b[0] * np.exp(-x / b[1]) - b[2], level)
@@ -201,7 +212,7 @@ def test_a_far_quantile_of_few_points_is_doubtful_and_predicts_no_single_point()
     data = dataset(np.arange(20), np.random.default_rng(9).normal(size=20))
     result = fit(data, "line", "quantile", quantile=0.99)
     assert "too few lie beyond" in result.doubts[0]
-    assert np.isnan(result.scatter(data.x, result.fitted)).all()
+    assert np.isnan(scatter(result, data.x, result.fitted)).all()
 
 
 @pytest.mark.parametrize("method", ["lad", "huber"])
@@ -213,7 +224,7 @@ def test_exact_fits(method):
     assert is_ok(on_a_line)
     assert_allclose(values(on_a_line), [1, 2])
     assert (errors(on_a_line) < 1e-12).all()
-    assert (on_a_line.details["robust_weights"] == 1).all()
+    assert (point_weights(on_a_line) == 1).all()
     assert not values(fit(dataset(np.arange(9), np.zeros(9)), "line", method)).any()
 
 
