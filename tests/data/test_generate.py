@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from regpipe.config.schema import DatasetSpec
-from regpipe.data.generate import redraw, truth_at
 from regpipe.data.load import check_columns, load
+from regpipe.data.simulate.generate import redraw, truth_at
 from regpipe.errors import InputError
 from regpipe.kernels import correlation
 

@@ -32,7 +32,7 @@ def test_a_frame_loads_no_file_reader():
     code = (
         "import sys; from regpipe.data.load import DatasetSpec, from_frame;"
         "from_frame({'x': [1], 'y': [2]}, DatasetSpec(x='x', y='y'));"
-        "print({'regpipe.data.files', 'charset_normalizer', 'pyarrow.csv'} & set(sys.modules))"
+        "print({'regpipe.data.read.files', 'charset_normalizer', 'pyarrow.csv'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 

@@ -10,7 +10,7 @@ from regpipe.analysis.resampling import CELLS, refit, refits
 from regpipe.analysis.validation import mean_and_error
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec
-from regpipe.data.generate import redraw
+from regpipe.data.simulate.generate import redraw
 from regpipe.errors import InputError
 from regpipe.inference.distributions import chi2_tail, f_tail
 from regpipe.inference.fit import Fit

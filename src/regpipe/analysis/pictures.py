@@ -9,7 +9,7 @@ from scipy import special
 from regpipe.analysis.fresh import refitted_curves
 from regpipe.analysis.outcome import Outcome
 from regpipe.config.schema import DatasetSpec
-from regpipe.data.generate import truth_at
+from regpipe.data.simulate.generate import truth_at
 from regpipe.inference.distributions import critical
 from regpipe.inference.fit import Estimate, Fit
 from regpipe.models.linear import Linear

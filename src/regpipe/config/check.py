@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from regpipe.config.combinations import dataset_problems, source_problems
-from regpipe.config.problems import Problem, follows_from, validate
+from regpipe.config.problems import Mistake, follows_from, validate
 from regpipe.config.schema import DatasetSpec, Study
 from regpipe.errors import InputError
 
@@ -19,17 +19,17 @@ def dataset_from_keys(keys: Mapping[str, Any]) -> DatasetSpec:
     return dataset
 
 
-def study_from_keys(keys: Any) -> tuple[Study | None, list[Problem]]:
+def study_from_keys(keys: Any) -> tuple[Study | None, list[Mistake]]:
     """The study less its keys at fault, or None if nothing of it is left, and the problems."""
     study, refused = validate(Study, keys)
     if study is None:
         return None, refused
     found = []
     if not study.datasets and not refused:
-        found.append(Problem(("datasets",), "Name at least one dataset."))
+        found.append(Mistake(("datasets",), "Name at least one dataset."))
     for name, dataset in study.datasets.items():
         if not name.strip():
-            found.append(Problem(("datasets", name), "A dataset needs a name."))
+            found.append(Mistake(("datasets", name), "A dataset needs a name."))
         for problem in (*source_problems(dataset), *dataset_problems(dataset)):
             found.append(problem.under("datasets", name))
     return study, refused + [problem for problem in found if not follows_from(problem, refused)]

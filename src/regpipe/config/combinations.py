@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from regpipe import limits
 from regpipe.config.fits import complete
 from regpipe.config.methods import METHODS
-from regpipe.config.problems import Problem
+from regpipe.config.problems import Mistake
 from regpipe.config.schema import DatasetSpec, FitSpec, GenerateSpec
 from regpipe.errors import InputError, listing, suggest
 from regpipe.expressions.parse import parse
@@ -24,47 +24,47 @@ _SOLVERS_OF_KEY = {
 _WITH_COVARIANCE = ("gls", "wls", "ols", "bayes", "gp")
 
 
-def source_problems(dataset: DatasetSpec) -> Iterator[Problem]:
+def source_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
     """What is wrong with where a config's dataset comes from."""
     if dataset.file is None and dataset.generate is None:
-        yield Problem((), "Give `file`, or `generate` to simulate data.", ("file", "generate"))
+        yield Mistake((), "Give `file`, or `generate` to simulate data.", ("file", "generate"))
     if dataset.file is not None and dataset.generate is not None:
-        yield Problem(("generate",), "Give `file` or `generate`, not both.")
+        yield Mistake(("generate",), "Give `file` or `generate`, not both.")
 
 
-def dataset_problems(dataset: DatasetSpec) -> Iterator[Problem]:
+def dataset_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
     yield from _column_problems(dataset)
     yield from _predictor_problems(dataset)
     if dataset.generate is not None:
         yield from (problem.under("generate") for problem in _generate_problems(dataset.generate))
         for key in ("sheet", "date_format", "fresh", "group_by", "categorical"):
             if getattr(dataset, key) and dataset.file is None:
-                yield Problem((key,), "This applies to a `file`, not to generated data.")
+                yield Mistake((key,), "This applies to a `file`, not to generated data.")
     if dataset.where is not None:
         yield from _unparsed(("where",), dataset.where, conditions=True)
     if dataset.covariance is not None and dataset.x_error is not None and not dataset.fits:
-        yield Problem(("x_error",), "No method takes both `x_error` and `covariance`. Remove one.")
+        yield Mistake(("x_error",), "No method takes both `x_error` and `covariance`. Remove one.")
     for name, fit in dataset.fits.items():
         if not name.strip():
-            yield Problem(("fits", name), "A fit needs a name.")
+            yield Mistake(("fits", name), "A fit needs a name.")
         yield from (problem.under("fits", name) for problem in _fit_problems(fit, dataset))
 
 
-def _column_problems(dataset: DatasetSpec) -> Iterator[Problem]:
+def _column_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
     for key, role in (("x", "predictor"), ("y", "response")):
         if dataset.generate is None and not getattr(dataset, key):
-            yield Problem((), f"`{key}` is missing: name the {role} column.", (key, "generate"))
+            yield Mistake((), f"`{key}` is missing: name the {role} column.", (key, "generate"))
     for key in ("x", "y", "group_by", "categorical"):
         columns = getattr(dataset, key)
         if len(set(columns)) < len(columns):
-            yield Problem((key,), f"'{max(columns, key=columns.count)}' is listed twice.")
+            yield Mistake((key,), f"'{max(columns, key=columns.count)}' is listed twice.")
     for key in ("y", "group_by"):
         for name in getattr(dataset, key):
             if name in dataset.predictors:
-                yield Problem((key,), f"'{name}' is also a predictor. Remove it from one of them.")
+                yield Mistake((key,), f"'{name}' is also a predictor. Remove it from one of them.")
 
 
-def _predictor_problems(dataset: DatasetSpec) -> Iterator[Problem]:
+def _predictor_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
     predictors = dataset.predictors
     if not predictors:
         return
@@ -72,48 +72,48 @@ def _predictor_problems(dataset: DatasetSpec) -> Iterator[Problem]:
     for key, listed in (("categorical", dataset.categorical), ("x_error", by_name)):
         for name in listed:
             if name not in predictors:
-                yield Problem((key,), f"'{name}' is not under `x`. {suggest(name, predictors)}")
+                yield Mistake((key,), f"'{name}' is not under `x`. {suggest(name, predictors)}")
     if isinstance(dataset.x_error, str) and len(predictors) - len(dataset.categorical) > 1:
-        yield Problem(("x_error",), f"Say whose error this is, as in {{{predictors[0]}: 0.1}}.")
+        yield Mistake(("x_error",), f"Say whose error this is, as in {{{predictors[0]}: 0.1}}.")
     if not _several(dataset):
         return
     if dataset.max_degree is not None:
-        yield Problem(("max_degree",), _needs_one("The polynomial ladder", "list terms in a fit"))
+        yield Mistake(("max_degree",), _needs_one("The polynomial ladder", "list terms in a fit"))
     if isinstance(dataset.predict, tuple):
-        yield Problem(("predict",), _needs_one("A list of values", "name a file of points"))
+        yield Mistake(("predict",), _needs_one("A list of values", "name a file of points"))
     if dataset.invert:
-        yield Problem(("invert",), _needs_one("Finding x from y", "remove `invert`"))
+        yield Mistake(("invert",), _needs_one("Finding x from y", "remove `invert`"))
 
 
-def _generate_problems(generate: GenerateSpec) -> Iterator[Problem]:
+def _generate_problems(generate: GenerateSpec) -> Iterator[Mistake]:
     if not generate.ranges:
-        yield Problem(("ranges",), "Give each predictor's range, as in {x: [0, 10]}.", ("ranges",))
+        yield Mistake(("ranges",), "Give each predictor's range, as in {x: [0, 10]}.", ("ranges",))
     for name, (low, high) in generate.ranges.items():
         if low >= high:
-            yield Problem(("ranges", name), _reversed(low, high))
+            yield Mistake(("ranges", name), _reversed(low, high))
     yield from _unparsed(("truth",), generate.truth)
     yield from _unparsed(("noise",), generate.noise)
 
 
-def _fit_problems(given: FitSpec, dataset: DatasetSpec) -> Iterator[Problem]:
+def _fit_problems(given: FitSpec, dataset: DatasetSpec) -> Iterator[Mistake]:
     yield from _model_problems(given, dataset)
     yield from _parameter_problems(given)
     if given.method and given.method not in METHODS:
         hint = suggest(given.method, METHODS)
         if given.method in ("direct", "lm", "newton", *_DESCENT):
             hint = f"Write `solver: {given.method}`."
-        yield Problem(("method",), f"Unknown method '{given.method}'. {hint}")
+        yield Mistake(("method",), f"Unknown method '{given.method}'. {hint}")
         return
     fit = given if given.method else complete(given, dataset)
     stray = [key for key in _keys_given(given) if key not in ("method", *METHODS[fit.method].keys)]
     for key in stray:
         takers = listing((name for name, method in METHODS.items() if key in method.keys), 10)
         message = f"`{key}` does not apply to the method {fit.method}, only to {takers}."
-        yield Problem((key,), message, ("method",))
+        yield Mistake((key,), message, ("method",))
     yield from _method_problems(fit, dataset)
     for key, message in (*_clashes(fit), *_sharing_clashes(fit, dataset)):
         if key not in stray:
-            yield Problem((key,), message, ("solver", "group_by"))
+            yield Mistake((key,), message, ("solver", "group_by"))
 
 
 def _keys_given(fit: FitSpec) -> list[str]:
@@ -121,11 +121,11 @@ def _keys_given(fit: FitSpec) -> list[str]:
     return [key for key in sorted(fit.model_fields_set) if getattr(fit, key) not in (None, "auto")]
 
 
-def _model_problems(fit: FitSpec, dataset: DatasetSpec) -> Iterator[Problem]:
+def _model_problems(fit: FitSpec, dataset: DatasetSpec) -> Iterator[Mistake]:
     for name, text in fit.derived.items():
         yield from _unparsed(("derived", name), text)
     if fit.model == ():
-        yield Problem(("model",), "List at least one term, as in [1, x].")
+        yield Mistake(("model",), "List at least one term, as in [1, x].")
     if isinstance(fit.model, tuple):
         for term in fit.model:
             if term not in dataset.predictors:
@@ -134,48 +134,48 @@ def _model_problems(fit: FitSpec, dataset: DatasetSpec) -> Iterator[Problem]:
         yield from _formula_problems(fit.model.strip(), dataset)
 
 
-def _formula_problems(model: str, dataset: DatasetSpec) -> Iterator[Problem]:
+def _formula_problems(model: str, dataset: DatasetSpec) -> Iterator[Mistake]:
     polynomial = _POLYNOMIAL.fullmatch(model)
     if polynomial:
         degree = polynomial[1].strip()
         if not (re.fullmatch("[0-9]{1,9}", degree) and int(degree) <= limits.DEGREE):
-            yield Problem(("model",), f"The degree must be a whole number up to {limits.DEGREE}.")
+            yield Mistake(("model",), f"The degree must be a whole number up to {limits.DEGREE}.")
     if polynomial or model == "line":
         if _several(dataset):
-            yield Problem(("model",), _needs_one(f"`{model}`", "use `linear` or a list of terms"))
+            yield Mistake(("model",), _needs_one(f"`{model}`", "use `linear` or a list of terms"))
     elif model not in ("constant", "linear"):
         yield from _unparsed(("model",), model)
 
 
-def _parameter_problems(fit: FitSpec) -> Iterator[Problem]:
+def _parameter_problems(fit: FitSpec) -> Iterator[Mistake]:
     for name, (low, high) in fit.bounds.items():
         if low is not None and high is not None and low >= high:
-            yield Problem(("bounds", name), _reversed(low, high))
+            yield Mistake(("bounds", name), _reversed(low, high))
             continue
         for key in ("start", "fixed"):
             value = getattr(fit, key).get(name)
             if value is None:
                 continue
             if (low is not None and value < low) or (high is not None and value > high):
-                yield Problem((key, name), f"{value:g} lies outside the bounds of '{name}'.")
+                yield Mistake((key, name), f"{value:g} lies outside the bounds of '{name}'.")
     for key in ("shared", "prior"):
         for name in getattr(fit, key):
             if name in fit.fixed:
-                yield Problem((key,), f"'{name}' is also fixed. Remove it from one of them.")
+                yield Mistake((key,), f"'{name}' is also fixed. Remove it from one of them.")
 
 
-def _method_problems(fit: FitSpec, dataset: DatasetSpec) -> Iterator[Problem]:
+def _method_problems(fit: FitSpec, dataset: DatasetSpec) -> Iterator[Mistake]:
     method, at = METHODS[fit.method], ("method",)
     if method.needs and getattr(dataset, method.needs) is None:
-        yield Problem(at, f"{fit.method} needs `{method.needs}` in the dataset.", (method.needs,))
+        yield Mistake(at, f"{fit.method} needs `{method.needs}` in the dataset.", (method.needs,))
     if fit.method == "quantile" and "quantile" not in fit.model_fields_set:
-        yield Problem(at, "Say which quantile, as in `quantile: 0.9`.", ("quantile",))
+        yield Mistake(at, "Say which quantile, as in `quantile: 0.9`.", ("quantile",))
     if dataset.covariance is not None and fit.method not in _WITH_COVARIANCE:
-        yield Problem(at, f"{fit.method} has no meaning with a `covariance`. Use gls.")
+        yield Mistake(at, f"{fit.method} has no meaning with a `covariance`. Use gls.")
     if method.smoother and dataset.categorical:
-        yield Problem(at, f"{fit.method} takes no categorical predictor. Use `group_by`.")
+        yield Mistake(at, f"{fit.method} takes no categorical predictor. Use `group_by`.")
     elif fit.method == "spline" and _several(dataset):
-        yield Problem(at, _needs_one("spline", "use local or metric"))
+        yield Mistake(at, _needs_one("spline", "use local or metric"))
 
 
 def _clashes(fit: FitSpec) -> Iterator[tuple[str, str]]:
@@ -210,11 +210,11 @@ def _sharing_clashes(fit: FitSpec, dataset: DatasetSpec) -> Iterator[tuple[str, 
             yield "shared", f"Parameters cannot be shared with `{key}: {value}`. Remove one."
 
 
-def _unparsed(keys: tuple[str, ...], text: str, conditions: bool = False) -> Iterator[Problem]:
+def _unparsed(keys: tuple[str, ...], text: str, conditions: bool = False) -> Iterator[Mistake]:
     try:
         parse(text, conditions=conditions)
     except InputError as error:
-        yield Problem(keys, str(error))
+        yield Mistake(keys, str(error))
 
 
 def _several(dataset: DatasetSpec) -> bool:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from regpipe.config.check import enumerated, study_from_keys
-from regpipe.config.problems import Problem
+from regpipe.config.problems import Mistake
 from regpipe.config.schema import Study
-from regpipe.config.source import Source, read_text
+from regpipe.config.source import ConfigFile, read_text
 from regpipe.errors import InputError
 
 DEFAULT_CONFIG = "config.yaml"
@@ -17,15 +17,15 @@ DEFAULT_CONFIG = "config.yaml"
 
 @dataclass(frozen=True)
 class Config:
-    source: Source
+    source: ConfigFile
     study: Study  # less the keys at fault, if there are problems
-    problems: tuple[Problem, ...]
+    problems: tuple[Mistake, ...]
 
     @property
     def folder(self) -> Path:
         return self.source.path.parent
 
-    def refusal(self, more: Iterable[Problem] = ()) -> InputError:
+    def refusal(self, more: Iterable[Mistake] = ()) -> InputError:
         """One error for the config's own problems and these, in the order of the file."""
         problems = sorted(dict.fromkeys([*self.problems, *more]), key=self.source.line_of)
         return InputError(enumerated([self.source.describe(problem) for problem in problems]))
@@ -33,7 +33,7 @@ class Config:
 
 def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
     """Raises only if the file cannot be read as YAML; any other problem is in the result."""
-    source = Source(path.absolute(), read_text(path))
+    source = ConfigFile(path.absolute(), read_text(path))
     source.parse()
     source.override(overrides or {})
     study, problems = study_from_keys(source.keys)
@@ -52,7 +52,7 @@ def intended_output(path: Path, overrides: Mapping[str, Any]) -> Path:
         text = read_text(path)
         for part in (*(line for line in text.splitlines() if line.startswith("output")), text):
             with suppress(InputError):
-                source = Source(path, part)
+                source = ConfigFile(path, part)
                 source.parse()
                 output = source.keys.get("output") if isinstance(source.keys, dict) else output
     return output_folder(path, str(overrides.get("output") or output or ""))

@@ -14,13 +14,13 @@ AnySpec = TypeVar("AnySpec", bound=schema.Spec)
 
 
 @dataclass(frozen=True)
-class Problem:
+class Mistake:
     keys: Keys  # where in the config it lies
     message: str
     wants: Keys = ()  # keys whose own faults would explain this one
 
-    def under(self, *keys: str) -> "Problem":
-        return Problem((*keys, *self.keys), self.message, self.wants)
+    def under(self, *keys: str) -> "Mistake":
+        return Mistake((*keys, *self.keys), self.message, self.wants)
 
     def __str__(self) -> str:
         return f"{'.'.join(self.keys)}: {self.message}" if self.keys else self.message
@@ -61,9 +61,9 @@ _EXPECTED = {
 _COMPARISONS = {"gt": "more than", "ge": "at least", "lt": "less than", "le": "at most"}
 
 
-def validate(kind: type[AnySpec], keys: Any) -> tuple[AnySpec | None, list[Problem]]:
+def validate(kind: type[AnySpec], keys: Any) -> tuple[AnySpec | None, list[Mistake]]:
     """The spec less every key at fault, so that the rest can be checked too, and the faults."""
-    problems: list[Problem] = []
+    problems: list[Mistake] = []
     while True:
         try:
             return kind.model_validate(keys), problems
@@ -76,7 +76,7 @@ def validate(kind: type[AnySpec], keys: Any) -> tuple[AnySpec | None, list[Probl
             keys = _without(keys, problem.keys)
 
 
-def follows_from(problem: Problem, others: Sequence[Problem]) -> bool:
+def follows_from(problem: Mistake, others: Sequence[Mistake]) -> bool:
     """Whether a key that the problem wants is misspelt or at fault, which says it already."""
     return any(
         other.keys[:depth] == problem.keys[:depth]
@@ -99,18 +99,18 @@ def _without(keys: Any, path: Keys) -> Any:
     }
 
 
-def _worded(kind: type[schema.Spec], keys: Any, error: Mapping[str, Any]) -> Problem:
+def _worded(kind: type[schema.Spec], keys: Any, error: Mapping[str, Any]) -> Mistake:
     path, value = _locate(keys, error["loc"])
     owner, rest = _owner(kind, path)
     if error["type"] == "extra_forbidden":
-        return Problem(path, _unknown(path[-1], owner))
+        return Mistake(path, _unknown(path[-1], owner))
     if error["type"] == "missing" and isinstance(value, Mapping):
         key = error["loc"][-1]
         about = owner.model_fields[key].description or ""
-        return Problem(path, f"`{key}` is missing: {about[:1].lower()}{about[1:]}", (key,))
+        return Mistake(path, f"`{key}` is missing: {about[:1].lower()}{about[1:]}", (key,))
     if rest and rest[0] in _SHAPES:
-        return Problem(path, f"This must be {_SHAPES[rest[0]]}.")
-    return Problem(path, _wrong_value(error))
+        return Mistake(path, f"This must be {_SHAPES[rest[0]]}.")
+    return Mistake(path, _wrong_value(error))
 
 
 def _locate(keys: Any, location: tuple[str | int, ...]) -> tuple[Keys, Any]:

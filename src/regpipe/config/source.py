@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from regpipe.config.problems import Keys, Problem
+from regpipe.config.problems import Keys, Mistake
 from regpipe.errors import InputError
 
 MOST_BYTES = 1_000_000
@@ -18,23 +18,23 @@ _QUOTE = "Text that holds ': ' or starts with one of ` * & % @ ! , [ { needs quo
 
 
 @dataclass
-class Source:
+class ConfigFile:
     """Every scalar stays text, so that the schema, not YAML, says what 1e-3, no and 010 mean."""
 
     path: Path
     text: str = ""
     keys: Any = None
     lines: dict[Keys, int] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[Mistake] = field(default_factory=list)
     _values: int = 0
 
-    def describe(self, problem: Problem) -> str:
+    def describe(self, problem: Mistake) -> str:
         line = self.line_of(problem)
         return (
             f"{self.path.name}, line {line}: {problem}" if line else f"{self.path.name}: {problem}"
         )
 
-    def line_of(self, problem: Problem) -> int:
+    def line_of(self, problem: Mistake) -> int:
         """The line of the problem's key, or of the nearest that holds it; 0 if there is none."""
         ancestors = (problem.keys[:depth] for depth in range(len(problem.keys), 0, -1))
         return next((self.lines[keys] for keys in ancestors if keys in self.lines), 0)
@@ -70,12 +70,12 @@ class Source:
         if self._values > MOST_VALUES:
             raise InputError(f"{self.path.name} stands for more than {MOST_VALUES:,} values.")
         if node.tag.removeprefix("tag:yaml.org,2002:") not in ("str", "seq", "map"):
-            self.problems.append(Problem(keys, f"A config takes no YAML tags. {_QUOTE}"))
+            self.problems.append(Mistake(keys, f"A config takes no YAML tags. {_QUOTE}"))
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, keys)
         if isinstance(node, yaml.ScalarNode):
             if "\0" in node.value:
-                self.problems.append(Problem(keys, "Remove the null character."))
+                self.problems.append(Mistake(keys, "Remove the null character."))
                 return ""
             return None if node.style is None and node.value in _NOTHING else node.value
         return [self._value(item, keys) for item in node.value]
@@ -85,14 +85,14 @@ class Source:
         inherited: dict[str, Any] = {}
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
-                self.problems.append(Problem(keys, f"A key must be plain text. {_QUOTE}"))
+                self.problems.append(Mistake(keys, f"A key must be plain text. {_QUOTE}"))
             elif key.value == "<<" and key.style is None:
                 inherited = self._inherited(value, keys) | inherited
             else:
                 here = (*keys, key.value)
                 if key.value in own:
                     message = f"This key is already given on line {self.lines[here]}. Keep one."
-                    self.problems.append(Problem(here, message))
+                    self.problems.append(Mistake(here, message))
                 self.lines[here] = key.start_mark.line + 1
                 own[key.value] = self._value(value, here)
         return inherited | own
@@ -104,7 +104,7 @@ class Source:
             if isinstance(part, yaml.MappingNode):
                 inherited.update(self._value(part, keys))
             else:
-                self.problems.append(Problem(keys, "`<<` takes an alias of `key: value` pairs."))
+                self.problems.append(Mistake(keys, "`<<` takes an alias of `key: value` pairs."))
         self.lines.update(lines)
         return inherited
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.covariance import checked_covariance
-from regpipe.data.frames import Frame
-from regpipe.data.generate import SOURCE, generate, generated_columns, recipe_problems
 from regpipe.data.names import numbered
-from regpipe.data.plan import draft_plan, make_plan
-from regpipe.data.select import new_predictors, select
-from regpipe.data.table import Source, Wanted
+from regpipe.data.prepare.query import draft_query, make_query
+from regpipe.data.prepare.select import new_predictors, select
+from regpipe.data.read.frames import FrameReader
+from regpipe.data.simulate.generate import SOURCE, generate, generated_columns, recipe_problems
+from regpipe.data.table import ColumnRequest, TableReader
 from regpipe.errors import InputError
 from regpipe.types import Columns, Measurements
 
@@ -19,43 +19,43 @@ from regpipe.types import Columns, Measurements
 def load(name: str, spec: DatasetSpec, folder: Path, seed: int) -> list[Measurements]:
     """A dataset's measurements, one set for each response. Paths are relative to `folder`."""
     if spec.generate is not None:
-        table, plan = generate(name, spec, seed)
+        table, query = generate(name, spec, seed)
     else:
         source = _open(spec.file, spec, folder)
-        plan = make_plan(spec, source.columns, source.name)
-        table = source.read(plan.wanted)
-    fresh = None if spec.fresh is None else _open(spec.fresh, spec, folder).read(plan.wanted)
+        query = make_query(spec, source.columns, source.name)
+        table = source.read(query.wanted)
+    fresh = None if spec.fresh is None else _open(spec.fresh, spec, folder).read(query.wanted)
     if fresh is not None and (fresh.files is None) != (table.files is None):
         raise InputError("fresh: If one of `file` and `fresh` is a glob, both must be.")
     covariance = None
     if spec.covariance is not None:
-        from regpipe.data.files import read_matrix
+        from regpipe.data.read.files import read_matrix
 
         matrix = read_matrix(spec.covariance, spec, folder)
         covariance = checked_covariance(matrix, spec.covariance)
-    return [_with_predict(m, spec, folder) for m in select(name, table, plan, covariance, fresh)]
+    return [_with_predict(m, spec, folder) for m in select(name, table, query, covariance, fresh)]
 
 
 def from_frame(
     frame: Any, spec: DatasetSpec, name: str = "data", *, covariance: Any = None, fresh: Any = None
 ) -> list[Measurements]:
     """As `load`, for a DataFrame or a mapping of columns, an array and a second frame."""
-    source = Frame(frame, spec)
-    plan = make_plan(spec, source.columns, source.name)
-    wanted = plan.wanted
+    source = FrameReader(frame, spec)
+    query = make_query(spec, source.columns, source.name)
+    wanted = query.wanted
     selected = select(
         name,
         source.read(wanted),
-        plan,
+        query,
         None if covariance is None else checked_covariance(covariance, None),
-        None if fresh is None else Frame(fresh, spec, "The fresh table").read(wanted),
+        None if fresh is None else FrameReader(fresh, spec, "The fresh table").read(wanted),
     )
     return [_with_predict(measured, spec, Path()) for measured in selected]
 
 
 def predictors_of(frame: Any, measurements: Measurements) -> Columns:
     """A frame's predictors, (1, m) each, with the level codes and origins of the measurements."""
-    return _predictors(Frame(frame, DatasetSpec()), measurements)
+    return _predictors(FrameReader(frame, DatasetSpec()), measurements)
 
 
 def columns_of(spec: DatasetSpec, folder: Path) -> tuple[str, ...]:
@@ -68,36 +68,38 @@ def columns_of(spec: DatasetSpec, folder: Path) -> tuple[str, ...]:
 def check_columns(spec: DatasetSpec, folder: Path) -> list[tuple[str, str]]:
     """Every column that the dataset names and its source lacks, as (key, message)."""
     if spec.generate is not None:
-        return recipe_problems(spec) + draft_plan(spec, generated_columns(spec.generate), SOURCE)[1]
+        return (
+            recipe_problems(spec) + draft_query(spec, generated_columns(spec.generate), SOURCE)[1]
+        )
     try:
         source = _open(spec.file, spec, folder)
     except InputError as error:
         return [("file", str(error))]
-    return draft_plan(spec, source.columns, source.name)[1]
+    return draft_query(spec, source.columns, source.name)[1]
 
 
 def describe(path: Path) -> dict[str, str]:
     """Each column of a file that can be named, with its kind: number, date or text."""
-    from regpipe.data.files import column_kinds
+    from regpipe.data.read.files import column_kinds
 
     return column_kinds(path)
 
 
-def _open(file: str | None, spec: DatasetSpec, folder: Path) -> Source:
-    from regpipe.data.files import open_source
+def _open(file: str | None, spec: DatasetSpec, folder: Path) -> TableReader:
+    from regpipe.data.read.files import open_source
 
     if file is None:
         raise InputError("A dataset needs `file` or `generate`.")
     return open_source(file, spec, folder)
 
 
-def _predictors(source: Source, like: Measurements) -> Columns:
+def _predictors(source: TableReader, like: Measurements) -> Columns:
     numeric, levels = tuple(like.rows.numeric), tuple(like.rows.levels)
     if source.columns == numbered(1) and len(numeric) == 1 and not levels:
         # A bare list of values needs no heading.
-        table = source.read(Wanted(source.columns))
+        table = source.read(ColumnRequest(source.columns))
         return new_predictors(replace(table, values={numeric[0]: table.values["1"]}), like)
-    return new_predictors(source.read(Wanted(numeric, levels)), like)
+    return new_predictors(source.read(ColumnRequest(numeric, levels)), like)
 
 
 def _with_predict(measured: Measurements, spec: DatasetSpec, folder: Path) -> Measurements:
@@ -109,7 +111,7 @@ def _with_predict(measured: Measurements, spec: DatasetSpec, folder: Path) -> Me
         at = _predictors(_open(spec.predict, own, folder), measured)
     elif len(measured.rows.x) == 1 and not measured.rows.levels:
         listed = {spec.predictors[0]: spec.predict}
-        at = _predictors(Frame(listed, DatasetSpec(), "The list under `predict`"), measured)
+        at = _predictors(FrameReader(listed, DatasetSpec(), "The list under `predict`"), measured)
     else:
         raise InputError(
             "predict: A list of values serves one numeric predictor. "

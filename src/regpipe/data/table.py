@@ -38,7 +38,7 @@ class Labels(NamedTuple):
         return cls(recode[codes], list(distinct))
 
 
-class Wanted(NamedTuple):
+class ColumnRequest(NamedTuple):
     """The columns to read, by the names that the config gives them."""
 
     values: tuple[str, ...]
@@ -47,7 +47,7 @@ class Wanted(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
     source: str  # the file as the config names it; empty for a frame
     columns: tuple[str, ...]  # all that the source has
     lines: Indices
@@ -65,7 +65,7 @@ class Table:
         return place(source, int(self.lines[row]))
 
 
-class Source(Protocol):
+class TableReader(Protocol):
     """A table whose header has been read."""
 
     @property
@@ -74,7 +74,7 @@ class Source(Protocol):
     @property
     def columns(self) -> tuple[str, ...]: ...
 
-    def read(self, wanted: Wanted) -> Table: ...
+    def read(self, wanted: ColumnRequest) -> RawTable: ...
 
 
 def place(source: str, line: int) -> str:

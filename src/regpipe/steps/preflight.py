@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from regpipe.config.fits import complete
 from regpipe.config.load import Config
 from regpipe.config.methods import METHODS
-from regpipe.config.problems import Problem, follows_from
+from regpipe.config.problems import Mistake, follows_from
 from regpipe.config.schema import FitSpec
 from regpipe.data.load import check_columns, columns_of, load
 from regpipe.errors import InputError
@@ -15,7 +15,7 @@ _UNSEEN_LEVELS = ("first", "second")
 _MODEL_KEYS = ("model", "method", "derived", "fixed", "shared", "prior")
 
 
-def header_problems(config: Config, name: str) -> Iterator[Problem]:
+def header_problems(config: Config, name: str) -> Iterator[Mistake]:
     """What must stop a run before any job. A file that is refused stops only its own dataset."""
     spec = config.study.datasets[name]
     columns: Sequence[str] = ()
@@ -23,7 +23,7 @@ def header_problems(config: Config, name: str) -> Iterator[Problem]:
         found = check_columns(spec, config.folder)
         for key, message in found:
             keys = tuple(key.split("."))
-            problem = Problem(keys, message, wants=keys[-1:]).under("datasets", name)
+            problem = Mistake(keys, message, wants=keys[-1:]).under("datasets", name)
             absent = key in ("x", "y") and not getattr(spec, key) and spec.generate is None
             if not (key == "file" or absent or follows_from(problem, config.problems)):
                 yield problem
@@ -34,7 +34,7 @@ def header_problems(config: Config, name: str) -> Iterator[Problem]:
     yield from _model_problems(config, name, levels, columns, names_known=not levels)
 
 
-def data_problems(config: Config, name: str) -> Iterator[Problem]:
+def data_problems(config: Config, name: str) -> Iterator[Mistake]:
     """Those problems and, if the dataset's own keys are sound, all that reading it whole finds."""
     spec = config.study.datasets[name]
     found = list(header_problems(config, name))
@@ -45,11 +45,11 @@ def data_problems(config: Config, name: str) -> Iterator[Problem]:
     try:
         responses = load(name, spec, config.folder, config.study.seed)
     except InputError as error:
-        yield Problem(("datasets", name, "generate" if spec.generate else "file"), str(error))
+        yield Mistake(("datasets", name, "generate" if spec.generate else "file"), str(error))
         return
     for measured in responses:
         for reason in measured.refusals.values():
-            yield Problem(("datasets", name, "file"), reason)
+            yield Mistake(("datasets", name, "file"), reason)
         if spec.categorical:
             yield from _model_problems(config, name, measured.rows.levels, measured.columns)
 
@@ -60,13 +60,13 @@ def _model_problems(
     levels: Mapping[str, tuple[str, ...]],
     columns: Sequence[str],
     names_known: bool = True,
-) -> Iterator[Problem]:
+) -> Iterator[Mistake]:
     spec = config.study.datasets[name]
     if not spec.predictors:
         return
     for fit_name, given in spec.fits.items():
         keys = ("datasets", name, "fits", fit_name)
-        if follows_from(Problem(keys, "", _MODEL_KEYS), config.problems):
+        if follows_from(Mistake(keys, "", _MODEL_KEYS), config.problems):
             continue
         fit = complete(given, spec)
         if METHODS[fit.method].smoother:
@@ -76,4 +76,4 @@ def _model_problems(
         try:
             build_model(fit, spec.predictors, levels, columns)
         except InputError as error:
-            yield Problem(keys, str(error))
+            yield Mistake(keys, str(error))

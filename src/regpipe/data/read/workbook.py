@@ -9,18 +9,18 @@ import numpy as np
 import python_calamine as calamine
 
 from regpipe.config.schema import DatasetSpec
-from regpipe.data.body import Body
-from regpipe.data.cells import CellReader, Cells, as_text
-from regpipe.data.layout import ROWS, Layout, find_layout
 from regpipe.data.names import folded
-from regpipe.data.rows import Row
-from regpipe.data.table import Labels, Table, Wanted
+from regpipe.data.read.body import Body
+from regpipe.data.read.cells import CellReader, RawColumn, as_text
+from regpipe.data.read.layout import ROWS, TableLayout, find_layout
+from regpipe.data.read.rows import TextRow
+from regpipe.data.table import ColumnRequest, Labels, RawTable
 from regpipe.errors import InputError, listing, suggest
 
 _CELLS = 100_000_000  # one stray cell far away makes a small file a vast sheet
 
 
-class Workbook:
+class WorkbookReader:
     def __init__(self, path: Path, name: str, spec: DatasetSpec, hints: Sequence[str]) -> None:
         self.name, self.spec = name, spec
         try:
@@ -34,7 +34,7 @@ class Workbook:
             ) from None
         self.columns = self.layout.columns
 
-    def read(self, wanted: Wanted) -> Table:
+    def read(self, wanted: ColumnRequest) -> RawTable:
         body = Body(self.name, self.layout, wanted)
         grid = _grid(self.sheet, None)
         for index in body.labels.values():
@@ -42,7 +42,7 @@ class Workbook:
         kept = body.data(_rows(grid), last=True)
         lines = np.array([row.line for row in kept], dtype=np.intp)
         cells = {
-            name: Cells.of_objects([grid[row.line - 1][index] for row in kept])
+            name: RawColumn.of_objects([grid[row.line - 1][index] for row in kept])
             for name, index in body.values.items()
         }
         values = CellReader(self.name, self.spec).read(cells, lines)
@@ -51,9 +51,11 @@ class Workbook:
             for name, index in body.labels.items()
         }
         reading = (f"{self.name} was read from its sheet '{self.sheet.name}'.", *body.sentences())
-        return Table(self.name, self.columns, lines, values, labels, body.titles(values), reading)
+        return RawTable(
+            self.name, self.columns, lines, values, labels, body.titles(values), reading
+        )
 
-    def _choose_sheet(self, book: Any, hints: Sequence[str]) -> tuple[Any, Layout]:
+    def _choose_sheet(self, book: Any, hints: Sequence[str]) -> tuple[Any, TableLayout]:
         """The sheet that is named, or else the only one that holds the most of the columns."""
         names = [s.name for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
         if (asked := self.spec.sheet) is not None:
@@ -94,7 +96,7 @@ def _grid(sheet: Any, rows: int | None) -> list[list[Any]]:
 
 
 def _rows(grid: list[list[Any]]) -> Any:
-    return (Row(line, list(map(as_text, cells))) for line, cells in enumerate(grid, 1))
+    return (TextRow(line, list(map(as_text, cells))) for line, cells in enumerate(grid, 1))
 
 
 def _fill_merged(grid: list[list[Any]], sheet: Any, column: int) -> None:

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from regpipe.data.kinds import MONTHS, WEEKDAY, ZONE
-from regpipe.data.numerals import floats
+from regpipe.data.read.kinds import MONTHS, WEEKDAY, ZONE
+from regpipe.data.read.numerals import floats
 from regpipe.errors import InputError
 
 Times = NDArray[Any]
@@ -38,7 +38,7 @@ _ORDERS = {
 }
 
 
-class AmbiguousError(Exception):
+class AmbiguousTimeError(Exception):
     """A row that reads two ways; the ways, and the `date_format` of each."""
 
     def __init__(self, row: int, ways: str) -> None:
@@ -70,7 +70,7 @@ def inferred_times(text: Any) -> tuple[Times, str]:
         short = _filled(_field(parts, "h")) & ~_filled(_field(parts, "s"))
         if (unsure := short & ((seconds >= 24 * 3600) | _filled(_field(parts, "part")))).any():
             ways = "hours and minutes (%H:%M), or minutes and seconds (%M:%S or %M:%S.%f)"
-            raise AmbiguousError(int(np.argmax(unsure)), ways)
+            raise AmbiguousTimeError(int(np.argmax(unsure)), ways)
         seconds[_filled(day)] = np.nan
         return _durations(seconds), "was read as hours:minutes" if short.any() else ""
     days, order = _days(day)
@@ -140,7 +140,7 @@ def _days(day: Any) -> tuple[Times, str]:
         if differ.any() and (rival[1] != "y" or _span(readings[rival]) < _span(readings[best])):
             row = int(np.argmax(np.append(differ, False)[codes]))
             ways = " or ".join(_way(form, day[row].as_py()) for form in (best, rival))
-            raise AmbiguousError(row, ways)
+            raise AmbiguousTimeError(row, ways)
     return np.append(readings[best], np.datetime64("NaT", "us"))[codes], _ORDERS[best]
 
 

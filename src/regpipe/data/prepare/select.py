@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from regpipe.data.covariance import cut_covariance
-from regpipe.data.groups import group_labels, sorted_levels, without_empty
-from regpipe.data.plan import Plan
-from regpipe.data.screen import Screen
-from regpipe.data.table import Labels, Table
-from regpipe.data.where import decide
+from regpipe.data.prepare.groups import group_labels, sorted_levels, without_empty
+from regpipe.data.prepare.query import Query
+from regpipe.data.prepare.row_filter import RowFilter
+from regpipe.data.prepare.where import decide
+from regpipe.data.table import Labels, RawTable
 from regpipe.errors import InputError, TooFewPointsError, listing
 from regpipe.expressions.evaluate import evaluate
 from regpipe.expressions.nodes import Name, Node, names
@@ -18,25 +18,25 @@ from regpipe.types import Array, Columns, Dataset, Indices, Measurements
 
 def select(
     name: str,
-    table: Table,
-    plan: Plan,
+    table: RawTable,
+    query: Query,
     covariance: Array | None = None,
-    fresh: Table | None = None,
+    fresh: RawTable | None = None,
 ) -> list[Measurements]:
     """One set of measurements for each response."""
     result = []
-    for response in plan.responses:
-        measured = _Selection(table, plan, response).measurements(name, covariance)
+    for response in query.responses:
+        measured = _Selection(table, query, response).measurements(name, covariance)
         if fresh is not None:
-            again = _Selection(fresh, plan, response, like=measured).measurements(name, None)
+            again = _Selection(fresh, query, response, like=measured).measurements(name, None)
             measured = replace(measured, fresh=again)
         result.append(measured)
     return result
 
 
-def new_predictors(table: Table, like: Measurements) -> Columns:
+def new_predictors(table: RawTable, like: Measurements) -> Columns:
     """A table's predictors, coded as in the measurements. No row may be left out."""
-    rows = Screen(table, like.origins)
+    rows = RowFilter(table, like.origins)
     columns = {}
     for name in like.rows.x:
         if name in like.rows.levels:
@@ -54,22 +54,22 @@ def _surely_finite(column: Array) -> bool:
     return bool(np.isfinite(column @ column))
 
 
-class _Selection(Screen):
+class _Selection(RowFilter):
     """The rows of one response. With `like`, they take its groups, levels and origins."""
 
     def __init__(
-        self, table: Table, plan: Plan, response: str, like: Measurements | None = None
+        self, table: RawTable, query: Query, response: str, like: Measurements | None = None
     ) -> None:
         super().__init__(table, like.origins if like else None)
-        self.plan, self.spec, self.response, self.like = plan, plan.spec, response, like
+        self.query, self.spec, self.response, self.like = query, query.spec, response, like
         self.excluded = self.dropped = 0
 
     def measurements(self, name: str, covariance: Array | None) -> Measurements:
-        if self.plan.where is not None:
-            self._apply_where(self.plan.where)
+        if self.query.where is not None:
+            self._apply_where(self.query.where)
         groups = self._groups()
         self._drop_missing()
-        y = self._computed(self.plan.responses[self.response], f"the response {self.response}")
+        y = self._computed(self.query.responses[self.response], f"the response {self.response}")
         y_error, x_error = self._errors()
         levels, codes = self._levels()
         rows, labels, sizes = self._arranged(groups)
@@ -116,12 +116,12 @@ class _Selection(Screen):
             self.dropped += self.leave_out(part.codes < 0)
         if (files := self.table.files) is not None:
             if not parts:
-                return without_empty(files, self.live, keep=self.refusals)
+                return without_empty(files, self.kept, keep=self.refusals)
             parts.insert(0, files)
-        return group_labels(parts, self.live) if parts else None
+        return group_labels(parts, self.kept) if parts else None
 
     def _drop_missing(self) -> None:
-        used = self.plan.values_for(self.response)
+        used = self.query.values_for(self.response)
         for name in used:
             if name in self.origins and name not in self.spec.predictors:
                 raise InputError(
@@ -155,8 +155,8 @@ class _Selection(Screen):
         return f" where {listing(cells)}" if cells else ""
 
     def _errors(self) -> tuple[Array | None, dict[str, Array]]:
-        x_error = {key: self._error(node, "x_error") for key, node in self.plan.x_error.items()}
-        node = self.plan.y_error
+        x_error = {key: self._error(node, "x_error") for key, node in self.query.x_error.items()}
+        node = self.query.y_error
         return None if node is None else self._error(node, "y_error"), x_error
 
     def _error(self, node: Node, key: str) -> Array:
@@ -179,7 +179,7 @@ class _Selection(Screen):
     def _levels(self) -> tuple[dict[str, tuple[str, ...]], dict[str, Array]]:
         levels, codes = {}, {}
         for name in self.spec.categorical:
-            rows = slice(None) if self.live is None else np.flatnonzero(self.live)
+            rows = slice(None) if self.kept is None else np.flatnonzero(self.kept)
             labels = self.table.labels[name]
             levels[name] = self.like.rows.levels[name] if self.like else sorted_levels(labels, rows)
             codes[name] = self.coded(name, levels[name], "level").astype(np.float64)
@@ -192,7 +192,7 @@ class _Selection(Screen):
         if groups is not None and self.like is not None:
             known = self.like.groups
             groups = Labels(self.coded_labels(groups, known, "group"), known)
-        rows = slice(None) if self.live is None else np.flatnonzero(self.live)
+        rows = slice(None) if self.kept is None else np.flatnonzero(self.kept)
         count = len(self.table.lines[rows])
         if not count:
             raise TooFewPointsError(self._nothing_left())
@@ -235,7 +235,7 @@ class _Selection(Screen):
             f"Column '{name}' is counted in {unit} since {start}."
             for name, (start, unit) in self.origins.items()
         ]
-        for key, node in (("y_error", self.plan.y_error), *self.plan.x_error.items()):
+        for key, node in (("y_error", self.query.y_error), *self.query.x_error.items()):
             if isinstance(node, Name) and node.name.isdigit():
                 notes.append(
                     f"The error bars of {self.response if key == 'y_error' else key} are column "

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from regpipe.data.kinds import is_datum, is_missing, is_text
 from regpipe.data.names import folded, matches, numbered, without_unit
-from regpipe.data.rows import COMMENT, Row
+from regpipe.data.read.kinds import is_datum, is_missing, is_text
+from regpipe.data.read.rows import COMMENT, TextRow
 
 ROWS = 2_000  # the header must stand among the first so many
 _SAMPLE = 30  # rows from which the shape of the data is judged
@@ -23,14 +23,14 @@ _RULE = re.compile(r"[-=_:+|]{3,}")
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     columns: tuple[str, ...]
     start: int  # the first line that may hold data
     width: int  # the cells of a usual row, empty ones at its end included
     numeric: tuple[int, ...]  # the columns that hold numbers, dates or times
-    header: Row | None = None
-    units: Row | None = None
-    above: tuple[Row, ...] = ()  # everything before `start` that is not blank
+    header: TextRow | None = None
+    units: TextRow | None = None
+    above: tuple[TextRow, ...] = ()  # everything before `start` that is not blank
     found: int = 0  # how many of the config's names the header holds
     regularity: float = 0.0  # the share of rows that have the usual width
     density: float = 0.0  # the share of their cells that are numbers, dates or times
@@ -47,7 +47,7 @@ class Layout:
         return f"{heading} ({unit})"
 
 
-def find_layout(rows: Sequence[Row], names: Sequence[str]) -> Layout | None:
+def find_layout(rows: Sequence[TextRow], names: Sequence[str]) -> TableLayout | None:
     """The layout, or None if no row holds data. The config's names point to the header."""
     rows = [row for row in rows if filled(row.cells)]
     words = [name for name in names if not is_datum(name)]
@@ -57,7 +57,7 @@ def find_layout(rows: Sequence[Row], names: Sequence[str]) -> Layout | None:
     if shape is None:
         if named is None:
             return None
-        shape = Layout((), 0, len(below[0].cells if below else rows[named].cells), ())
+        shape = TableLayout((), 0, len(below[0].cells if below else rows[named].cells), ())
     if named is not None:
         return _under(rows, named, shape, words)
     first = _first_data(rows, shape)
@@ -77,7 +77,7 @@ def filled(cells: Sequence[str]) -> int:
     return count
 
 
-def _headings(row: Row) -> list[str]:
+def _headings(row: TextRow) -> list[str]:
     """A row's cells as names, without the mark of a comment that they may stand in."""
     cells = [" ".join(cell.split("\n")).strip().lstrip("\ufeff") for cell in row.cells]
     if cells and (mark := COMMENT.match(cells[0])):
@@ -85,7 +85,7 @@ def _headings(row: Row) -> list[str]:
     return cells if cells[0] or not COMMENT.match(row.cells[0]) else cells[1:]
 
 
-def _names(row: Row, width: int) -> list[str]:
+def _names(row: TextRow, width: int) -> list[str]:
     """The headings. A lone # may head a column of row numbers, and a sheet has no comments."""
     plain = [cell.strip() for cell in row.cells]
     cells = _headings(row)
@@ -93,7 +93,7 @@ def _names(row: Row, width: int) -> list[str]:
     return plain if whole or not row.text else cells
 
 
-def _named_header(rows: Sequence[Row], words: Sequence[str]) -> int | None:
+def _named_header(rows: Sequence[TextRow], words: Sequence[str]) -> int | None:
     """The row that holds most of the names: of several, the last before the data."""
     best, most, data_seen = None, 0, False
     keys = [folded(word) for word in words]
@@ -114,7 +114,7 @@ def _named_header(rows: Sequence[Row], words: Sequence[str]) -> int | None:
     return best
 
 
-def _found(row: Row, words: Sequence[str]) -> int:
+def _found(row: TextRow, words: Sequence[str]) -> int:
     cells = [*_headings(row), row.cells[0]]
     return sum(bool(matches(word, cells)) for word in words)
 
@@ -123,7 +123,7 @@ def _has_data(cells: Sequence[str]) -> bool:
     return any(map(is_datum, cells[:_SAMPLE])) and not COMMENT.match(cells[0])
 
 
-def _shape(rows: Sequence[Row], from_end: bool) -> Layout | None:
+def _shape(rows: Sequence[TextRow], from_end: bool) -> TableLayout | None:
     """The usual width and the numeric columns. Far from the top, no preamble misleads."""
     ordered = reversed(rows) if from_end else iter(rows)
     bearing = (row.cells for row in ordered if any(map(is_datum, row.cells)))
@@ -138,17 +138,17 @@ def _shape(rows: Sequence[Row], from_end: bool) -> Layout | None:
         if 2 * sum(known) > len(known) or (2 * sum(known) == len(known) > 0 and known[0]):
             numeric.append(index)
     regularity, density = count / len(sample), data / (count * width)
-    return Layout((), 0, width, tuple(numeric), regularity=regularity, density=density)
+    return TableLayout((), 0, width, tuple(numeric), regularity=regularity, density=density)
 
 
-def _cells(row: Row, shape: Layout) -> list[str]:
+def _cells(row: TextRow, shape: TableLayout) -> list[str]:
     return [row.cells[index] for index in shape.numeric if index < len(row.cells)]
 
 
-def _first_data(rows: Sequence[Row], shape: Layout) -> int:
+def _first_data(rows: Sequence[TextRow], shape: TableLayout) -> int:
     """The first row like the data, passing over settings such as `Gain,2` above a header."""
 
-    def like_data(row: Row) -> bool:
+    def like_data(row: TextRow) -> bool:
         cells = _cells(row, shape)
         enough = sum(map(is_datum, cells)) >= min(2, len(shape.numeric))
         return enough and not any(map(is_text, cells)) and not re.match(r"\s*#\D", row.cells[0])
@@ -164,11 +164,11 @@ def _first_data(rows: Sequence[Row], shape: Layout) -> int:
     return first
 
 
-def _nearest_header(above: Sequence[Row], shape: Layout) -> int | None:
+def _nearest_header(above: Sequence[TextRow], shape: TableLayout) -> int | None:
     """The last row above the data that names each numeric column, units aside."""
     needed = max(shape.numeric, default=0) + 1
 
-    def naming(row: Row, strictly: bool) -> bool:
+    def naming(row: TextRow, strictly: bool) -> bool:
         cells = _names(row, shape.width)
         if row.text.startswith('"') and len(cells) == shape.width - 1:
             cells = ["", *cells]
@@ -189,11 +189,11 @@ def _nearest_header(above: Sequence[Row], shape: Layout) -> int | None:
     return None
 
 
-def _is_rule(row: Row) -> bool:
+def _is_rule(row: TextRow) -> bool:
     return all(_RULE.fullmatch(cell.strip()) for cell in row.cells if cell.strip())
 
 
-def _is_units(row: Row, shape: Layout) -> bool:
+def _is_units(row: TextRow, shape: TableLayout) -> bool:
     """Whether a row under the header describes the columns, and is not a faulty row of data."""
     cells = _names(row, shape.width)
     own = [cells[index] for index in shape.numeric if index < len(cells)]
@@ -207,7 +207,9 @@ def _is_units(row: Row, shape: Layout) -> bool:
     return dashes or sum(map(is_text, own)) > (0 if unlabelled else 1)
 
 
-def _under(rows: Sequence[Row], index: int, shape: Layout, words: Sequence[str]) -> Layout:
+def _under(
+    rows: Sequence[TextRow], index: int, shape: TableLayout, words: Sequence[str]
+) -> TableLayout:
     """The layout in which this row is the header."""
     header, units, last = rows[index], None, index
     for row in rows[index + 1 : index + 1 + _UNDER_HEADER]:
@@ -226,7 +228,7 @@ def _under(rows: Sequence[Row], index: int, shape: Layout, words: Sequence[str])
         columns = ["", *columns]
     return replace(
         shape,
-        columns=tuple(columns[: max(filled(columns), min(len(columns), _reach(shape)))]),
+        columns=tuple(columns[: max(filled(columns), min(len(columns), _numeric_span(shape)))]),
         start=rows[last].line + 1,
         header=header,
         units=units,
@@ -235,12 +237,12 @@ def _under(rows: Sequence[Row], index: int, shape: Layout, words: Sequence[str])
     )
 
 
-def _reach(shape: Layout) -> int:
+def _numeric_span(shape: TableLayout) -> int:
     """How many columns the numbers span."""
     return max(shape.numeric, default=-1) + 1
 
 
-def _headerless(layout: Layout, rows: Sequence[Row]) -> Layout:
+def _headerless(layout: TableLayout, rows: Sequence[TextRow]) -> TableLayout:
     """Rows just above that begin with a number are data, however faulty."""
     above, start = list(layout.above), layout.start
     while above and is_datum(above[-1].cells[0]) and filled(above[-1].cells) > 1:

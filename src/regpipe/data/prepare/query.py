@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.names import find, matches
-from regpipe.data.table import Wanted
+from regpipe.data.table import ColumnRequest
 from regpipe.errors import InputError, suggest
 from regpipe.expressions.nodes import Call, Name, Node, Text, names, substitute
 from regpipe.expressions.parse import parse
@@ -15,7 +15,7 @@ ORDERINGS = ("<", "<=", ">", ">=")
 
 
 @dataclass(frozen=True)
-class Plan:
+class Query:
     spec: DatasetSpec
     responses: Mapping[str, Node]
     y_error: Node | None
@@ -33,26 +33,26 @@ class Plan:
         return tuple(dict.fromkeys([*self.numeric, *used]))
 
     @property
-    def wanted(self) -> Wanted:
+    def wanted(self) -> ColumnRequest:
         values = [name for response in self.responses for name in self.values_for(response)]
         labels = [*self.spec.categorical, *self.spec.group_by]
         if self.where is not None:
             for name, quoted in _uses(self.where):
                 (labels if quoted else values).append(name)
-        return Wanted(tuple(dict.fromkeys(values)), tuple(dict.fromkeys(labels)))
+        return ColumnRequest(tuple(dict.fromkeys(values)), tuple(dict.fromkeys(labels)))
 
 
-def make_plan(spec: DatasetSpec, columns: Sequence[str], source: str) -> Plan:
-    plan, problems = draft_plan(spec, columns, source)
+def make_query(spec: DatasetSpec, columns: Sequence[str], source: str) -> Query:
+    query, problems = draft_query(spec, columns, source)
     if problems:
         raise InputError("\n".join(f"{key}: {message}" for key, message in problems))
-    return plan
+    return query
 
 
-def draft_plan(
+def draft_query(
     spec: DatasetSpec, columns: Sequence[str], source: str
-) -> tuple[Plan, list[tuple[str, str]]]:
-    """The plan, which holds only if there are no problems, and each problem by its key."""
+) -> tuple[Query, list[tuple[str, str]]]:
+    """The query, which holds only if there are no problems, and each problem by its key."""
     reader = _KeyReader(spec, columns, source)
     if not spec.predictors:
         reader.problems.append(("x", "Name the predictor column."))
@@ -61,14 +61,14 @@ def draft_plan(
             reader.check(key, name)
     for name in spec.categorical:
         reader.check_predictor("categorical", name, spec.predictors)
-    plan = Plan(
+    query = Query(
         spec,
         responses={text: reader.node("y", text) for text in spec.responses},
         y_error=None if spec.y_error is None else reader.node("y_error", spec.y_error),
         x_error=reader.x_errors(),
         where=None if spec.where is None else reader.node("where", spec.where),
     )
-    return plan, reader.problems
+    return query, reader.problems
 
 
 def expected_names(spec: DatasetSpec) -> tuple[str, ...]:

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regpipe.config.schema import DatasetSpec
-from regpipe.data import dates, kinds
-from regpipe.data.numerals import MARKS, OTHER, Numerals, choose_mark
+from regpipe.data.read import dates, kinds
+from regpipe.data.read.numerals import MARKS, OTHER, Numerals, choose_mark
 from regpipe.data.table import Values, place
 from regpipe.errors import InputError
 from regpipe.types import Indices
@@ -23,7 +23,7 @@ _NUMBERS = (int, float, decimal.Decimal, np.integer, np.floating, np.bool_)
 
 
 @dataclass(frozen=True)
-class Cells:
+class RawColumn:
     """A column, of which some rows are text and the others are numbers already."""
 
     text: Any  # an Arrow array of strings
@@ -32,7 +32,7 @@ class Cells:
     typed_dates: bool = False  # the text is ISO, written from true dates
 
     @classmethod
-    def of_objects(cls, cells: Sequence[Any]) -> "Cells":
+    def of_objects(cls, cells: Sequence[Any]) -> "RawColumn":
         """From a spreadsheet or a frame, where each cell has a type of its own."""
         rows = [row for row, cell in enumerate(cells) if not isinstance(cell, _NUMBERS)]
         numbers = np.array([c if isinstance(c, _NUMBERS) else math.nan for c in cells], dtype=float)
@@ -70,7 +70,7 @@ class CellReader:
     semicolons: bool = False  # they separate the columns, as they do where commas are decimal
     other_marks: Callable[[], set[str]] = set  # the decimal marks that unused columns prove
 
-    def read(self, columns: Mapping[str, Cells], lines: Indices) -> dict[str, Values]:
+    def read(self, columns: Mapping[str, RawColumn], lines: Indices) -> dict[str, Values]:
         texts = {name: trimmed(cells.text) for name, cells in columns.items()}
         values, numerals = {}, {}
         for name, cells in columns.items():
@@ -91,7 +91,7 @@ class CellReader:
     def mark(self, column: Numerals, in_use: set[str]) -> str | None:
         return self.spec.decimal or choose_mark(column, in_use, self.other_marks, self.semicolons)
 
-    def _times(self, name: str, text: Any, cells: Cells, lines: Indices) -> Values | None:
+    def _times(self, name: str, text: Any, cells: RawColumn, lines: Indices) -> Values | None:
         if cells.numbers is not None and np.isfinite(cells.numbers).sum() > len(text):
             return None
         timed = holds_times(text)
@@ -103,7 +103,7 @@ class CellReader:
             return None
         try:
             times, note = dates.inferred_times(text)
-        except dates.AmbiguousError as error:
+        except dates.AmbiguousTimeError as error:
             raise InputError(
                 f"{place(self.source, lines[error.row])}: '{text[error.row]}' in column '{name}' "
                 f"can be read two ways: {error.ways}. Give `date_format` for the whole cell."
@@ -127,9 +127,9 @@ class CellReader:
             )
 
     def _two_numbers(self, name: str, column: Numerals, lines: Indices) -> InputError:
-        commas = column.twofold[","].any() and column.proven_mark() != ","
+        commas = column.ambiguous[","].any() and column.proven_mark() != ","
         mark = "," if commas else "."
-        row = int(np.argmax(column.twofold[mark]))
+        row = int(np.argmax(column.ambiguous[mark]))
         cell = column.text[row].as_py()
         return InputError(
             f"{place(self.source, lines[row])}: '{cell}' in column '{name}' can be read two ways. "
@@ -140,7 +140,7 @@ class CellReader:
 
 def _numbers(column: Numerals, mark: str, text: Any) -> Values:
     notes = ["decimal commas"] if mark == "," else []
-    if column.twofold[OTHER[mark]].any() or column.has_thousands(mark):
+    if column.ambiguous[OTHER[mark]].any() or column.has_thousands(mark):
         notes.append(f"{MARKS[OTHER[mark]]}s between thousands")
     if column.unit:
         notes.append(f"{column.unit} taken as its unit")
@@ -156,7 +156,7 @@ def _marked(values: Values, text: Any) -> Values:
     return values._replace(unreadable=rows, texts=text.take(rows).to_numpy(zero_copy_only=False))
 
 
-def _whole_column(values: Values, cells: Cells) -> Values:
+def _whole_column(values: Values, cells: RawColumn) -> Values:
     if cells.rows is None:
         return values
     rows = cells.rows[:0] if values.unreadable is None else cells.rows[values.unreadable]

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regpipe.data.kinds import SIGNS, SPACES
+from regpipe.data.read.kinds import SIGNS, SPACES
 from regpipe.types import Array, Flags
 
 MARKS = {".": "point", ",": "comma"}
@@ -41,11 +41,13 @@ class Numerals:
         if self._plain is not None and not pc.any(pc.match_substring(text, ".")).as_py():
             # Whole numbers read alike under both marks, and need no search.
             self.valid = dict.fromkeys(MARKS, present)
-            self.twofold = dict.fromkeys(MARKS, np.zeros_like(present))
+            self.ambiguous = dict.fromkeys(MARKS, np.zeros_like(present))
             return
         self.valid = {mark: matching(text, _pattern(mark)) for mark in MARKS}
         # Cells such as 1,234, which each mark reads as another number.
-        self.twofold = {mark: matching(text, rf"[-+]?[1-9]\d?\d?[{mark}]\d\d\d") for mark in MARKS}
+        self.ambiguous = {
+            mark: matching(text, rf"[-+]?[1-9]\d?\d?[{mark}]\d\d\d") for mark in MARKS
+        }
 
     def proven_mark(self) -> str | None:
         """The mark that more cells need, if any do."""
@@ -60,7 +62,7 @@ class Numerals:
     def points_look_like_thousands(self) -> bool:
         """Whoever writes 950 with no decimals does not write 1.200 with idle zeros."""
         whole = matching(self.text, r"[-+]?[1-9]\d\d?")
-        return bool(whole.any() and (self.twofold["."] & matching(self.text, ".*0")).any())
+        return bool(whole.any() and (self.ambiguous["."] & matching(self.text, ".*0")).any())
 
     def read(self, mark: str) -> Array:
         """The values, with NaN where a cell is no number under this mark."""
@@ -99,7 +101,7 @@ def choose_mark(
     The column's own cells decide, then the marks proven by the columns in use. The file's other
     columns may confirm a decimal mark, but are not trusted to turn one into thousands.
     """
-    doubtful = {mark for mark in MARKS if column.twofold[mark].any()}
+    doubtful = {mark for mark in MARKS if column.ambiguous[mark].any()}
     if own := column.proven_mark():
         # Among 1.52 and 1.63, 1,745 is as likely a slip as a thousand.
         return own if OTHER[own] not in doubtful or column.has_thousands(own) else None

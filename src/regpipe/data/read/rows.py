@@ -28,7 +28,7 @@ _GAP = re.compile(r"[ \t]{2,}|\t")
 _BRACKETED = re.compile(r"\(.*\)|\[.*\]")
 
 
-class Row(NamedTuple):
+class TextRow(NamedTuple):
     line: int
     cells: list[str]
     text: str = ""  # the line as typed, in a text file
@@ -43,7 +43,7 @@ def named_separator(text: str) -> str:
     return separator
 
 
-def split_rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
+def split_rows(text: str, separator: str, first_line: int = 1) -> Iterator[TextRow]:
     lines = io.StringIO(text, newline=None).readlines()
     index = 0
     while index < len(lines):
@@ -56,7 +56,7 @@ def split_rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
             cells, span, unclosed = _quoted(lines, index, separator)
         else:
             cells = line.split(separator)
-        yield Row(first_line + index, cells, line, unclosed)
+        yield TextRow(first_line + index, cells, line, unclosed)
         index += span
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from regpipe.config.schema import DatasetSpec, GenerateSpec
-from regpipe.data.correlated import correlated_noise
-from regpipe.data.plan import Plan, make_plan
-from regpipe.data.table import Table, Values
+from regpipe.data.prepare.query import Query, make_query
+from regpipe.data.simulate.correlated import correlated_noise
+from regpipe.data.table import RawTable, Values
 from regpipe.errors import InputError, listing, suggest
 from regpipe.expressions.evaluate import evaluate
 from regpipe.expressions.nodes import Name, Node, names, substitute
@@ -52,20 +52,20 @@ def recipe_problems(spec: DatasetSpec) -> list[tuple[str, str]]:
     return problems
 
 
-def generate(name: str, spec: DatasetSpec, seed: int) -> tuple[Table, Plan]:
-    recipe, plan = _recipe(spec), _plan(spec)
+def generate(name: str, spec: DatasetSpec, seed: int) -> tuple[RawTable, Query]:
+    recipe, query = _recipe(spec), _plan(spec)
     x = _points(recipe, seed, name)
     _check_truth(recipe, x)
     y = _draw(recipe, x, x, stream(seed, name, "noise"), 1)[0]
     columns = {**x, "y": y}
-    for predictor, node in plan.x_error.items():
+    for predictor, node in query.x_error.items():
         blur = stream(seed, name, "blur", predictor).standard_normal(recipe.n)
         # An error that is not a number is refused with its row when the rows are selected.
         error = np.nan_to_num(_values(node, {**x, "y": y}), posinf=0, neginf=0)
         columns[predictor] = x[predictor] + error * blur
     values = {key: Values(column) for key, column in columns.items()}
     lines = np.arange(1, recipe.n + 1)
-    return Table(SOURCE, tuple(columns), lines, values, {}, reading=_description(spec)), plan
+    return RawTable(SOURCE, tuple(columns), lines, values, {}, reading=_description(spec)), query
 
 
 def truth_at(spec: DatasetSpec, x: Columns, response: str) -> Array:
@@ -82,7 +82,7 @@ def redraw(
     A draw that the response or its error bar cannot take, such as a negative one under a
     logarithm, is drawn again. The rare point that keeps failing keeps its measured value.
     """
-    recipe, plan = _recipe(spec), _plan(spec)
+    recipe, query = _recipe(spec), _plan(spec)
     batch = data.map(lambda array: np.broadcast_to(array[:1], (count, data.n)))
     x = {name: column[0] for name, column in data.x.items()}
     y, y_error = batch.y, batch.y_error
@@ -91,10 +91,10 @@ def redraw(
         blurs = {key: e * rng.standard_normal(y.shape) for key, e in batch.x_error.items()}
         true_x = {key: column + blurs[key] if key in blurs else column for key, column in x.items()}
         columns = {**x, "y": _draw(recipe, true_x, x, rng, count)}
-        drawn = _values(plan.responses[response], columns)
+        drawn = _values(query.responses[response], columns)
         usable = pending & np.isfinite(drawn)
-        if y_error is not None and plan.y_error is not None and "y" in names(plan.y_error):
-            error = _values(plan.y_error, columns)
+        if y_error is not None and query.y_error is not None and "y" in names(query.y_error):
+            error = _values(query.y_error, columns)
             usable &= np.isfinite(error) & (error > 0)
             y_error = np.where(usable, error, y_error)
         y = np.where(usable, drawn, y)
@@ -109,10 +109,10 @@ def _recipe(spec: DatasetSpec) -> GenerateSpec:
     return spec.generate
 
 
-def _plan(spec: DatasetSpec) -> Plan:
+def _plan(spec: DatasetSpec) -> Query:
     if problems := recipe_problems(spec):
         raise InputError("\n".join(f"{key}: {message}" for key, message in problems))
-    return make_plan(spec, generated_columns(_recipe(spec)), SOURCE)
+    return make_query(spec, generated_columns(_recipe(spec)), SOURCE)
 
 
 def _node(recipe: GenerateSpec, key: str) -> Node:

@@ -7,17 +7,17 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from regpipe.config.schema import DatasetSpec
-from regpipe.data.frames import Frame
 from regpipe.data.names import find
-from regpipe.data.table import Table, Wanted
+from regpipe.data.read.frames import FrameReader
+from regpipe.data.table import ColumnRequest, RawTable
 
 
-class Parquet:
+class ParquetReader:
     def __init__(self, path: Path, name: str, spec: DatasetSpec) -> None:
         self.path, self.name, self.spec = path, name, spec
         self.columns = tuple(pq.read_schema(path).names)
 
-    def read(self, wanted: Wanted) -> Table:
+    def read(self, wanted: ColumnRequest) -> RawTable:
         names = (*wanted.values, *wanted.labels)
         used = sorted({self.columns[find(name, self.columns, self.name)] for name in names})
         with pq.ParquetFile(self.path) as file:
@@ -25,7 +25,7 @@ class Parquet:
         # Without pandas' metadata an index stays a column, and integers with gaps stay integers.
         frame = table.replace_schema_metadata().to_pandas(types_mapper=pd.ArrowDtype)
         return replace(
-            Frame(frame, self.spec, self.name).read(wanted),
+            FrameReader(frame, self.spec, self.name).read(wanted),
             columns=self.columns,
             reading=(f"{self.name} was read as Parquet. Its lines are its rows, from 1.",),
         )

@@ -6,19 +6,21 @@ from pathlib import PurePath
 
 import numpy as np
 
-from regpipe.data.table import Labels, Source, Table, Values, Wanted
+from regpipe.data.table import ColumnRequest, Labels, RawTable, TableReader, Values
 from regpipe.errors import InputError
 
 _SAMPLED = 20  # files among which the usual header is sought
 
 
-class Glob:
-    def __init__(self, name: str, paths: Sequence[str], open_file: Callable[[str], Source]) -> None:
+class GlobReader:
+    def __init__(
+        self, name: str, paths: Sequence[str], open_file: Callable[[str], TableReader]
+    ) -> None:
         self.name, self.paths, self.open_file = name, tuple(paths), open_file
         self.stems = _stems(paths)
         self.columns = self._usual_columns()
 
-    def read(self, wanted: Wanted) -> Table:
+    def read(self, wanted: ColumnRequest) -> RawTable:
         tables, refusals = {}, {}
         for code, path in enumerate(self.paths):
             try:
@@ -39,7 +41,7 @@ class Glob:
             )
         parts = list(tables.values())
         sizes = [len(table.lines) for table in parts]
-        return Table(
+        return RawTable(
             self.name,
             self.columns,
             np.concatenate([table.lines for table in parts]),
@@ -70,7 +72,7 @@ class Glob:
     def _none_readable(self, reason: str) -> InputError:
         return InputError(f"No file of {self.name} can be read. {reason}")
 
-    def _reading(self, tables: list[Table]) -> tuple[str, ...]:
+    def _reading(self, tables: list[RawTable]) -> tuple[str, ...]:
         """The account of the first file, and what the others add to it."""
         first = tables[0]
         sentences = [f"{self.name} matches {len(self.paths):,} files.", *first.reading]
@@ -85,7 +87,7 @@ class Glob:
         return (*sentences, *others)
 
 
-def _other_units(table: Table, first: Table) -> list[str]:
+def _other_units(table: RawTable, first: RawTable) -> list[str]:
     return [
         f"The heading is '{title}', not '{first.titles[name]}'. No unit was converted."
         for name, title in table.titles.items()
@@ -102,7 +104,7 @@ def _stems(paths: Sequence[str]) -> list[str]:
     return list(paths)
 
 
-def _signature(table: Table) -> tuple[str, ...]:
+def _signature(table: RawTable) -> tuple[str, ...]:
     return tuple(values.array.dtype.kind for values in table.values.values())
 
 

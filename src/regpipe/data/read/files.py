@@ -9,33 +9,33 @@ import pyarrow as pa
 
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.covariance import check_size
-from regpipe.data.delimited import Delimited
-from regpipe.data.globs import Glob
-from regpipe.data.kinds import is_datum, is_missing, is_time
 from regpipe.data.names import matches
 from regpipe.data.paths import is_glob, matching_files
-from regpipe.data.plan import expected_names
-from regpipe.data.table import Source, Table, Wanted
+from regpipe.data.prepare.query import expected_names
+from regpipe.data.read.delimited import DelimitedReader
+from regpipe.data.read.globs import GlobReader
+from regpipe.data.read.kinds import is_datum, is_missing, is_time
+from regpipe.data.table import ColumnRequest, RawTable, TableReader
 from regpipe.errors import InputError, suggest
 from regpipe.types import Array
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def open_source(file: str, spec: DatasetSpec, folder: Path) -> Source:
+def open_source(file: str, spec: DatasetSpec, folder: Path) -> TableReader:
     hints = expected_names(spec)
     if not is_glob(file, folder):
-        return _File(file, spec, folder, hints)
+        return FileReader(file, spec, folder, hints)
     if not (paths := matching_files(file, folder)):
         raise InputError(f"No file matches {file}. Paths are relative to the config file.")
-    return Glob(file, paths, lambda path: _File(path, spec, folder, hints))
+    return GlobReader(file, paths, lambda path: FileReader(path, spec, folder, hints))
 
 
 def read_matrix(file: str, spec: DatasetSpec, folder: Path) -> Array:
     """A table of numbers, less any row and column that only label it."""
-    source = _File(file, DatasetSpec(decimal=spec.decimal), folder, ("1",))
+    source = FileReader(file, DatasetSpec(decimal=spec.decimal), folder, ("1",))
     check_size(len(source.columns) - 1, file)
-    table = source.read(Wanted(tuple(filter(None, source.columns))))
+    table = source.read(ColumnRequest(tuple(filter(None, source.columns))))
     columns = list(table.values.items())
     if len(columns) > 1 and np.isnan(columns[0][1].array).all():
         del columns[0]
@@ -53,9 +53,9 @@ def read_matrix(file: str, spec: DatasetSpec, folder: Path) -> Array:
 
 
 def column_kinds(path: Path) -> dict[str, str]:
-    source = _File(str(path), DatasetSpec(), Path(), ())
+    source = FileReader(str(path), DatasetSpec(), Path(), ())
     names = [name for name in source.columns if name and len(matches(name, source.columns)) == 1]
-    labels = source.read(Wanted((), tuple(names), sample=True)).labels
+    labels = source.read(ColumnRequest((), tuple(names), sample=True)).labels
     return {name: _kind(labels[name].names[:1000]) for name in names}
 
 
@@ -70,7 +70,7 @@ def _counts(values: Array) -> bool:
     return any(np.array_equal(values, np.arange(len(values)) + first) for first in (0, 1))
 
 
-class _File:
+class FileReader:
     """One file of any format, whose faults all become an InputError."""
 
     def __init__(self, name: str, spec: DatasetSpec, folder: Path, hints: Sequence[str]) -> None:
@@ -79,11 +79,11 @@ class _File:
             self.reader = self._open(spec, hints)
         self.columns = self.reader.columns
 
-    def read(self, wanted: Wanted) -> Table:
+    def read(self, wanted: ColumnRequest) -> RawTable:
         with self._faults():
             return self.reader.read(wanted)
 
-    def _open(self, spec: DatasetSpec, hints: Sequence[str]) -> Source:
+    def _open(self, spec: DatasetSpec, hints: Sequence[str]) -> TableReader:
         if not self.path.is_file():
             beside = self.path.parent.glob("*")
             hint = suggest(self.path.name, sorted(path.name for path in beside if path.is_file()))
@@ -91,14 +91,14 @@ class _File:
         with self.path.open("rb") as stream:
             magic = stream.read(5)
         if magic[:4] in _WORKBOOKS:
-            from regpipe.data.workbook import Workbook
+            from regpipe.data.read.workbook import WorkbookReader
 
-            return Workbook(self.path, self.name, spec, hints)
+            return WorkbookReader(self.path, self.name, spec, hints)
         if magic == b"PAR1\x15":
-            from regpipe.data.parquet import Parquet
+            from regpipe.data.read.parquet import ParquetReader
 
-            return Parquet(self.path, self.name, spec)
-        return Delimited(self.path, self.name, spec, hints)
+            return ParquetReader(self.path, self.name, spec)
+        return DelimitedReader(self.path, self.name, spec, hints)
 
     @contextmanager
     def _faults(self) -> Iterator[None]:

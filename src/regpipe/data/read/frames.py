@@ -7,11 +7,11 @@ import pandas as pd
 
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.names import find
-from regpipe.data.table import Labels, Table, Values, Wanted
+from regpipe.data.table import ColumnRequest, Labels, RawTable, Values
 from regpipe.errors import InputError
 
 
-class Frame:
+class FrameReader:
     def __init__(self, frame: Any, spec: DatasetSpec, name: str = "") -> None:
         if not hasattr(frame, "keys") or isinstance(frame, pd.Series):
             raise InputError(
@@ -21,7 +21,7 @@ class Frame:
         self.keys = frame.columns.tolist() if isinstance(frame, pd.DataFrame) else list(frame)
         self.columns = tuple(map(str, self.keys))
 
-    def read(self, wanted: Wanted) -> Table:
+    def read(self, wanted: ColumnRequest) -> RawTable:
         values = {name: self._values(name) for name in wanted.values}
         labels = {name: self._labels(name) for name in wanted.labels}
         lengths = {name: len(column.array) for name, column in values.items()}
@@ -30,7 +30,7 @@ class Frame:
             counts = ", ".join(f"'{name}' has {length}" for name, length in lengths.items())
             raise InputError(f"The columns must be equally long, but {counts}.")
         lines = np.arange(1, max(lengths.values()) + 1)
-        return Table(self.name, self.columns, lines, values, labels)
+        return RawTable(self.name, self.columns, lines, values, labels)
 
     def _column(self, name: str) -> Any:
         column = self.frame[self.keys[find(name, self.columns, self.name)]]
@@ -56,9 +56,9 @@ class Frame:
             return Values(pd.to_datetime(series, utc=True).dt.tz_localize(None).to_numpy())
         if kind == "m":
             return Values(pd.to_timedelta(series).to_numpy())
-        from regpipe.data.cells import CellReader, Cells
+        from regpipe.data.read.cells import CellReader, RawColumn
 
-        cells = Cells.of_objects(series.to_numpy(dtype=object, na_value=None).tolist())
+        cells = RawColumn.of_objects(series.to_numpy(dtype=object, na_value=None).tolist())
         reader = CellReader(self.name, self.spec)
         return reader.read({name: cells}, np.arange(1, len(series) + 1))[name]
 

@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from regpipe.data.kinds import is_datum, is_missing, is_text
-from regpipe.data.layout import Layout, filled
 from regpipe.data.names import find
-from regpipe.data.rows import COMMENT, Row
-from regpipe.data.table import Values, Wanted, place
+from regpipe.data.read.kinds import is_datum, is_missing, is_text
+from regpipe.data.read.layout import TableLayout, filled
+from regpipe.data.read.rows import COMMENT, TextRow
+from regpipe.data.table import ColumnRequest, Values, place
 from regpipe.errors import InputError, listing
 
 _TOTAL = re.compile(
@@ -23,7 +23,7 @@ _SHEET_ERROR = re.compile(r"#(N/?A|DIV/0|VALUE|REF|NAME|NUM|NULL)[!?]?|#+$", re.
 class Body:
     """Keeps account of every row that is not data, so that none vanishes unreported."""
 
-    def __init__(self, source: str, layout: Layout, wanted: Wanted) -> None:
+    def __init__(self, source: str, layout: TableLayout, wanted: ColumnRequest) -> None:
         self.source, self.layout = source, layout
         self.values = {name: find(name, layout.columns, source) for name in wanted.values}
         self.labels = {name: find(name, layout.columns, source) for name in wanted.labels}
@@ -33,7 +33,7 @@ class Body:
         self._firsts = {key[0] for key in self._above}
         self._texts = [i for i in range(len(layout.columns)) if i not in layout.numeric]
 
-    def data(self, rows: Iterable[Row], last: bool) -> list[Row]:
+    def data(self, rows: Iterable[TextRow], last: bool) -> list[TextRow]:
         """The rows of data, each as wide as the header. The last rows may be a footer."""
         kept = []
         for row in rows:
@@ -75,7 +75,7 @@ class Body:
                 sentences.append(f"{noun} {listing(sorted(lines))} {verb} left out as {what}.")
         return sentences
 
-    def _is_comment(self, row: Row) -> bool:
+    def _is_comment(self, row: TextRow) -> bool:
         """A full row may begin with a label such as #3, or with a spreadsheet's #N/A."""
         first = row.cells[0].strip()
         if len(row.cells) != self.layout.width or not any(map(is_datum, row.cells[1:])):
@@ -84,7 +84,7 @@ class Body:
             return not (_SHEET_ERROR.match(first) and first.strip("#"))
         return not re.match(r"#\S" if 0 in self.labels.values() else r"#\d", first)
 
-    def _take_footer(self, rows: list[Row]) -> None:
+    def _take_footer(self, rows: list[TextRow]) -> None:
         """Closing text, and summary rows such as a total, come off the end."""
         end = len(rows)
         while end > 1 and (self._is_remark(rows[end - 1]) or self._word(rows[end - 1], _STATISTIC)):
@@ -100,7 +100,7 @@ class Body:
             what = "a footer" if self._is_remark(row) else "a summary of the rows above"
             self.skipped[what].append(row.line)
 
-    def _is_remark(self, row: Row) -> bool:
+    def _is_remark(self, row: TextRow) -> bool:
         cells = [cell.strip() for cell in row.cells[: filled(row.cells)]]
         first = next(filter(None, cells))
         if not is_text(first) or _SHEET_ERROR.match(first):
@@ -110,16 +110,16 @@ class Body:
             return misfit or wordy or first.endswith(":")
         return misfit and wordy
 
-    def _label(self, row: Row) -> str:
+    def _label(self, row: TextRow) -> str:
         """The first cell that holds anything, if it could be a word."""
         first = next(cell for cell in row.cells if cell.strip()).strip()
         return first.rstrip(":.") if first[0].isalpha() else ""
 
-    def _word(self, row: Row, words: re.Pattern[str]) -> str:
+    def _word(self, row: TextRow, words: re.Pattern[str]) -> str:
         label = self._label(row)
         return label if words.fullmatch(label) else ""
 
-    def _refuse_subtotals(self, rows: list[Row]) -> None:
+    def _refuse_subtotals(self, rows: list[TextRow]) -> None:
         """Under a column that is not read, nothing else would tell them from data."""
         if not self._texts or self._texts[0] in self.labels.values():
             return
@@ -134,7 +134,7 @@ class Body:
                     f'`{column}` != "{word}".'
                 )
 
-    def _checked(self, row: Row) -> Row:
+    def _checked(self, row: TextRow) -> TextRow:
         layout, count = self.layout, len(row.cells)
         columns = len(layout.columns)
         if row.unclosed:
@@ -164,5 +164,5 @@ class Body:
         )
 
 
-def _key(row: Row) -> tuple[str, ...]:
+def _key(row: TextRow) -> tuple[str, ...]:
     return tuple(cell.strip().lstrip("\ufeff") for cell in row.cells[: filled(row.cells)])

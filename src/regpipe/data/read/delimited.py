@@ -17,21 +17,21 @@ import numpy as np
 import pyarrow as pa
 
 from regpipe.config.schema import DatasetSpec
-from regpipe.data.body import Body
-from regpipe.data.cells import CellReader, Cells, trimmed
-from regpipe.data.layout import ROWS, Layout, find_layout
-from regpipe.data.numerals import Numerals
-from regpipe.data.plain import Piece, PlainRows, strings
-from regpipe.data.rows import SEPARATORS, SPACES, Row, named_separator, split_rows
-from regpipe.data.table import Labels, Table, Wanted
-from regpipe.data.text import TextFile
+from regpipe.data.read.body import Body
+from regpipe.data.read.cells import CellReader, RawColumn, trimmed
+from regpipe.data.read.layout import ROWS, TableLayout, find_layout
+from regpipe.data.read.numerals import Numerals
+from regpipe.data.read.plain import Piece, PlainRows, strings
+from regpipe.data.read.rows import SEPARATORS, SPACES, TextRow, named_separator, split_rows
+from regpipe.data.read.text import TextFile
+from regpipe.data.table import ColumnRequest, Labels, RawTable
 from regpipe.errors import InputError
 
 _DECLARED = re.compile(r'"?sep=([!#-~\t])"?[,;\t ]*[\r\n]', re.IGNORECASE)
 _SAMPLED_COLUMNS = 50
 
 
-class Delimited:
+class DelimitedReader:
     def __init__(self, path: Path, name: str, spec: DatasetSpec, hints: Sequence[str]) -> None:
         self.name, self.spec = name, spec
         self.file = TextFile(path, name, spec.encoding)
@@ -40,7 +40,7 @@ class Delimited:
         self.separator, self.layout = self._choose_separator(hints)
         self.columns = self.layout.columns
 
-    def read(self, wanted: Wanted) -> Table:
+    def read(self, wanted: ColumnRequest) -> RawTable:
         body = Body(self.name, self.layout, wanted)
         reader = CellReader(self.name, self.spec, self.separator == ";", self._proven_marks)
         pieces = list(islice(self._pieces(body, reader), 1 if wanted.sample else None))
@@ -54,9 +54,11 @@ class Delimited:
             f"{self.name} was read as {encoding} text with {between} between the columns.",
             *body.sentences(),
         )
-        return Table(self.name, self.columns, lines, values, labels, body.titles(values), reading)
+        return RawTable(
+            self.name, self.columns, lines, values, labels, body.titles(values), reading
+        )
 
-    def _choose_separator(self, hints: Sequence[str]) -> tuple[str, Layout]:
+    def _choose_separator(self, hints: Sequence[str]) -> tuple[str, TableLayout]:
         if self.spec.separator is not None:
             candidates = [named_separator(self.spec.separator)]
         elif declared := _DECLARED.match(self.head):
@@ -74,9 +76,9 @@ class Delimited:
             raise InputError(
                 f"{self.name} holds no rows of numbers. If it should, set `separator`."
             )
-        return max(layouts.items(), key=lambda pair: _merit(*pair))
+        return max(layouts.items(), key=lambda pair: _score(*pair))
 
-    def _head_rows(self, separator: str) -> Iterator[Row]:
+    def _head_rows(self, separator: str) -> Iterator[TextRow]:
         rows = islice(split_rows(self.head, separator), ROWS)
         return islice(rows, 1, None) if _DECLARED.match(self.head) else rows
 
@@ -135,7 +137,7 @@ def _parsed_ahead(
         yield from (future.result() for future in waiting)
 
 
-def _merit(separator: str, layout: Layout) -> tuple[Any, ...]:
+def _score(separator: str, layout: TableLayout) -> tuple[Any, ...]:
     """How well a separator fits. Tabs, semicolons and bars seldom stand in a cell by chance."""
     agrees = layout.header is not None and len(layout.header.cells) >= layout.width
     agrees &= len(layout.columns) <= layout.width
@@ -170,10 +172,10 @@ def _labels(pieces: list[Piece], index: int) -> Labels:
     return Labels.tidied(encoded.indices.to_numpy().astype(np.intp), encoded.dictionary.to_pylist())
 
 
-def _take_cells(pieces: list[Piece], index: int) -> Cells:
+def _take_cells(pieces: list[Piece], index: int) -> RawColumn:
     """One whole column. The pieces give theirs up, so that no two copies of the table are held."""
     if all(piece.columns[index].type == pa.string() for piece in pieces):
-        return Cells(_text([piece.columns.pop(index) for piece in pieces]))
+        return RawColumn(_text([piece.columns.pop(index) for piece in pieces]))
     numbers = np.empty(sum(len(piece.lines) for piece in pieces))
     texts, rows, start = [], [], 0
     for piece in pieces:
@@ -188,4 +190,4 @@ def _take_cells(pieces: list[Piece], index: int) -> Cells:
             np.concatenate(parts, out=numbers[start:end])
         start = end
     pa.default_memory_pool().release_unused()
-    return Cells(_text(texts), np.concatenate(rows), numbers)
+    return RawColumn(_text(texts), np.concatenate(rows), numbers)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from regpipe.data.plan import ORDERINGS, text_comparison
-from regpipe.data.table import Table
-from regpipe.data.times import Origin, is_date, since
+from regpipe.data.prepare.query import ORDERINGS, text_comparison
+from regpipe.data.prepare.times import Origin, is_date, since
+from regpipe.data.table import RawTable
 from regpipe.errors import InputError
 from regpipe.expressions.evaluate import evaluate
 from regpipe.expressions.nodes import Call, Node, Number, names
@@ -15,7 +15,7 @@ from regpipe.types import Columns, Flags
 
 
 def decide(
-    node: Node, table: Table, numbers: Columns, origins: Mapping[str, Origin]
+    node: Node, table: RawTable, numbers: Columns, origins: Mapping[str, Origin]
 ) -> tuple[Flags, Flags]:
     """The rows where the condition holds, and those where it fails.
 
@@ -56,7 +56,7 @@ def _holds_bare_date(node: Node) -> bool:
     return False
 
 
-def _compare_text(node: Call, table: Table, origins: Mapping[str, Origin]) -> Any:
+def _compare_text(node: Call, table: RawTable, origins: Mapping[str, Origin]) -> Any:
     """Each distinct label is compared once. An empty cell is the empty text."""
     sides = text_comparison(node)
     assert sides is not None

@@ -9,7 +9,7 @@ from regpipe.kernels import correlation
 from regpipe.types import Array
 
 _FEW = 500  # points, up to which a dense factor is the cheapest way
-_REACH = 20  # lengths, beyond which the smooth kernels are under 1e-13
+_CUTOFF = 20  # lengths, beyond which the smooth kernels are under 1e-13
 _STEPS = 256  # to a length; on so fine a grid, interpolation loses under 1e-5 of the variance
 _JITTER = 1e-9  # the Gaussian kernel's matrix is singular to rounding without it
 
@@ -59,7 +59,7 @@ def _on_grid(
     dense = step < 1 / _STEPS
     step = max(step, 1 / _STEPS)
     index = position / step if dense else np.round(position / step)
-    size = fft.next_fast_len(int(index.max() + 2 * _REACH / step) + 3, real=True)
+    size = fft.next_fast_len(int(index.max() + 2 * _CUTOFF / step) + 3, real=True)
     lags = np.arange(size)
     spectrum = fft.rfft(correlation(kernel, np.minimum(lags, size - lags) * step)).real
     white = fft.rfft(rng.standard_normal((count, size)))

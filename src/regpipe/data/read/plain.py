@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from regpipe.data.body import Body
-from regpipe.data.cells import CellReader, holds_times, trimmed
-from regpipe.data.kinds import MISSING
-from regpipe.data.numerals import Numerals
-from regpipe.data.rows import GAPS, SPACES
+from regpipe.data.read.body import Body
+from regpipe.data.read.cells import CellReader, holds_times, trimmed
+from regpipe.data.read.kinds import MISSING
+from regpipe.data.read.numerals import Numerals
+from regpipe.data.read.rows import GAPS, SPACES
 
 _BLOCK = 1 << 18  # bytes that are parsed while they are in the cache
 _COMMENT_MARKS = (b"#", b"%", b"/")

@@ -4,21 +4,21 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from regpipe.data import times
-from regpipe.data.groups import recode
-from regpipe.data.table import Labels, Table
+from regpipe.data.prepare import times
+from regpipe.data.prepare.groups import recode
+from regpipe.data.table import Labels, RawTable
 from regpipe.errors import InputError, listing, suggest
 from regpipe.types import Array, Flags, Indices
 
 
-class Screen:
+class RowFilter:
     """A table's columns as numbers, and the rows that are still in play."""
 
-    def __init__(self, table: Table, origins: Mapping[str, times.Origin] | None) -> None:
+    def __init__(self, table: RawTable, origins: Mapping[str, times.Origin] | None) -> None:
         self.table = table
         self.origins = dict(origins or {})
         self.numbers = {name: self._as_numbers(name, origins is None) for name in table.values}
-        self.live: Flags | None = None  # None while every row is
+        self.kept: Flags | None = None  # None while every row is
         self.refusals = dict(table.refusals)
 
     def _as_numbers(self, name: str, choose_origin: bool) -> Array:
@@ -37,18 +37,18 @@ class Screen:
         return times.since(array, self.origins[name])
 
     def leave_out(self, rows: Flags) -> int:
-        if self.live is not None:
-            rows = rows & self.live
+        if self.kept is not None:
+            rows = rows & self.kept
         count = int(np.count_nonzero(rows))
         if count:
-            self.live = ~rows if self.live is None else self.live & ~rows
+            self.kept = ~rows if self.kept is None else self.kept & ~rows
         return count
 
     def refuse(self, faulty: Flags, fault: Callable[[int], str]) -> None:
         """Stop at the first faulty row that is in play. In a glob only its file stops."""
         if not faulty.any():
             return
-        rows = np.flatnonzero(faulty if self.live is None else faulty & self.live)
+        rows = np.flatnonzero(faulty if self.kept is None else faulty & self.kept)
         files = self.table.files
         if files is None:
             if len(rows):

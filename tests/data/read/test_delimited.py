@@ -8,8 +8,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from regpipe.data import delimited, text
 from regpipe.data.load import describe
+from regpipe.data.read import delimited, text
 from regpipe.errors import InputError
 
 N = 600
