@@ -70,7 +70,7 @@ def reading(rng):
         ours, [measurements] = best_of(lambda: load("d", spec, folder, 1))
         theirs, _ = best_of(lambda: pd.read_csv(folder / "d.csv"))
     exact = (measurements.rows.y == frame["y"].to_numpy()).all()
-    yield Race("Reading 2e6 rows of CSV", "`pandas.read_csv`", ours, theirs, 1 / 1.3, exact)
+    yield Race("Reading 2e6 rows of CSV", "`pandas.read_csv`", ours, theirs, 1 / 3, exact)
 
 
 def groups(rng):

@@ -1,4 +1,4 @@
-"""Long files, whose middle goes through Arrow, and files of any bytes at all."""
+"""Long files, which are read in blocks, and files of any bytes at all."""
 
 import contextlib
 import tracemalloc
@@ -9,7 +9,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from regpipe.data.load import describe
-from regpipe.data.read import delimited, text
+from regpipe.data.read import text
+from regpipe.data.read.body import Body
 from regpipe.errors import InputError
 
 N = 600
@@ -23,18 +24,18 @@ PROPERTY = settings(
 
 
 @pytest.fixture
-def short_pieces(monkeypatch):
-    """Cuts small files as large ones are cut, and counts the rows that Arrow reads."""
-    for name, size in (("HEAD", 600), ("PIECE", 900), ("TAIL", 200)):
-        monkeypatch.setattr(text, name, size)
-    counts, read = [], delimited.PlainRows.read
+def short_blocks(monkeypatch):
+    """Cuts small files as large ones are cut, and counts the rows that need no second look."""
+    monkeypatch.setattr(text, "HEAD", 600)
+    monkeypatch.setattr(text, "BLOCK", 900)
+    counts, irregular = [], Body._irregular
 
-    def counting(self, data):
-        columns = read(self, data)
-        counts.append(max(map(len, columns.values())) if columns else 0)
-        return columns
+    def counting(self, block):
+        found = irregular(self, block)
+        counts.append(np.count_nonzero(~found))
+        return found
 
-    monkeypatch.setattr(delimited.PlainRows, "read", counting)
+    monkeypatch.setattr(Body, "_irregular", counting)
     return counts
 
 
@@ -55,19 +56,19 @@ def long_file(row="{g},{x},{y}", header="g,x,y"):
         lambda line: '"' + line.replace(",", '","') + '"',
     ],
 )
-def test_plain_rows_go_through_arrow_and_are_exact(read, short_pieces, change):
+def test_plain_rows_are_read_in_bulk_and_are_exact(read, short_blocks, change):
     lines, y = long_file()
     measured = read("\n".join(map(change, lines)), group_by="g")
     assert measured.rows.y.tolist() == [y.tolist()]
     assert measured.rows.x["x"].tolist() == [list(range(N))]
     assert measured.rows.lines.tolist() == [list(range(2, N + 2))]
     assert measured.groups == ("a",)
-    assert sum(short_pieces) > 0.85 * N
+    assert sum(short_blocks) > 0.85 * N
 
 
 @pytest.mark.parametrize("extra", ["", ",,", "  ", "# note", "#a,1,2", "g,x,y"])
 @pytest.mark.parametrize("keys", [{}, {"where": 'g != "b"'}])
-def test_an_untidy_line_in_the_middle_shifts_nothing(read, short_pieces, extra, keys):
+def test_an_untidy_line_in_the_middle_shifts_nothing(read, short_blocks, extra, keys):
     lines, y = long_file()
     lines.insert(300, extra.replace("#a", "# a") if keys else extra)
     measured = read("\n".join(lines), **keys)
@@ -76,7 +77,7 @@ def test_an_untidy_line_in_the_middle_shifts_nothing(read, short_pieces, extra, 
     assert measured.dropped == 0
 
 
-def test_quoted_line_ends_across_pieces(read, short_pieces):
+def test_quoted_line_ends_across_blocks(read, short_blocks):
     lines, y = long_file('"one\ntwo",{x},{y}')
     rows = read("\n".join(lines)).rows
     assert rows.y.tolist() == [y.tolist()]
@@ -93,7 +94,7 @@ def test_quoted_line_ends_across_pieces(read, short_pieces):
         ('a,1,"2', "a quote opens"),
     ],
 )
-def test_a_fault_in_the_middle_is_refused_with_its_line(read, short_pieces, row, message):
+def test_a_fault_in_the_middle_is_refused_with_its_line(read, short_blocks, row, message):
     lines, _ = long_file()
     lines[100], lines[300] = "", row
     with pytest.raises(InputError, match=f"line 301: {message}"):
@@ -101,20 +102,53 @@ def test_a_fault_in_the_middle_is_refused_with_its_line(read, short_pieces, row,
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
-def test_the_first_accent_may_come_late(read, short_pieces, encoding):
+def test_the_first_accent_may_come_late(read, short_blocks, encoding):
     lines, _ = long_file()
     lines[300], lines[400] = "é,1,2", "a,1,NA"
     measured = read("\n".join(lines).encode(encoding), group_by="g")
     assert (measured.groups, measured.dropped) == (("a", "é"), 1)
 
 
-def test_a_late_decimal_comma_is_noticed(read, short_pieces):
+@pytest.mark.parametrize("end", ["\r\n", "\r", "\r\r\n"])
+def test_a_line_end_is_never_cut_between_blocks(read, short_blocks, end):
+    lines, _ = long_file()
+    assert read(end.join(lines)).rows.lines.tolist() == [list(range(2, N + 2))]
+
+
+def test_a_subtotal_in_the_middle_is_refused(read, short_blocks):
+    lines, _ = long_file()
+    lines[300] = "Total,1,2"
+    with pytest.raises(InputError, match="line 301: 'Total' looks like a summary"):
+        read("\n".join(lines))
+
+
+def test_a_repeated_header_may_begin_with_a_digit(read, short_blocks):
+    lines, y = long_file("{x},{y}", header="2theta,y")
+    lines.insert(300, lines[0])
+    assert read("\n".join(lines), x="2theta").rows.y.tolist() == [y.tolist()]
+
+
+def test_a_footer_is_never_cut_between_blocks(read, short_blocks):
+    lines, _ = long_file()
+    for count in range(20, 70):
+        assert read("\n".join([*lines[: count + 1], "Mean,1,2", "SD,1,2", "End"])).rows.n == count
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-32"])
+@pytest.mark.parametrize("sign", ["µ", "°"])
+def test_a_lone_sign_reads_wherever_it_stands(read, short_blocks, encoding, sign):
+    for before in (0, *range(592, 598)):
+        label = "a" * before + sign
+        assert read(f"g,x,y\n{label},1,2\n".encode(encoding), group_by="g").groups == (label,)
+
+
+def test_a_late_decimal_comma_is_noticed(read, short_blocks):
     text = "x;y\n" + "1;2\n" * 1000 + "1;1.500\n" * 300 + "1;2,5\n" + "1.500,5;1.000,5\n"
     assert read(text).rows.y[0, [0, 1100, -2]].tolist() == [2, 1500, 2.5]
 
 
 def test_the_file_is_never_held_whole(read, tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "PIECE", 1 << 18)
+    monkeypatch.setattr(text, "BLOCK", 1 << 18)
     content = b"x,y,note\n" + (b"1.5,2.5," + b"n" * 200 + b"\n") * 50_000
     (tmp_path / "data.csv").write_bytes(content)
     read()

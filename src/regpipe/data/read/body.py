@@ -2,14 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow.compute as pc
 
 from regpipe.data.names import find
 from regpipe.data.read.kinds import is_datum, is_missing, is_text
-from regpipe.data.read.layout import TableLayout, filled
-from regpipe.data.read.rows import COMMENT, TextRow
-from regpipe.data.table import ColumnRequest, Values, place
+from regpipe.data.read.layout import TableLayout
+from regpipe.data.read.rows import COMMENT, RowBlock, TextRow, filled, flags, strings
+from regpipe.data.table import ColumnRequest, Labels, RawTable, Values, place
 from regpipe.errors import InputError, listing
+from regpipe.types import Flags, Indices
 
 _TOTAL = re.compile(
     r"(grand |sub-?)?totals?|sum|summe|gesamt|somme|mean|average|avg|mittelwert|moyenne", re.I
@@ -18,6 +22,8 @@ _STATISTIC = re.compile(
     rf"{_TOTAL.pattern}|median|min(imum)?|max(imum)?|count|std?\.? ?dev|std|sd|sem", re.I
 )
 _SHEET_ERROR = re.compile(r"#(N/?A|DIV/0|VALUE|REF|NAME|NUM|NULL)[!?]?|#+$", re.I)
+# How a row begins if it is blank, a comment, the start of a second file, or a summary.
+_NOT_DATA = rf"(?i)^(?:$|#|%|//|\x{{feff}}|(?:{_STATISTIC.pattern})[:.]*$)"
 
 
 class Body:
@@ -30,36 +36,39 @@ class Body:
         self.skipped: dict[str, list[int]] = defaultdict(list)
         # Pasting two exports together repeats what stood above the first.
         self._above = {_key(row) for row in layout.above}
-        self._firsts = {key[0] for key in self._above}
+        firsts = {next(filter(None, key), "") for key in self._above}
+        self._firsts = strings(firsts)
+        self._data_initials = "".join(set("+-.0123456789") - {f[:1] for f in firsts}).encode()
         self._texts = [i for i in range(len(layout.columns)) if i not in layout.numeric]
 
-    def data(self, rows: Iterable[TextRow], last: bool) -> list[TextRow]:
-        """The rows of data, each as wide as the header. The last rows may be a footer."""
-        kept = []
-        for row in rows:
-            if row.line < self.layout.start or not filled(row.cells):
-                continue
-            if row.cells[0].strip(" \t\ufeff") in self._firsts and _key(row) in self._above:
-                self.skipped["a repeat of the heading"].append(row.line)
-            elif COMMENT.match(row.text) and self._is_comment(row):
-                self.skipped["a comment"].append(row.line)
-            else:
-                kept.append(row)
+    def data(self, block: RowBlock, last: bool) -> RowBlock:
+        """The rows of data. The last block may end with a footer."""
+        block = block.take(slice(block.lines.searchsorted(self.layout.start), None))
+        irregular = {i: block[i] for i in np.flatnonzero(self._irregular(block)).tolist()}
+        kept = np.ones(len(block), dtype=bool)
+        for index, row in irregular.items():
+            kept[index] = not self._passed_over(row)
         if last:
-            self._take_footer(kept)
-        self._refuse_subtotals(kept)
-        return [self._checked(row) for row in kept]
+            self._take_footer(block, kept, irregular)
+        irregular = {index: row for index, row in irregular.items() if kept[index]}
+        self._refuse_subtotals(list(irregular.values()), int(kept.sum()))
+        empty = [index for index, row in irregular.items() if not self._has_cells(row)]
+        block = block.with_cells(empty, [[]] * len(empty))
+        return block if kept.all() else block.take(kept)
 
-    def titles(self, values: Mapping[str, Values]) -> dict[str, str]:
-        """The heading and unit of each column that is read."""
-        return {
+    def table(
+        self, lines: Indices, values: Mapping[str, Values], labels: Mapping[str, Labels], how: str
+    ) -> RawTable:
+        """The columns that were read, with their headings and the account of the other lines."""
+        titles = {
             name: self.layout.title(index, values[name].unit if name in values else "")
             for name, index in (self.labels | self.values).items()
         }
+        reading = (f"{self.source} was read {how}.", *self._sentences())
+        return RawTable(self.source, self.layout.columns, lines, values, labels, titles, reading)
 
-    def sentences(self) -> list[str]:
-        layout = self.layout
-        header, units = layout.header, layout.units
+    def _sentences(self) -> list[str]:
+        header, units = self.layout.header, self.layout.units
         sentences = [
             f"The header is on line {header.line}"
             + (f", the units on line {units.line}." if units else ".")
@@ -67,13 +76,37 @@ class Body:
             else "The columns are named by their numbers, and no line is taken as a header."
         ]
         used = {row.line for row in (header, units) if row}
-        above = [row.line for row in layout.above if row.line not in used]
-        for what, lines in {"text above the data": above, **self.skipped}.items():
+        above = [row.line for row in self.layout.above if row.line not in used]
+        skipped = {"text above the data": above, **self.skipped}
+        # Blocks are read in parallel, so the lines come in any order.
+        for lines, what in sorted((sorted(lines), what) for what, lines in skipped.items()):
             if lines:
-                noun = "Line" if len(lines) == 1 else "Lines"
-                verb = "was" if len(lines) == 1 else "were"
-                sentences.append(f"{noun} {listing(sorted(lines))} {verb} left out as {what}.")
+                noun, verb = ("Line", "was") if len(lines) == 1 else ("Lines", "were")
+                sentences.append(f"{noun} {listing(lines)} {verb} left out as {what}.")
         return sentences
+
+    def _irregular(self, block: RowBlock) -> Flags:
+        """The few rows that may be other than data, and so are looked at one by one."""
+        columns, width = len(self.layout.columns), self.layout.width
+        usual = block.widths == max(width, columns)
+        for spare in range(columns, width):
+            usual &= flags(pc.equal(pc.utf8_trim_whitespace(block.column(spare)), ""))
+        irregular = ~usual | np.isin(block.lines, list(block.unclosed))
+        # Most rows begin with a number, which their first character shows at little cost.
+        others = ~block.begin_with(self._data_initials)
+        first = block.take(others).first_filled()
+        odd = pc.or_(pc.match_substring_regex(first, _NOT_DATA), pc.is_in(first, self._firsts))
+        irregular[others] |= flags(odd)
+        return irregular
+
+    def _passed_over(self, row: TextRow) -> bool:
+        if _key(row) in self._above:
+            self.skipped["a repeat of the heading"].append(row.line)
+        elif COMMENT.match(row.text) and self._is_comment(row):
+            self.skipped["a comment"].append(row.line)
+        else:
+            return not filled(row.cells)
+        return True
 
     def _is_comment(self, row: TextRow) -> bool:
         """A full row may begin with a label such as #3, or with a spreadsheet's #N/A."""
@@ -84,21 +117,25 @@ class Body:
             return not (_SHEET_ERROR.match(first) and first.strip("#"))
         return not re.match(r"#\S" if 0 in self.labels.values() else r"#\d", first)
 
-    def _take_footer(self, rows: list[TextRow]) -> None:
+    def _take_footer(self, block: RowBlock, kept: Flags, irregular: Mapping[int, TextRow]) -> None:
         """Closing text, and summary rows such as a total, come off the end."""
-        end = len(rows)
-        while end > 1 and (self._is_remark(rows[end - 1]) or self._word(rows[end - 1], _STATISTIC)):
-            end -= 1
-        labels = {self._label(row) for row in rows[:end]}
-        ending = rows[end:]
-        words = [word for row in ending if (word := self._word(row, _STATISTIC))]
+        ending = {}
+        for index in np.flatnonzero(kept)[:0:-1]:
+            row = block[index]
+            if not (self._is_remark(row) or _word(row, _STATISTIC)):
+                break
+            ending[index] = row
+        labels = {_label(row) for i, row in irregular.items() if kept[i] and i not in ending}
+        words = [word for row in ending.values() if (word := _word(row, _STATISTIC))]
         # A sample may be called Max, and a group `total`.
         summary = any(map(_TOTAL.fullmatch, words)) and not labels & set(words)
         summary &= len(set(words)) == len(words)
-        while len(rows) > end and (summary or self._is_remark(rows[-1])):
-            row = rows.pop()
-            what = "a footer" if self._is_remark(row) else "a summary of the rows above"
-            self.skipped[what].append(row.line)
+        for index, row in ending.items():
+            remark = self._is_remark(row)
+            if not (remark or summary):
+                break
+            kept[index] = False
+            self.skipped["a footer" if remark else "a summary of the rows above"].append(row.line)
 
     def _is_remark(self, row: TextRow) -> bool:
         cells = [cell.strip() for cell in row.cells[: filled(row.cells)]]
@@ -110,31 +147,23 @@ class Body:
             return misfit or wordy or first.endswith(":")
         return misfit and wordy
 
-    def _label(self, row: TextRow) -> str:
-        """The first cell that holds anything, if it could be a word."""
-        first = next(cell for cell in row.cells if cell.strip()).strip()
-        return first.rstrip(":.") if first[0].isalpha() else ""
-
-    def _word(self, row: TextRow, words: re.Pattern[str]) -> str:
-        label = self._label(row)
-        return label if words.fullmatch(label) else ""
-
-    def _refuse_subtotals(self, rows: list[TextRow]) -> None:
+    def _refuse_subtotals(self, rows: list[TextRow], count: int) -> None:
         """Under a column that is not read, nothing else would tell them from data."""
         if not self._texts or self._texts[0] in self.labels.values():
             return
-        totals = [row for row in rows if self._word(row, _TOTAL)]
-        if totals and 2 * len(totals) < len(rows):
+        totals = [row for row in rows if _word(row, _TOTAL)]
+        if totals and 2 * len(totals) < count:
             row, column = totals[0], self.layout.columns[self._texts[0]]
-            word = self._label(row)
-            if row.cells[self._texts[0]].strip().startswith(word):
+            word = _label(row)
+            if self._texts[0] < len(row.cells) and word in row.cells[self._texts[0]]:
                 raise InputError(
                     f"{place(self.source, row.line)}: '{word}' looks like a summary of other rows. "
                     f"Delete such rows, or choose the rows with `where`, as in "
                     f'`{column}` != "{word}".'
                 )
 
-    def _checked(self, row: TextRow) -> TextRow:
+    def _has_cells(self, row: TextRow) -> bool:
+        """Whether a row fits the header. One that does not is refused, unless it has no value."""
         layout, count = self.layout, len(row.cells)
         columns = len(layout.columns)
         if row.unclosed:
@@ -143,13 +172,13 @@ class Body:
                 'end of its cell. Remove it, or write it as "" inside a quoted cell.'
             )
         if count == columns:
-            return row
+            return True
         # Spare separators are harmless only where no cell can have moved into a gap.
         spare = count == layout.width or columns - 1 in layout.numeric
         if count > columns and filled(row.cells) <= columns and spare:
-            return row
+            return True
         if all(map(is_missing, row.cells)):
-            return row._replace(cells=[""] * columns)
+            return False
         count = count if count < columns else max(filled(row.cells), columns + 1)
         at = (
             f"Column '{layout.columns[count]}' is the first without one."
@@ -158,10 +187,20 @@ class Body:
         )
         raise InputError(
             f"{place(self.source, row.line)}: the row has {count} cell{'s' * (count != 1)}, but "
-            "the table has "
-            f"{columns} columns. {at} Give each row one cell for each column, quote any cell "
-            "that holds the separator, or set `separator`."
+            f"the table has {columns} columns. {at} Give each row one cell for each column, "
+            "quote any cell that holds the separator, or set `separator`."
         )
+
+
+def _label(row: TextRow) -> str:
+    """The first cell that holds anything, if it could be a word."""
+    first = next(cell for cell in row.cells if cell.strip()).strip()
+    return first.rstrip(":.") if first[0].isalpha() else ""
+
+
+def _word(row: TextRow, words: re.Pattern[str]) -> str:
+    label = _label(row)
+    return label if words.fullmatch(label) else ""
 
 
 def _key(row: TextRow) -> tuple[str, ...]:

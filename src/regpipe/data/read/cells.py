@@ -4,6 +4,7 @@ import datetime
 import decimal
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,10 +14,11 @@ import pyarrow.compute as pc
 
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.read import dates, kinds
-from regpipe.data.read.numerals import MARKS, OTHER, Numerals, choose_mark
-from regpipe.data.table import Values, place
+from regpipe.data.read.numerals import MARKS, OTHER, Numerals, choose_mark, floats
+from regpipe.data.read.rows import Strings, flags, may_hold, strings
+from regpipe.data.table import Labels, Values, place
 from regpipe.errors import InputError
-from regpipe.types import Indices
+from regpipe.types import Array, Indices
 
 _SAMPLE = 50  # cells from which a column's kind is judged
 _NUMBERS = (int, float, decimal.Decimal, np.integer, np.floating, np.bool_)
@@ -26,7 +28,7 @@ _NUMBERS = (int, float, decimal.Decimal, np.integer, np.floating, np.bool_)
 class RawColumn:
     """A column, of which some rows are text and the others are numbers already."""
 
-    text: Any  # an Arrow array of strings
+    text: Strings
     rows: Indices | None = None  # the rows of the text; None if it is the whole column
     numbers: Any = None  # floats for every row, to which those of the text are added
     typed_dates: bool = False  # the text is ISO, written from true dates
@@ -36,9 +38,14 @@ class RawColumn:
         """From a spreadsheet or a frame, where each cell has a type of its own."""
         rows = [row for row, cell in enumerate(cells) if not isinstance(cell, _NUMBERS)]
         numbers = np.array([c if isinstance(c, _NUMBERS) else math.nan for c in cells], dtype=float)
-        text = pa.array([as_text(cells[row]) for row in rows], pa.string())
+        text = strings(as_text(cells[row]) for row in rows)
         typed = any(isinstance(cells[row], datetime.date | datetime.time) for row in rows)
         return cls(text, np.array(rows, dtype=np.intp), numbers, typed)
+
+
+def labels_of(parts: Sequence[Strings]) -> Labels:
+    encoded = pa.concat_arrays(parts).dictionary_encode()
+    return Labels.tidied(encoded.indices.to_numpy().astype(np.intp), encoded.dictionary.to_pylist())
 
 
 def as_text(cell: Any) -> str:
@@ -51,13 +58,27 @@ def as_text(cell: Any) -> str:
     return "" if cell is None else str(cell)
 
 
-def trimmed(text: Any) -> Any:
+def trimmed(text: Strings) -> Strings:
     """The text without the spaces around it, and null where it spells a missing value."""
     text = pc.utf8_trim_whitespace(text)
     return pc.if_else(pc.is_in(text, pa.array(kinds.MISSING)), None, text)
 
 
-def holds_times(text: Any) -> bool:
+def plain_floats(text: Strings, mark: str) -> Array | Strings:
+    """The cells as floats if all are plain numbers under the mark or missing, else unchanged."""
+    if mark == "," and may_hold(text, b"."):
+        return text
+    cells = pc.replace_substring(text, ",", ".") if mark == "," else text
+    if may_hold(cells, b" "):
+        cells = pc.ascii_trim_whitespace(cells)
+    with suppress(pa.ArrowInvalid):
+        return floats(cells)
+    with suppress(pa.ArrowInvalid):
+        return floats(trimmed(cells))
+    return text
+
+
+def holds_times(text: Strings) -> bool:
     sample = text.drop_null()[:_SAMPLE].to_pylist()
     times = sum(map(kinds.is_time, sample))
     return times > sum(map(kinds.is_datum, sample)) - times
@@ -91,7 +112,16 @@ class CellReader:
     def mark(self, column: Numerals, in_use: set[str]) -> str | None:
         return self.spec.decimal or choose_mark(column, in_use, self.other_marks, self.semicolons)
 
-    def _times(self, name: str, text: Any, cells: RawColumn, lines: Indices) -> Values | None:
+    def settled_mark(self, head: Strings) -> str | None:
+        """The decimal mark of a column of plain numbers, if its first rows leave no doubt."""
+        text = trimmed(head)
+        if holds_times(text) or self.spec.date_format or (column := Numerals(text)).unit:
+            return None
+        if mark := self.spec.decimal or column.proven_mark():
+            return mark
+        return None if self.semicolons or "," in self.other_marks() else self.mark(column, set())
+
+    def _times(self, name: str, text: Strings, cells: RawColumn, lines: Indices) -> Values | None:
         if cells.numbers is not None and np.isfinite(cells.numbers).sum() > len(text):
             return None
         timed = holds_times(text)
@@ -138,7 +168,7 @@ class CellReader:
         )
 
 
-def _numbers(column: Numerals, mark: str, text: Any) -> Values:
+def _numbers(column: Numerals, mark: str, text: Strings) -> Values:
     notes = ["decimal commas"] if mark == "," else []
     if column.ambiguous[OTHER[mark]].any() or column.has_thousands(mark):
         notes.append(f"{MARKS[OTHER[mark]]}s between thousands")
@@ -148,9 +178,9 @@ def _numbers(column: Numerals, mark: str, text: Any) -> Values:
     return _marked(Values(column.read(mark), unit=column.unit, note=note), text)
 
 
-def _marked(values: Values, text: Any) -> Values:
+def _marked(values: Values, text: Strings) -> Values:
     """The values, with the cells that hold something but gave nothing marked as unreadable."""
-    rows = np.flatnonzero(np.isnan(values.array) & text.is_valid().to_numpy(zero_copy_only=False))
+    rows = np.flatnonzero(np.isnan(values.array) & flags(text.is_valid()))
     if not len(rows):
         return values
     return values._replace(unreadable=rows, texts=text.take(rows).to_numpy(zero_copy_only=False))

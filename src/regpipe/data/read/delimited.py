@@ -1,62 +1,94 @@
-"""Delimited text.
+"""Delimited text, read a block of lines at a time.
 
-The head and the tail, where a file is untidy, are read row by row. The pieces between go through
-Arrow's parser, and are read row by row only if they turn out to hold more than plain rows.
+Every block is cut into cells and sorted into data and other rows in the same way. A column becomes
+floats block by block once its decimal mark is known, since as text it is three times the size.
 """
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from itertools import chain, islice, pairwise
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.read.body import Body
-from regpipe.data.read.cells import CellReader, RawColumn, trimmed
+from regpipe.data.read.cells import CellReader, RawColumn, labels_of, plain_floats, trimmed
 from regpipe.data.read.layout import ROWS, TableLayout, find_layout
 from regpipe.data.read.numerals import Numerals
-from regpipe.data.read.plain import Piece, PlainRows, strings
-from regpipe.data.read.rows import SEPARATORS, SPACES, TextRow, named_separator, split_rows
+from regpipe.data.read.rows import RowBlock, Strings
+from regpipe.data.read.split import SEPARATORS, SPACES, named_separator, split_lines, split_rows
 from regpipe.data.read.text import TextFile
-from regpipe.data.table import ColumnRequest, Labels, RawTable
+from regpipe.data.table import ColumnRequest, RawTable
 from regpipe.errors import InputError
+from regpipe.types import Array, Indices
 
-_DECLARED = re.compile(r'"?sep=([!#-~\t])"?[,;\t ]*[\r\n]', re.IGNORECASE)
+_DECLARED = re.compile(r'"?sep=([!#-~\t])"?[,;\t ]*\n', re.IGNORECASE)
 _SAMPLED_COLUMNS = 50
+_MOST_THREADS = 8
+
+
+class _BlockColumns(NamedTuple):
+    lines: Indices
+    values: dict[str, Array | Strings]
+    labels: dict[str, Strings]
+
+
+class _ColumnBuilder:
+    """Joins the blocks of a column. A bytearray grows in place, so no column is held twice."""
+
+    def __init__(self) -> None:
+        self.numbers = bytearray()
+        self.texts: list[Strings] = []
+        self.rows: list[Indices] = []
+
+    def append(self, cells: Array | Strings) -> None:
+        if not isinstance(cells, np.ndarray):
+            self.texts.append(cells)
+            self.rows.append(len(self.numbers) // 8 + np.arange(len(cells)))
+            cells = np.full(len(cells), np.nan)
+        self.numbers += cells.data
+
+    def column(self) -> RawColumn:
+        text, numbers = pa.concat_arrays(self.texts), np.frombuffer(self.numbers)
+        if len(text) == len(numbers):
+            return RawColumn(text)
+        return RawColumn(text, np.concatenate(self.rows), numbers)
 
 
 class DelimitedReader:
     def __init__(self, path: Path, name: str, spec: DatasetSpec, hints: Sequence[str]) -> None:
         self.name, self.spec = name, spec
         self.file = TextFile(path, name, spec.encoding)
-        with closing(self.file.pieces()) as pieces:
-            self.head = self.file.decode(next(pieces))
+        with closing(self.file.blocks()) as blocks:
+            self.head, _ = next(blocks)
         self.separator, self.layout = self._choose_separator(hints)
         self.columns = self.layout.columns
 
     def read(self, wanted: ColumnRequest) -> RawTable:
         body = Body(self.name, self.layout, wanted)
         reader = CellReader(self.name, self.spec, self.separator == ";", self._proven_marks)
-        pieces = list(islice(self._pieces(body, reader), 1 if wanted.sample else None))
-        lines = _joined_lines(pieces)
-        labels = {name: _labels(pieces, index) for name, index in body.labels.items()}
-        cells = {index: _take_cells(pieces, index) for index in set(body.values.values())}
-        values = reader.read({name: cells[index] for name, index in body.values.items()}, lines)
+        line_numbers = bytearray()
+        builders = {name: _ColumnBuilder() for name in body.values}
+        texts: dict[str, list[Strings]] = {name: [] for name in body.labels}
+        for block in islice(self._blocks(body, reader), 1 if wanted.sample else None):
+            line_numbers += block.lines.data
+            for name, cells in block.values.items():
+                builders[name].append(cells)
+            for name, cells in block.labels.items():
+                texts[name].append(cells)
+        lines = np.frombuffer(line_numbers, dtype=np.intp)
+        labels = {name: labels_of(texts.pop(name)) for name in body.labels}
+        columns = {name: builders.pop(name).column() for name in body.values}
         encoding = self.file.encoding.replace("_", "-").upper()
         between = SEPARATORS.get(self.separator, f"'{self.separator}'")
-        reading = (
-            f"{self.name} was read as {encoding} text with {between} between the columns.",
-            *body.sentences(),
-        )
-        return RawTable(
-            self.name, self.columns, lines, values, labels, body.titles(values), reading
-        )
+        how = f"as {encoding} text with {between} between the columns"
+        return body.table(lines, reader.read(columns, lines), labels, how)
 
     def _choose_separator(self, hints: Sequence[str]) -> tuple[str, TableLayout]:
         if self.spec.separator is not None:
@@ -70,71 +102,51 @@ class DelimitedReader:
         layouts = {
             mark: layout
             for mark in candidates
-            if (layout := find_layout(list(self._head_rows(mark)), hints)) is not None
+            if (layout := find_layout(self._head_rows(mark), hints)) is not None
         }
         if not layouts:
             raise InputError(
-                f"{self.name} holds no rows of numbers. If it should, set `separator`."
+                f"{self.name} holds no rows of numbers. "
+                "If it should, set `separator` or `encoding`."
             )
         return max(layouts.items(), key=lambda pair: _score(*pair))
 
-    def _head_rows(self, separator: str) -> Iterator[TextRow]:
-        rows = islice(split_rows(self.head, separator), ROWS)
-        return islice(rows, 1, None) if _DECLARED.match(self.head) else rows
+    def _head_rows(self, separator: str) -> RowBlock:
+        first = 1 if _DECLARED.match(self.head) else 0
+        return split_rows(split_lines(self.head), separator).take(slice(first, ROWS))
 
     def _proven_marks(self) -> set[str]:
-        layout = self.layout
-        rows = [
-            row.cells
-            for row in self._head_rows(self.separator)
-            if row.line >= layout.start and len(row.cells) == layout.width
-        ]
-        texts = (strings([row[i] for row in rows]) for i in layout.numeric[:_SAMPLED_COLUMNS])
-        return {mark for text in texts if (mark := Numerals(trimmed(text)).proven_mark())}
+        rows, layout = self._head_rows(self.separator), self.layout
+        rows = rows.take((rows.lines >= layout.start) & (rows.widths == layout.width))
+        texts = (trimmed(rows.column(index)) for index in layout.numeric[:_SAMPLED_COLUMNS])
+        return {mark for text in texts if (mark := Numerals(text).proven_mark())}
 
-    def _pieces(self, body: Body, reader: CellReader) -> Iterator[Piece]:
-        with closing(self.file.pieces()) as stream:
-            pieces = ((data, after is None) for data, after in pairwise(chain(stream, [None])))
-            data, last = next(pieces)
-            head, line = self._row_by_row(body, data, 1, last)
-            yield head
-            if last:
-                return
-            plain = PlainRows(self.separator, body, reader, head)
-            for data, last, columns in _parsed_ahead(plain, pieces):
-                if columns is None:
-                    piece, line = self._row_by_row(body, data, line, last)
-                else:
-                    count = len(next(iter(columns.values())))
-                    piece, line = Piece(range(line, line + count), columns), line + count
-                yield piece
+    def _blocks(self, body: Body, reader: CellReader) -> Iterator[_BlockColumns]:
+        """In order. The first stays text, and settles the decimal marks for the others."""
+        marks: dict[str, str | None] = {}
+        threads = min(pa.cpu_count(), _MOST_THREADS)
+        waiting: deque[Future[_BlockColumns]] = deque()
+        with closing(self.file.blocks()) as blocks, ThreadPoolExecutor(threads) as pool:
+            text, last = next(blocks)
+            lines, line = split_lines(text), 1
+            yield (head := self._columns(body, lines, line, last, {}))
+            for text, last in blocks:
+                marks = marks or {name: reader.settled_mark(c) for name, c in head.values.items()}
+                line += len(lines)
+                lines = split_lines(text)
+                waiting.append(pool.submit(self._columns, body, lines, line, last, marks))
+                if len(waiting) > threads:
+                    yield waiting.popleft().result()
+            yield from (future.result() for future in waiting)
 
-    def _row_by_row(self, body: Body, data: Any, line: int, last: bool) -> tuple[Piece, int]:
-        """The piece that starts on this line, and the line after it."""
-        text = self.file.decode(data).rstrip("\x1a")
-        rows = body.data(split_rows(text, self.separator, line), last)
-        used = {*body.values.values(), *body.labels.values()}
-        columns = {i: strings([row.cells[i] for row in rows]) for i in used}
-        after = line + text.count("\n") + text.count("\r") - text.count("\r\n")
-        return Piece([row.line for row in rows], columns), after
-
-
-def _parsed_ahead(
-    plain: PlainRows, pieces: Iterable[tuple[Any, bool]]
-) -> Iterator[tuple[bytes, bool, dict[int, Any] | None]]:
-    """The pieces in order, each with its columns if it is plain. A few are parsed at once."""
-
-    def parsed(data: bytes, last: bool) -> tuple[bytes, bool, dict[int, Any] | None]:
-        return data, last, None if last else plain.read(data)
-
-    workers = min(pa.cpu_count(), 8)
-    with ThreadPoolExecutor(workers) as pool:
-        waiting: deque[Future[Any]] = deque()
-        for piece in pieces:
-            waiting.append(pool.submit(parsed, *piece))
-            if len(waiting) > 2 * workers:
-                yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)
+    def _columns(
+        self, body: Body, lines: Strings, line: int, last: bool, marks: Mapping[str, str | None]
+    ) -> _BlockColumns:
+        rows = body.data(split_rows(lines, self.separator, line), last)
+        values = {name: rows.column(index) for name, index in body.values.items()}
+        values |= {name: plain_floats(values[name], mark) for name, mark in marks.items() if mark}
+        labels = {name: rows.column(index) for name, index in body.labels.items()}
+        return _BlockColumns(rows.lines, values, labels)
 
 
 def _score(separator: str, layout: TableLayout) -> tuple[Any, ...]:
@@ -150,44 +162,3 @@ def _score(separator: str, layout: TableLayout) -> tuple[Any, ...]:
         several,
         layout.regularity * layout.density,
     )
-
-
-def _text(columns: list[Any]) -> Any:
-    chunks = [chunk for column in columns for chunk in getattr(column, "chunks", [column])]
-    return pa.concat_arrays(chunks)
-
-
-def _joined_lines(pieces: list[Piece]) -> Any:
-    lines = np.empty(sum(len(piece.lines) for piece in pieces), dtype=np.intp)
-    start = 0
-    for own in (piece.lines for piece in pieces):
-        filling = np.arange(own.start, own.stop) if isinstance(own, range) else own
-        lines[start : start + len(own)] = filling
-        start += len(own)
-    return lines
-
-
-def _labels(pieces: list[Piece], index: int) -> Labels:
-    encoded = _text([piece.columns[index] for piece in pieces]).dictionary_encode()
-    return Labels.tidied(encoded.indices.to_numpy().astype(np.intp), encoded.dictionary.to_pylist())
-
-
-def _take_cells(pieces: list[Piece], index: int) -> RawColumn:
-    """One whole column. The pieces give theirs up, so that no two copies of the table are held."""
-    if all(piece.columns[index].type == pa.string() for piece in pieces):
-        return RawColumn(_text([piece.columns.pop(index) for piece in pieces]))
-    numbers = np.empty(sum(len(piece.lines) for piece in pieces))
-    texts, rows, start = [], [], 0
-    for piece in pieces:
-        column = piece.columns.pop(index)
-        end = start + len(column)
-        if column.type == pa.string():
-            texts.append(column)
-            rows.append(np.arange(start, end))
-            numbers[start:end] = np.nan
-        else:
-            parts = [chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks]
-            np.concatenate(parts, out=numbers[start:end])
-        start = end
-    pa.default_memory_pool().release_unused()
-    return RawColumn(_text(texts), np.concatenate(rows), numbers)

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
 from regpipe.data.names import folded, matches, numbered, without_unit
 from regpipe.data.read.kinds import is_datum, is_missing, is_text
-from regpipe.data.read.rows import COMMENT, TextRow
+from regpipe.data.read.rows import COMMENT, TextRow, filled
 
 ROWS = 2_000  # the header must stand among the first so many
 _SAMPLE = 30  # rows from which the shape of the data is judged
@@ -47,9 +47,9 @@ class TableLayout:
         return f"{heading} ({unit})"
 
 
-def find_layout(rows: Sequence[TextRow], names: Sequence[str]) -> TableLayout | None:
+def find_layout(block: Iterable[TextRow], names: Sequence[str]) -> TableLayout | None:
     """The layout, or None if no row holds data. The config's names point to the header."""
-    rows = [row for row in rows if filled(row.cells)]
+    rows = [row for row in block if filled(row.cells)]
     words = [name for name in names if not is_datum(name)]
     named = _named_header(rows, words)
     below = rows if named is None else rows[named + 1 :]
@@ -67,14 +67,6 @@ def find_layout(rows: Sequence[TextRow], names: Sequence[str]) -> TableLayout | 
     layout = _under(rows, header, shape, words)
     by_number = all(name.isdigit() for name in names) and not set(names) <= set(layout.columns)
     return _headerless(layout, rows) if by_number else layout
-
-
-def filled(cells: Sequence[str]) -> int:
-    """The number of cells, up to the last that is not empty."""
-    count = len(cells)
-    while count and not cells[count - 1].strip():
-        count -= 1
-    return count
 
 
 def _headings(row: TextRow) -> list[str]:

@@ -1,20 +1,19 @@
 """One sheet of an Excel or OpenDocument workbook."""
 
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import pyarrow as pa
 import python_calamine as calamine
 
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.names import folded
 from regpipe.data.read.body import Body
-from regpipe.data.read.cells import CellReader, RawColumn, as_text
+from regpipe.data.read.cells import CellReader, RawColumn, as_text, labels_of
 from regpipe.data.read.layout import ROWS, TableLayout, find_layout
-from regpipe.data.read.rows import TextRow
-from regpipe.data.table import ColumnRequest, Labels, RawTable
+from regpipe.data.read.rows import RowBlock
+from regpipe.data.table import ColumnRequest, RawTable
 from regpipe.errors import InputError, listing, suggest
 
 _CELLS = 100_000_000  # one stray cell far away makes a small file a vast sheet
@@ -39,21 +38,15 @@ class WorkbookReader:
         grid = _grid(self.sheet, None)
         for index in body.labels.values():
             _fill_merged(grid, self.sheet, index)
-        kept = body.data(_rows(grid), last=True)
-        lines = np.array([row.line for row in kept], dtype=np.intp)
-        cells = {
-            name: RawColumn.of_objects([grid[row.line - 1][index] for row in kept])
+        block = body.data(_rows(grid), last=True)
+        lines = block.lines.tolist()
+        columns = {
+            name: RawColumn.of_objects([grid[line - 1][index] for line in lines])
             for name, index in body.values.items()
         }
-        values = CellReader(self.name, self.spec).read(cells, lines)
-        labels = {
-            name: Labels.tidied(np.arange(len(kept)), [row.cells[index] for row in kept])
-            for name, index in body.labels.items()
-        }
-        reading = (f"{self.name} was read from its sheet '{self.sheet.name}'.", *body.sentences())
-        return RawTable(
-            self.name, self.columns, lines, values, labels, body.titles(values), reading
-        )
+        values = CellReader(self.name, self.spec).read(columns, block.lines)
+        labels = {name: labels_of([block.column(index)]) for name, index in body.labels.items()}
+        return body.table(block.lines, values, labels, f"from its sheet '{self.sheet.name}'")
 
     def _choose_sheet(self, book: Any, hints: Sequence[str]) -> tuple[Any, TableLayout]:
         """The sheet that is named, or else the only one that holds the most of the columns."""
@@ -70,7 +63,7 @@ class WorkbookReader:
                     f"Sheet '{sheet.name}' of {self.name} spans over {_CELLS:,} cells. "
                     "Delete the stray cells far from the table, or save it as CSV."
                 )
-            if layout := find_layout(list(islice(_rows(_grid(sheet, ROWS)), ROWS)), hints):
+            if layout := find_layout(_rows(_grid(sheet, ROWS)).take(slice(ROWS)), hints):
                 tables.append((sheet, layout))
         if not tables:
             raise InputError(f"{self.name} holds no rows of numbers.")
@@ -95,8 +88,9 @@ def _grid(sheet: Any, rows: int | None) -> list[list[Any]]:
     return [[c.value if isinstance(c, calamine.CellError) else c for c in row] for row in grid]
 
 
-def _rows(grid: list[list[Any]]) -> Any:
-    return (TextRow(line, list(map(as_text, cells))) for line, cells in enumerate(grid, 1))
+def _rows(grid: list[list[Any]]) -> RowBlock:
+    cells = pa.array([list(map(as_text, row)) for row in grid], pa.list_(pa.string()))
+    return RowBlock.of_lists(cells, pa.repeat("", len(grid)))
 
 
 def _fill_merged(grid: list[list[Any]], sheet: Any, column: int) -> None:
