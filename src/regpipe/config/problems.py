@@ -15,6 +15,8 @@ AnySpec = TypeVar("AnySpec", bound=schema.Spec)
 
 @dataclass(frozen=True)
 class Mistake:
+    """One problem with a config."""
+
     keys: Keys  # where in the config it lies
     message: str
     wants: Keys = ()  # keys whose own faults would explain this one

@@ -7,10 +7,11 @@ from typing import Any
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.covariance import checked_covariance
 from regpipe.data.names import numbered
-from regpipe.data.prepare.query import draft_query, make_query
+from regpipe.data.prepare.query import KeyProblem, draft_query, expected_names, make_query
 from regpipe.data.prepare.select import new_predictors, select
 from regpipe.data.read.frames import FrameReader
-from regpipe.data.simulate.generate import SOURCE, generate, generated_columns, recipe_problems
+from regpipe.data.simulate.generate import generate
+from regpipe.data.simulate.recipe import SOURCE, generated_columns, recipe_problems
 from regpipe.data.table import ColumnRequest, TableReader
 from regpipe.errors import InputError
 from regpipe.types import Columns, Measurements
@@ -29,7 +30,7 @@ def load(name: str, spec: DatasetSpec, folder: Path, seed: int) -> list[Measurem
         raise InputError("fresh: If one of `file` and `fresh` is a glob, both must be.")
     covariance = None
     if spec.covariance is not None:
-        from regpipe.data.read.files import read_matrix
+        from regpipe.data.read.matrix import read_matrix
 
         matrix = read_matrix(spec.covariance, spec, folder)
         covariance = checked_covariance(matrix, spec.covariance)
@@ -65,16 +66,15 @@ def columns_of(spec: DatasetSpec, folder: Path) -> tuple[str, ...]:
     return _open(spec.file, spec, folder).columns
 
 
-def check_columns(spec: DatasetSpec, folder: Path) -> list[tuple[str, str]]:
-    """Every column that the dataset names and its source lacks, as (key, message)."""
+def check_columns(spec: DatasetSpec, folder: Path) -> list[KeyProblem]:
+    """Every column that the dataset names and its source lacks."""
     if spec.generate is not None:
-        return (
-            recipe_problems(spec) + draft_query(spec, generated_columns(spec.generate), SOURCE)[1]
-        )
+        _, absent = draft_query(spec, generated_columns(spec.generate), SOURCE)
+        return recipe_problems(spec, spec.generate) + absent
     try:
         source = _open(spec.file, spec, folder)
     except InputError as error:
-        return [("file", str(error))]
+        return [KeyProblem("file", str(error))]
     return draft_query(spec, source.columns, source.name)[1]
 
 
@@ -90,7 +90,7 @@ def _open(file: str | None, spec: DatasetSpec, folder: Path) -> TableReader:
 
     if file is None:
         raise InputError("A dataset needs `file` or `generate`.")
-    return open_source(file, spec, folder)
+    return open_source(file, spec, folder, expected_names(spec))
 
 
 def _predictors(source: TableReader, like: Measurements) -> Columns:

@@ -14,7 +14,7 @@ class Values(NamedTuple):
     """A column of floats, dates or durations. A missing or unreadable cell is NaN or NaT."""
 
     array: NDArray[Any]
-    unreadable: Indices | None = None  # the rows that hold other text, in order
+    unreadable: Indices = np.empty(0, dtype=np.intp)  # the rows that hold other text, in order
     texts: Sequence[str] | Texts = ()  # what those rows hold
     unit: str = ""  # a sign that stood beside the numbers, such as %
     note: str = ""  # how the cells were read, where that is not plain

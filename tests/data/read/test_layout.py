@@ -177,6 +177,7 @@ def test_the_reading_accounts_for_every_line(read):
         ('x,y,n\n1,2,"a\n2,3,b\n3,4,c\n', {}, "line 2: a quote opens"),
         ('x,y,n\n1,2,"\n2,3,"\n3,4,c\n', {}, "line 2: a quote opens"),
         ("n,x,y\na,1,2\nb,2,3\nTotal,3,5\nc,4,5\nd,5,6\nTotal,9,11\n", {}, "line 4: 'Total'"),
+        ("x y n\n1 2 a\nTotal 1\n2 3 b\n3 4 c\n", {}, "line 3: the row has 2 cells"),
         ("x,y,y\n1,2,3\n", {}, "more than one column for 'y'"),
         ("x,y (m),y (ft)\n1,2,3\n", {}, "more than one column for 'y'"),
         (ROWS, {}, "no header, so name a column by its number, from 1 to 2"),

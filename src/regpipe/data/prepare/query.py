@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.names import find, matches
@@ -14,6 +15,11 @@ from regpipe.expressions.parse import parse
 ORDERINGS = ("<", "<=", ">", ">=")
 
 
+class KeyProblem(NamedTuple):
+    key: str
+    message: str
+
+
 @dataclass(frozen=True)
 class Query:
     spec: DatasetSpec
@@ -22,15 +28,11 @@ class Query:
     x_error: Mapping[str, Node]
     where: Node | None
 
-    @property
-    def numeric(self) -> tuple[str, ...]:
-        return tuple(name for name in self.spec.predictors if name not in self.spec.categorical)
-
     def values_for(self, response: str) -> tuple[str, ...]:
         """The numeric columns in which a row needs a value, to count for this response."""
         nodes = [self.responses[response], self.y_error, *self.x_error.values()]
         used = (name for node in nodes if node is not None for name in names(node))
-        return tuple(dict.fromkeys([*self.numeric, *used]))
+        return tuple(dict.fromkeys([*_numeric(self.spec), *used]))
 
     @property
     def wanted(self) -> ColumnRequest:
@@ -44,18 +46,22 @@ class Query:
 
 def make_query(spec: DatasetSpec, columns: Sequence[str], source: str) -> Query:
     query, problems = draft_query(spec, columns, source)
+    refuse_any(problems)
+    return query
+
+
+def refuse_any(problems: Sequence[KeyProblem]) -> None:
     if problems:
         raise InputError("\n".join(f"{key}: {message}" for key, message in problems))
-    return query
 
 
 def draft_query(
     spec: DatasetSpec, columns: Sequence[str], source: str
-) -> tuple[Query, list[tuple[str, str]]]:
+) -> tuple[Query, list[KeyProblem]]:
     """The query, which holds only if there are no problems, and each problem by its key."""
     reader = _KeyReader(spec, columns, source)
     if not spec.predictors:
-        reader.problems.append(("x", "Name the predictor column."))
+        reader.problems.append(KeyProblem("x", "Name the predictor column."))
     for key, listed in (("x", spec.predictors), ("group_by", spec.group_by)):
         for name in listed:
             reader.check(key, name)
@@ -94,6 +100,10 @@ def text_comparison(node: Node) -> tuple[Name, Text] | None:
     return None
 
 
+def _numeric(spec: DatasetSpec) -> list[str]:
+    return [name for name in spec.predictors if name not in spec.categorical]
+
+
 def _uses(node: Node) -> Iterator[tuple[str, bool]]:
     """Each column in a condition, and whether it is read as text. Ordered text is a date."""
     if isinstance(node, Call) and (sides := text_comparison(node)):
@@ -118,18 +128,18 @@ def _equated(node: Node) -> Iterator[str]:
 class _KeyReader:
     def __init__(self, spec: DatasetSpec, columns: Sequence[str], source: str) -> None:
         self.spec, self.columns, self.source = spec, columns, source
-        self.problems: list[tuple[str, str]] = []
+        self.problems: list[KeyProblem] = []
 
     def check(self, key: str, name: str, hint: str = "") -> None:
         try:
             find(name, self.columns, self.source)
         except InputError as error:
-            self.problems.append((key, f"{error}{hint}"))
+            self.problems.append(KeyProblem(key, f"{error}{hint}"))
 
     def check_predictor(self, key: str, name: str, among: Sequence[str]) -> None:
         if name not in among:
             message = f"'{name}' is not a predictor that takes `{key}`. {suggest(name, among)}"
-            self.problems.append((key, message.strip()))
+            self.problems.append(KeyProblem(key, message.strip()))
 
     def node(self, key: str, text: str) -> Node:
         """A column if the text names one, else an expression of columns."""
@@ -158,11 +168,11 @@ class _KeyReader:
         given = self.spec.x_error
         if given is None:
             return {}
-        numeric = [name for name in self.spec.predictors if name not in self.spec.categorical]
+        numeric = _numeric(self.spec)
         if isinstance(given, str):
             if len(numeric) != 1:
                 message = "Give the error of each predictor by name, as in {time: 0.1}."
-                self.problems.append(("x_error", message))
+                self.problems.append(KeyProblem("x_error", message))
                 return {}
             given = {numeric[0]: given}
         for name in given:
@@ -171,9 +181,9 @@ class _KeyReader:
 
     def _unparsed(self, key: str, text: str, error: InputError) -> None:
         if key == "where":
-            self.problems.append((key, str(error)))
+            self.problems.append(KeyProblem(key, str(error)))
             return
         try:
             find(text, self.columns, self.source)
         except InputError as absent:
-            self.problems.append((key, f"{absent} Nor is it an expression: {error}"))
+            self.problems.append(KeyProblem(key, f"{absent} Nor is it an expression: {error}"))

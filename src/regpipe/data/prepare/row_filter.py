@@ -12,7 +12,7 @@ from regpipe.types import Array, Flags, Indices
 
 
 class RowFilter:
-    """A table's columns as numbers, and the rows that are still in play."""
+    """A table's columns as numbers, and the rows that are kept so far."""
 
     def __init__(self, table: RawTable, origins: Mapping[str, times.Origin] | None) -> None:
         self.table = table
@@ -27,14 +27,17 @@ class RowFilter:
             return array
         if choose_origin:
             self.origins[name] = times.choose_origin(array)
-        if name not in self.origins or times.is_date(self.origins[name]) != (
-            array.dtype.kind == "M"
-        ):
+        origin = self.origins.get(name)
+        if origin is None or times.is_date(origin) != (array.dtype.kind == "M"):
             raise InputError(
                 f"{self.table.source or 'The table'} has dates or times in column '{name}', "
                 "where the fitted data have something else. Write both in the same way."
             )
-        return times.since(array, self.origins[name])
+        return times.since(array, origin)
+
+    def kept_rows(self) -> Indices | slice:
+        """A slice if all are kept, so that no column is copied."""
+        return slice(None) if self.kept is None else np.flatnonzero(self.kept)
 
     def leave_out(self, rows: Flags) -> int:
         if self.kept is not None:
@@ -45,24 +48,24 @@ class RowFilter:
         return count
 
     def refuse(self, faulty: Flags, fault: Callable[[int], str]) -> None:
-        """Stop at the first faulty row that is in play. In a glob only its file stops."""
+        """Stop at the first faulty row that is kept. In a glob only its file stops."""
         if not faulty.any():
             return
         rows = np.flatnonzero(faulty if self.kept is None else faulty & self.kept)
         files = self.table.files
-        if files is None:
-            if len(rows):
-                others = listing(self.table.lines[rows[1:7]], most=6)
-                more = ", among others" if len(rows) > 7 else ""
-                also = f" The same goes for line {others}{more}." if others else ""
-                if not self.table.source:
-                    also = also.replace("line", "row")
-                raise InputError(f"{self.table.place(rows[0])}: {fault(rows[0])}{also}")
+        if not len(rows):
             return
+        if files is None:
+            raise InputError(f"{self.table.place(rows[0])}: {fault(rows[0])}{self._also(rows[1:])}")
         codes, firsts = np.unique(files.codes[rows], return_index=True)
         for code, row in zip(codes, rows[firsts], strict=True):
             self.refusals[files.names[code]] = f"{self.table.place(row)}: {fault(row)}"
         self.leave_out(np.isin(files.codes, codes))
+
+    def _also(self, rows: Indices) -> str:
+        noun, more = "line" if self.table.source else "row", ", among others" * (len(rows) > 6)
+        others = listing(self.table.lines[rows[:6]])
+        return f" The same goes for {noun} {others}{more}." if others else ""
 
     def refuse_unreadable(self, name: str, among: Flags | bool = True) -> None:
         values = self.table.values[name]
@@ -73,9 +76,8 @@ class RowFilter:
                 "Empty the cell, or leave the row out with `where`."
             ),
         )
-        if values.unreadable is None:
+        if not len(unreadable := values.unreadable):
             return
-        unreadable = values.unreadable
         faulty = np.zeros(len(values.array), dtype=bool)
         faulty[unreadable] = True
         kind = "a date or time like the others" if times.is_time(values.array) else "a number"
@@ -94,14 +96,10 @@ class RowFilter:
         )
 
     def refuse_missing(self, name: str) -> None:
-        self.refuse(
-            np.isnan(self.numbers[name]), lambda _: f"column '{name}' is empty. Fill it in."
-        )
+        empty = np.isnan(self.numbers[name])
+        self.refuse(empty, lambda _: f"column '{name}' is empty. Fill it in.")
 
-    def coded(self, name: str, known: tuple[str, ...], what: str) -> Indices:
-        return self.coded_labels(self.table.labels[name], known, f"{what} of '{name}'")
-
-    def coded_labels(self, labels: Labels, known: tuple[str, ...], what: str) -> Indices:
+    def coded(self, labels: Labels, known: tuple[str, ...], what: str) -> Indices:
         def fault(row: int) -> str:
             label = [*labels.names, ""][labels.codes[row]]
             return f"'{label}' is not a {what} in the fitted data. {suggest(label, known)}"

@@ -8,7 +8,7 @@ from regpipe.data.covariance import cut_covariance
 from regpipe.data.prepare.groups import group_labels, sorted_levels, without_empty
 from regpipe.data.prepare.query import Query
 from regpipe.data.prepare.row_filter import RowFilter
-from regpipe.data.prepare.where import decide
+from regpipe.data.prepare.where import evaluate_where
 from regpipe.data.table import Labels, RawTable
 from regpipe.errors import InputError, TooFewPointsError, listing
 from regpipe.expressions.evaluate import evaluate
@@ -40,7 +40,8 @@ def new_predictors(table: RawTable, like: Measurements) -> Columns:
     columns = {}
     for name in like.rows.x:
         if name in like.rows.levels:
-            columns[name] = rows.coded(name, like.rows.levels[name], "level").astype(float)
+            codes = rows.coded(table.labels[name], like.rows.levels[name], f"level of '{name}'")
+            columns[name] = codes.astype(np.float64)
         else:
             rows.refuse_unreadable(name)
             columns[name] = rows.numbers[name]
@@ -103,7 +104,7 @@ class _Selection(RowFilter):
         )
 
     def _apply_where(self, where: Node) -> None:
-        holds, fails = decide(where, self.table, self.numbers, self.origins)
+        holds, fails = evaluate_where(where, self.table, self.numbers, self.origins)
         self.excluded = self.leave_out(fails)
         for name in names(where):
             if name in self.numbers:
@@ -162,27 +163,24 @@ class _Selection(RowFilter):
     def _error(self, node: Node, key: str) -> Array:
         error = self._computed(node, key)
         rule = "must be positive" if key == "y_error" else "cannot be negative"
-        self.refuse(
-            error <= 0 if key == "y_error" else error < 0,
-            lambda row: (
-                f"{key} is {error[row]:g}"
-                + (
-                    f" in column '{node.name}'"
-                    if isinstance(node, Name)
-                    else self._given(node, row)
-                )
-                + f", but an error bar {rule}. Correct it, or leave the row out with `where`."
-            ),
-        )
+
+        def fault(row: int) -> str:
+            at = f" in column '{node.name}'" if isinstance(node, Name) else self._given(node, row)
+            return (
+                f"{key} is {error[row]:g}{at}, but an error bar {rule}. "
+                "Correct it, or leave the row out with `where`."
+            )
+
+        self.refuse(error <= 0 if key == "y_error" else error < 0, fault)
         return error
 
     def _levels(self) -> tuple[dict[str, tuple[str, ...]], dict[str, Array]]:
         levels, codes = {}, {}
         for name in self.spec.categorical:
-            rows = slice(None) if self.kept is None else np.flatnonzero(self.kept)
+            rows = self.kept_rows()
             labels = self.table.labels[name]
             levels[name] = self.like.rows.levels[name] if self.like else sorted_levels(labels, rows)
-            codes[name] = self.coded(name, levels[name], "level").astype(np.float64)
+            codes[name] = self.coded(labels, levels[name], f"level of '{name}'").astype(np.float64)
         return levels, codes
 
     def _arranged(
@@ -191,8 +189,8 @@ class _Selection(RowFilter):
         """The rows to keep, group after group; each group's label; each group's size."""
         if groups is not None and self.like is not None:
             known = self.like.groups
-            groups = Labels(self.coded_labels(groups, known, "group"), known)
-        rows = slice(None) if self.kept is None else np.flatnonzero(self.kept)
+            groups = Labels(self.coded(groups, known, "group"), known)
+        rows = self.kept_rows()
         count = len(self.table.lines[rows])
         if not count:
             raise TooFewPointsError(self._nothing_left())

@@ -41,10 +41,13 @@ def is_date(origin: Origin) -> bool:
 
 def since(times: NDArray[Any], origin: Origin) -> Array:
     start, unit = origin
-    zero: Any
-    if is_date(origin):
-        zero = np.datetime64(start)
-    else:
-        hours, minutes, seconds = map(int, start.split(":"))
-        zero = (3600 * hours + 60 * minutes + seconds) * _SECOND
-    return (times - zero) / np.array(1, dtype=f"m8[{_UNITS[unit]}]")
+    return (times - parse_time(start, origin)) / np.array(1, dtype=f"m8[{_UNITS[unit]}]")
+
+
+def parse_time(text: str, like: Origin) -> NDArray[Any]:
+    """An ISO date or a clock time, whichever the origin is. Anything else raises ValueError."""
+    if is_date(like):
+        return np.array(text, dtype="M8[us]")
+    parts = [float(part) for part in text.split(":")]
+    seconds = np.dot([*parts, 0.0] if len(parts) == 2 else parts, [3600, 60, 1])
+    return np.array(round(seconds * 1e6), dtype="m8[us]")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from regpipe.data.prepare.query import ORDERINGS, text_comparison
-from regpipe.data.prepare.times import Origin, is_date, since
+from regpipe.data.prepare.times import Origin, is_date, parse_time, since
 from regpipe.data.table import RawTable
 from regpipe.errors import InputError
 from regpipe.expressions.evaluate import evaluate
@@ -14,7 +14,7 @@ from regpipe.expressions.nodes import Call, Node, Number, names
 from regpipe.types import Columns, Flags
 
 
-def decide(
+def evaluate_where(
     node: Node, table: RawTable, numbers: Columns, origins: Mapping[str, Origin]
 ) -> tuple[Flags, Flags]:
     """The rows where the condition holds, and those where it fails.
@@ -23,7 +23,7 @@ def decide(
     """
     if isinstance(node, Call) and node.function in ("and", "or", "not"):
         holds, fails = zip(
-            *(decide(part, table, numbers, origins) for part in node.arguments), strict=True
+            *(evaluate_where(part, table, numbers, origins) for part in node.arguments), strict=True
         )
         if node.function == "not":
             return fails[0], holds[0]
@@ -78,11 +78,7 @@ def _compare_text(node: Call, table: RawTable, origins: Mapping[str, Origin]) ->
 
 def _moment(text: str, origin: Origin) -> float:
     try:
-        if is_date(origin):
-            return float(since(np.array(text, dtype="M8[us]"), origin))
-        parts = [float(part) for part in text.split(":")]
-        seconds = np.dot([*parts, 0.0] if len(parts) == 2 else parts, [3600, 60, 1])
-        return float(since(np.array(round(seconds * 1e6), dtype="m8[us]"), origin))
+        return float(since(parse_time(text, origin), origin))
     except (ValueError, OverflowError):
         form = "2026-03-31 or 2026-03-31 14:30" if is_date(origin) else "14:30 or 14:30:05"
         raise InputError(f'where: Write "{text}" in the form {form}.') from None

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.read import dates, kinds
 from regpipe.data.read.numerals import MARKS, OTHER, Numerals, choose_mark, floats
-from regpipe.data.read.rows import Strings, flags, may_hold, strings
+from regpipe.data.read.rows import Strings, may_hold, present, strings
 from regpipe.data.table import Labels, Values, place
 from regpipe.errors import InputError
 from regpipe.types import Array, Indices
@@ -180,16 +180,14 @@ def _numbers(column: Numerals, mark: str, text: Strings) -> Values:
 
 def _marked(values: Values, text: Strings) -> Values:
     """The values, with the cells that hold something but gave nothing marked as unreadable."""
-    rows = np.flatnonzero(np.isnan(values.array) & flags(text.is_valid()))
-    if not len(rows):
-        return values
+    rows = np.flatnonzero(np.isnan(values.array) & present(text))
     return values._replace(unreadable=rows, texts=text.take(rows).to_numpy(zero_copy_only=False))
 
 
 def _whole_column(values: Values, cells: RawColumn) -> Values:
     if cells.rows is None:
         return values
-    rows = cells.rows[:0] if values.unreadable is None else cells.rows[values.unreadable]
+    rows = cells.rows[values.unreadable]
     texts, array = values.texts, cells.numbers
     if values.array.dtype.kind != "f":
         # A bare number among dates is no date.
@@ -199,4 +197,4 @@ def _whole_column(values: Values, cells: RawColumn) -> Values:
         rows.sort()
         array = np.full(len(array), "NaT", dtype=values.array.dtype)
     array[cells.rows] = values.array
-    return values._replace(array=array, unreadable=rows if len(rows) else None, texts=texts)
+    return values._replace(array=array, unreadable=rows, texts=texts)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from regpipe.data.read.kinds import MONTHS, WEEKDAY, ZONE
 from regpipe.data.read.numerals import floats
+from regpipe.data.read.rows import Strings, present
 from regpipe.errors import InputError
 
 Times = NDArray[Any]
@@ -45,7 +46,7 @@ class AmbiguousTimeError(Exception):
         self.row, self.ways = row, ways
 
 
-def formatted_times(text: Any, date_format: str) -> Times:
+def formatted_times(text: Strings, date_format: str) -> Times:
     """The cells under the user's format, with NaT where one does not follow it."""
     cells = text.to_numpy(zero_copy_only=False)
     try:
@@ -57,7 +58,7 @@ def formatted_times(text: Any, date_format: str) -> Times:
     return moments if has_day else moments - np.datetime64("1900-01-01")
 
 
-def inferred_times(text: Any) -> tuple[Times, str]:
+def inferred_times(text: Strings) -> tuple[Times, str]:
     """The cells as dates or else as durations, with NaT where neither; and how they were read."""
     try:
         return pc.cast(text, pa.timestamp("us")).to_numpy(zero_copy_only=False), ""
@@ -67,29 +68,25 @@ def inferred_times(text: Any) -> tuple[Times, str]:
     dated = 2 * day.null_count < len(day) + text.null_count
     seconds = _seconds(parts, dated)
     if not dated:
-        short = _filled(_field(parts, "h")) & ~_filled(_field(parts, "s"))
-        if (unsure := short & ((seconds >= 24 * 3600) | _filled(_field(parts, "part")))).any():
+        short = present(_field(parts, "h")) & ~present(_field(parts, "s"))
+        if (unsure := short & ((seconds >= 24 * 3600) | present(_field(parts, "part")))).any():
             ways = "hours and minutes (%H:%M), or minutes and seconds (%M:%S or %M:%S.%f)"
             raise AmbiguousTimeError(int(np.argmax(unsure)), ways)
-        seconds[_filled(day)] = np.nan
+        seconds[present(day)] = np.nan
         return _durations(seconds), "was read as hours:minutes" if short.any() else ""
     days, order = _days(day)
-    seconds[~_filled(_field(parts, "h"))] = 0
+    seconds[~present(_field(parts, "h"))] = 0
     zone = _field(parts, "zone")
     notes = [f"was read {order}"] if order else []
-    if _filled(zone).any():
+    if present(zone).any():
         seconds -= _offsets(zone)
         notes.append("was converted to UTC")
     return days + _durations(seconds), " and ".join(notes)
 
 
-def _field(parts: Any, name: str) -> Any:
+def _field(parts: Any, name: str) -> Strings:
     field = pc.struct_field(parts, name)
     return pc.if_else(pc.equal(field, ""), None, field)
-
-
-def _filled(field: Any) -> NDArray[np.bool_]:
-    return field.is_valid().to_numpy(zero_copy_only=False)
 
 
 def _durations(seconds: Times) -> Times:
@@ -108,7 +105,7 @@ def _seconds(parts: Any, dated: bool) -> Times:
     return 3600 * hours + 60 * minutes + np.nan_to_num(seconds) + np.nan_to_num(fraction)
 
 
-def _offsets(zone: Any) -> Times:
+def _offsets(zone: Strings) -> Times:
     """Seconds east of UTC; NaN for a time with no zone among times that have one."""
     encoded = zone.dictionary_encode()
     offsets = []
@@ -118,7 +115,7 @@ def _offsets(zone: Any) -> Times:
     return np.array([*offsets, np.nan])[encoded.indices.fill_null(-1).to_numpy()]
 
 
-def _days(day: Any) -> tuple[Times, str]:
+def _days(day: Strings) -> tuple[Times, str]:
     """The order that reads the most days, if no other reads as many differently."""
     encoded = day.dictionary_encode()
     codes = encoded.indices.fill_null(-1).to_numpy()

@@ -4,52 +4,27 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
 from regpipe.config.schema import DatasetSpec
-from regpipe.data.covariance import check_size
 from regpipe.data.names import matches
 from regpipe.data.paths import is_glob, matching_files
-from regpipe.data.prepare.query import expected_names
 from regpipe.data.read.delimited import DelimitedReader
 from regpipe.data.read.globs import GlobReader
 from regpipe.data.read.kinds import is_datum, is_missing, is_time
 from regpipe.data.table import ColumnRequest, RawTable, TableReader
 from regpipe.errors import InputError, suggest
-from regpipe.types import Array
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def open_source(file: str, spec: DatasetSpec, folder: Path) -> TableReader:
-    hints = expected_names(spec)
+def open_source(file: str, spec: DatasetSpec, folder: Path, hints: Sequence[str]) -> TableReader:
+    """`hints` are names that the header probably holds."""
     if not is_glob(file, folder):
         return FileReader(file, spec, folder, hints)
     if not (paths := matching_files(file, folder)):
         raise InputError(f"No file matches {file}. Paths are relative to the config file.")
     return GlobReader(file, paths, lambda path: FileReader(path, spec, folder, hints))
-
-
-def read_matrix(file: str, spec: DatasetSpec, folder: Path) -> Array:
-    """A table of numbers, less any row and column that only label it."""
-    source = FileReader(file, DatasetSpec(decimal=spec.decimal), folder, ("1",))
-    check_size(len(source.columns) - 1, file)
-    table = source.read(ColumnRequest(tuple(filter(None, source.columns))))
-    columns = list(table.values.items())
-    if len(columns) > 1 and np.isnan(columns[0][1].array).all():
-        del columns[0]
-    for name, values in columns:
-        if values.unreadable is not None or values.array.dtype.kind != "f":
-            row = 0 if values.unreadable is None else values.unreadable[0]
-            raise InputError(f"{table.place(row)}: column {name} must hold a covariance.")
-    matrix = np.column_stack([values.array for _, values in columns])
-    # pandas numbers the columns, and the rows too unless it is told not to.
-    if len(matrix) > 1 and np.isnan(matrix[0, 0]) and _counts(matrix[0, 1:]):
-        return matrix[1:, 1:]
-    if len(matrix) == matrix.shape[1] + 1 and _counts(matrix[0]):
-        return matrix[1:]
-    return matrix[:, 1:] if matrix.shape[1] == len(matrix) + 1 and _counts(matrix[:, 0]) else matrix
 
 
 def column_kinds(path: Path) -> dict[str, str]:
@@ -64,10 +39,6 @@ def _kind(cells: Sequence[str]) -> str:
     if 2 * sum(map(is_datum, known)) <= len(known):
         return "text"
     return "date" if 2 * sum(map(is_time, known)) > len(known) else "number"
-
-
-def _counts(values: Array) -> bool:
-    return any(np.array_equal(values, np.arange(len(values)) + first) for first in (0, 1))
 
 
 class FileReader:

@@ -24,11 +24,8 @@ class GlobReader:
         tables, refusals = {}, {}
         for code, path in enumerate(self.paths):
             try:
-                tables[code] = self.open_file(path).read(wanted)
-                if not len(tables[code].lines):
-                    raise InputError(f"{path} has no rows of data.")
+                tables[code] = self._read_file(path, wanted)
             except InputError as error:
-                tables.pop(code, None)
                 refusals[self.stems[code]] = str(error)
         if not tables:
             raise self._none_readable(next(iter(refusals.values())))
@@ -53,6 +50,12 @@ class GlobReader:
             paths=self.paths,
             refusals=refusals,
         )
+
+    def _read_file(self, path: str, wanted: ColumnRequest) -> RawTable:
+        table = self.open_file(path).read(wanted)
+        if not len(table.lines):
+            raise InputError(f"{path} has no rows of data.")
+        return table
 
     def _usual_columns(self) -> tuple[str, ...]:
         """The commonest header, so that one odd file does not speak for the rest."""
@@ -110,12 +113,9 @@ def _signature(table: RawTable) -> tuple[str, ...]:
 
 def _joined_values(parts: list[Values]) -> Values:
     starts = np.cumsum([0, *(len(part.array) for part in parts[:-1])])
-    rows = [
-        p.unreadable + s for p, s in zip(parts, starts, strict=True) if p.unreadable is not None
-    ]
     return Values(
         np.concatenate([part.array for part in parts]),
-        np.concatenate(rows) if rows else None,
+        np.concatenate([p.unreadable + s for p, s in zip(parts, starts, strict=True)]),
         [text for part in parts for text in part.texts],
         note=parts[0].note,
     )

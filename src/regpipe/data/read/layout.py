@@ -24,16 +24,23 @@ _RULE = re.compile(r"[-=_:+|]{3,}")
 
 @dataclass(frozen=True)
 class TableLayout:
-    columns: tuple[str, ...]
-    start: int  # the first line that may hold data
+    # The shape of the data, which is found first.
     width: int  # the cells of a usual row, empty ones at its end included
-    numeric: tuple[int, ...]  # the columns that hold numbers, dates or times
+    numeric: tuple[int, ...] = ()  # the columns that hold numbers, dates or times
+    regularity: float = 0.0  # the share of rows that have the usual width
+    density: float = 0.0  # the share of their cells that are numbers, dates or times
+    # What stands above them.
+    columns: tuple[str, ...] = ()
+    start: int = 0  # the first line that may hold data
     header: TextRow | None = None
     units: TextRow | None = None
     above: tuple[TextRow, ...] = ()  # everything before `start` that is not blank
     found: int = 0  # how many of the config's names the header holds
-    regularity: float = 0.0  # the share of rows that have the usual width
-    density: float = 0.0  # the share of their cells that are numbers, dates or times
+
+    @property
+    def numeric_span(self) -> int:
+        """The number of columns up to the last numeric one."""
+        return max(self.numeric, default=-1) + 1
 
     def title(self, index: int, sign: str = "") -> str:
         """A column's heading, with its unit."""
@@ -57,14 +64,14 @@ def find_layout(block: Iterable[TextRow], names: Sequence[str]) -> TableLayout |
     if shape is None:
         if named is None:
             return None
-        shape = TableLayout((), 0, len(below[0].cells if below else rows[named].cells), ())
+        shape = TableLayout(len(below[0].cells if below else rows[named].cells))
     if named is not None:
-        return _under(rows, named, shape, words)
+        return _with_header(rows, named, shape, words)
     first = _first_data(rows, shape)
     header = _nearest_header(rows[:first], shape)
     if header is None:
         return _headerless(replace(shape, start=rows[first].line, above=tuple(rows[:first])), rows)
-    layout = _under(rows, header, shape, words)
+    layout = _with_header(rows, header, shape, words)
     by_number = all(name.isdigit() for name in names) and not set(names) <= set(layout.columns)
     return _headerless(layout, rows) if by_number else layout
 
@@ -118,8 +125,8 @@ def _has_data(cells: Sequence[str]) -> bool:
 def _shape(rows: Sequence[TextRow], from_end: bool) -> TableLayout | None:
     """The usual width and the numeric columns. Far from the top, no preamble misleads."""
     ordered = reversed(rows) if from_end else iter(rows)
-    bearing = (row.cells for row in ordered if any(map(is_datum, row.cells)))
-    sample = list(islice((c for c in bearing if not re.match(r"\s*(#\D|%|//)", c[0])), _SAMPLE))
+    with_data = (row.cells for row in ordered if any(map(is_datum, row.cells)))
+    sample = list(islice((c for c in with_data if not re.match(r"\s*(#\D|%|//)", c[0])), _SAMPLE))
     if not sample:
         return None
     count, width = max((n, width) for width, n in Counter(map(len, sample)).items())
@@ -129,19 +136,14 @@ def _shape(rows: Sequence[TextRow], from_end: bool) -> TableLayout | None:
         data += sum(known)
         if 2 * sum(known) > len(known) or (2 * sum(known) == len(known) > 0 and known[0]):
             numeric.append(index)
-    regularity, density = count / len(sample), data / (count * width)
-    return TableLayout((), 0, width, tuple(numeric), regularity=regularity, density=density)
-
-
-def _cells(row: TextRow, shape: TableLayout) -> list[str]:
-    return [row.cells[index] for index in shape.numeric if index < len(row.cells)]
+    return TableLayout(width, tuple(numeric), count / len(sample), data / (count * width))
 
 
 def _first_data(rows: Sequence[TextRow], shape: TableLayout) -> int:
     """The first row like the data, passing over settings such as `Gain,2` above a header."""
 
     def like_data(row: TextRow) -> bool:
-        cells = _cells(row, shape)
+        cells = [row.cells[index] for index in shape.numeric if index < len(row.cells)]
         enough = sum(map(is_datum, cells)) >= min(2, len(shape.numeric))
         return enough and not any(map(is_text, cells)) and not re.match(r"\s*#\D", row.cells[0])
 
@@ -158,7 +160,7 @@ def _first_data(rows: Sequence[TextRow], shape: TableLayout) -> int:
 
 def _nearest_header(above: Sequence[TextRow], shape: TableLayout) -> int | None:
     """The last row above the data that names each numeric column, units aside."""
-    needed = max(shape.numeric, default=0) + 1
+    needed = max(shape.numeric_span, 1)
 
     def naming(row: TextRow, strictly: bool) -> bool:
         cells = _names(row, shape.width)
@@ -199,7 +201,7 @@ def _is_units(row: TextRow, shape: TableLayout) -> bool:
     return dashes or sum(map(is_text, own)) > (0 if unlabelled else 1)
 
 
-def _under(
+def _with_header(
     rows: Sequence[TextRow], index: int, shape: TableLayout, words: Sequence[str]
 ) -> TableLayout:
     """The layout in which this row is the header."""
@@ -220,18 +222,13 @@ def _under(
         columns = ["", *columns]
     return replace(
         shape,
-        columns=tuple(columns[: max(filled(columns), min(len(columns), _numeric_span(shape)))]),
+        columns=tuple(columns[: max(filled(columns), min(len(columns), shape.numeric_span))]),
         start=rows[last].line + 1,
         header=header,
         units=units,
         above=tuple(rows[: last + 1]),
         found=_found(header, words),
     )
-
-
-def _numeric_span(shape: TableLayout) -> int:
-    """How many columns the numbers span."""
-    return max(shape.numeric, default=-1) + 1
 
 
 def _headerless(layout: TableLayout, rows: Sequence[TextRow]) -> TableLayout:

@@ -1,13 +1,13 @@
 """Numbers from text: decimal marks, thousands, minus signs, percent and currency."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from regpipe.data.read.kinds import SIGNS, SPACES
+from regpipe.data.read.rows import Strings, flags, present
 from regpipe.types import Array, Flags
 
 MARKS = {".": "point", ",": "comma"}
@@ -16,12 +16,11 @@ OTHER = {".": ",", ",": "."}
 _EXPONENT = r"(?:[eEdD][-+]?\d+)?"
 
 
-def matching(text: Any, pattern: str) -> Flags:
-    found = pc.match_substring_regex(text, f"^(?:{pattern})$").fill_null(False)
-    return found.to_numpy(zero_copy_only=False)
+def matching(text: Strings, pattern: str) -> Flags:
+    return flags(pc.match_substring_regex(text, f"^(?:{pattern})$"))
 
 
-def floats(text: Any) -> Array:
+def floats(text: Strings) -> Array:
     """Correctly rounded values, with NaN for null."""
     return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False)
 
@@ -29,7 +28,7 @@ def floats(text: Any) -> Array:
 class Numerals:
     """A column of trimmed text, null where missing, and how it reads under each decimal mark."""
 
-    def __init__(self, text: Any) -> None:
+    def __init__(self, text: Strings) -> None:
         self.unit = ""
         self._plain: Array | None = None
         try:
@@ -37,11 +36,10 @@ class Numerals:
         except pa.ArrowInvalid:
             text = self._without_signs(pc.replace_substring_regex(text, "[−–‐‑]", "-"))
         self.text = text
-        present = text.is_valid().to_numpy(zero_copy_only=False)
         if self._plain is not None and not pc.any(pc.match_substring(text, ".")).as_py():
             # Whole numbers read alike under both marks, and need no search.
-            self.valid = dict.fromkeys(MARKS, present)
-            self.ambiguous = dict.fromkeys(MARKS, np.zeros_like(present))
+            self.valid = dict.fromkeys(MARKS, present(text))
+            self.ambiguous = dict.fromkeys(MARKS, np.zeros(len(text), dtype=bool))
             return
         self.valid = {mark: matching(text, _pattern(mark)) for mark in MARKS}
         # Cells such as 1,234, which each mark reads as another number.
@@ -60,7 +58,7 @@ class Numerals:
         return bool(pc.any(pc.match_substring(proving, OTHER[mark])).as_py())
 
     def points_look_like_thousands(self) -> bool:
-        """Whoever writes 950 with no decimals does not write 1.200 with idle zeros."""
+        """Whoever writes 950 with no decimals does not write 1.200 with trailing zeros."""
         whole = matching(self.text, r"[-+]?[1-9]\d\d?")
         return bool(whole.any() and (self.ambiguous["."] & matching(self.text, ".*0")).any())
 
@@ -73,7 +71,7 @@ class Numerals:
         text = pc.replace_substring_regex(pc.replace_substring(text, ",", "."), "[dD]", "e")
         return floats(text)
 
-    def _without_signs(self, text: Any) -> Any:
+    def _without_signs(self, text: Strings) -> Strings:
         """The commonest percent or currency sign becomes the unit. Any other stays, as text."""
         text = pc.replace_substring_regex(text, "^'", "")
         signs = pc.struct_field(pc.extract_regex(text, f"(?P<sign>[{SIGNS}])"), "sign").drop_null()
@@ -101,19 +99,19 @@ def choose_mark(
     The column's own cells decide, then the marks proven by the columns in use. The file's other
     columns may confirm a decimal mark, but are not trusted to turn one into thousands.
     """
-    doubtful = {mark for mark in MARKS if column.ambiguous[mark].any()}
+    ambiguous = {mark for mark in MARKS if column.ambiguous[mark].any()}
     if own := column.proven_mark():
         # Among 1.52 and 1.63, 1,745 is as likely a slip as a thousand.
-        return own if OTHER[own] not in doubtful or column.has_thousands(own) else None
-    if not doubtful:
+        return own if OTHER[own] not in ambiguous or column.has_thousands(own) else None
+    if not ambiguous:
         return "."
-    if len(doubtful) > 1:
+    if len(ambiguous) > 1:
         return None
-    if len(in_use) == 1 and (semicolons or doubtful == {","} or in_use == doubtful):
+    if len(in_use) == 1 and (semicolons or ambiguous == {","} or in_use == ambiguous):
         return next(iter(in_use))
     if proven := in_use or elsewhere():
-        return doubtful.pop() if proven == doubtful else None
-    if doubtful == {"."} and not semicolons and not column.points_look_like_thousands():
+        return ambiguous.pop() if proven == ambiguous else None
+    if ambiguous == {"."} and not semicolons and not column.points_look_like_thousands():
         return "."
     return None
 

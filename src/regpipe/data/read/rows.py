@@ -117,6 +117,10 @@ def may_hold(text: Strings, marks: bytes) -> bool:
     return any(mark in whole for mark in marks)
 
 
+def present(text: Strings) -> Flags:
+    return flags(text.is_valid())
+
+
 def flags(booleans: Any) -> Flags:
     """Arrow's booleans as numpy's, with False for null."""
     return booleans.fill_null(False).to_numpy(zero_copy_only=False)

@@ -8,7 +8,7 @@ from regpipe.errors import InputError
 from regpipe.kernels import correlation
 from regpipe.types import Array
 
-_FEW = 500  # points, up to which a dense factor is the cheapest way
+_DENSE_POINTS = 500  # up to which a dense factor is the cheapest way
 _CUTOFF = 20  # lengths, beyond which the smooth kernels are under 1e-13
 _STEPS = 256  # to a length; on so fine a grid, interpolation loses under 1e-5 of the variance
 _JITTER = 1e-9  # the Gaussian kernel's matrix is singular to rounding without it
@@ -22,7 +22,7 @@ def correlated_noise(
     n, predictors = scaled.shape
     if predictors == 1 and spec.kernel == "exponential":
         return _markov(scaled[:, 0], rng, count)
-    if step is not None and n > _FEW:
+    if step is not None and n > _DENSE_POINTS:
         return _on_grid(spec.kernel, scaled[:, 0], step / spec.length, rng, count)
     if n > limits.DENSE_ROWS:
         raise InputError(
@@ -36,24 +36,24 @@ def correlated_noise(
 
 
 def _markov(position: Array, rng: np.random.Generator, count: int) -> Array:
-    """Each point remembers only its neighbour, so the draws solve one bidiagonal system."""
+    """Each point depends only on its neighbour, so the draws solve one bidiagonal system."""
     from scipy.linalg.lapack import dtbtrs
 
     order = np.argsort(position, kind="stable")
     gaps = np.diff(position[order])
-    shocks = rng.standard_normal((count, len(position)))
-    shocks[:, 1:] *= np.sqrt(-np.expm1(-2 * gaps))
+    innovations = rng.standard_normal((count, len(position)))
+    innovations[:, 1:] *= np.sqrt(-np.expm1(-2 * gaps))
     band = np.ones((2, len(position)), order="F")
     band[1, :-1] = -correlation("exponential", gaps)
-    draws = np.empty_like(shocks)
-    draws[:, order] = dtbtrs(band, shocks.T, uplo="L", overwrite_b=True)[0].T
+    draws = np.empty_like(innovations)
+    draws[:, order] = dtbtrs(band, innovations.T, uplo="L", overwrite_b=True)[0].T
     return draws
 
 
 def _on_grid(
     kernel: str, position: Array, step: float, rng: np.random.Generator, count: int
 ) -> Array:
-    """Circulant embedding, on a ring so long that the two ends do not feel each other."""
+    """Circulant embedding, with a period so long that the two ends are uncorrelated."""
     from scipy import fft
 
     dense = step < 1 / _STEPS
@@ -63,6 +63,6 @@ def _on_grid(
     lags = np.arange(size)
     spectrum = fft.rfft(correlation(kernel, np.minimum(lags, size - lags) * step)).real
     white = fft.rfft(rng.standard_normal((count, size)))
-    ring = fft.irfft(white * np.sqrt(np.maximum(spectrum, 0)), size)
+    periodic = fft.irfft(white * np.sqrt(np.maximum(spectrum, 0)), size)
     left = index.astype(np.intp)
-    return ring[:, left] + (index - left) * (ring[:, left + 1] - ring[:, left])
+    return periodic[:, left] + (index - left) * (periodic[:, left + 1] - periodic[:, left])

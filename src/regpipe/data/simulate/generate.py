@@ -5,73 +5,44 @@ from dataclasses import replace
 import numpy as np
 
 from regpipe.config.schema import DatasetSpec, GenerateSpec
-from regpipe.data.prepare.query import Query, make_query
+from regpipe.data.prepare.query import Query, make_query, refuse_any
 from regpipe.data.simulate.correlated import correlated_noise
+from regpipe.data.simulate.recipe import SOURCE, expression, generated_columns, recipe_problems
 from regpipe.data.table import RawTable, Values
-from regpipe.errors import InputError, listing, suggest
+from regpipe.errors import InputError, listing
 from regpipe.expressions.evaluate import evaluate
-from regpipe.expressions.nodes import Name, Node, names, substitute
-from regpipe.expressions.parse import parse
+from regpipe.expressions.nodes import Node, names
 from regpipe.seeds import stream
 from regpipe.types import Array, Columns, Dataset
 
-SOURCE = "The generated table"
 _OUTLIER_SIZES = (6.0, 15.0)  # standard deviations, up or down
 _ATTEMPTS = 8
 
 
-def generated_columns(recipe: GenerateSpec) -> tuple[str, ...]:
-    return (*recipe.ranges, "y")
-
-
-def recipe_problems(spec: DatasetSpec) -> list[tuple[str, str]]:
-    """What is wrong with a `generate` block, by key."""
-    recipe = _recipe(spec)
-    problems = [
-        (key, "Generated predictors are continuous, so they hold no levels or groups.")
-        for key in ("categorical", "group_by")
-        if getattr(spec, key)
-    ]
-    if set(spec.predictors) != set(recipe.ranges):
-        problems.append(("x", "Generated data use every predictor under `ranges`. Leave `x` out."))
-    for name, (low, high) in recipe.ranges.items():
-        if name == "y":
-            problems.append(("generate", "`y` is the response. Give the predictor another name."))
-        if not 0 < high - low < np.inf:
-            problems.append(("generate", f"The range of '{name}' must be [low, high]."))
-    for key, known in (("truth", tuple(recipe.ranges)), ("noise", generated_columns(recipe))):
-        try:
-            unknown = [name for name in names(_node(recipe, key)) if name not in known]
-        except InputError as error:
-            problems.append(("generate", f"{key}: {error}"))
-            continue
-        problems += [
-            ("generate", f"The {key} uses '{name}', which has no range. {suggest(name, known)}")
-            for name in unknown
-        ]
-    return problems
-
-
 def generate(name: str, spec: DatasetSpec, seed: int) -> tuple[RawTable, Query]:
-    recipe, query = _recipe(spec), _plan(spec)
+    recipe, query = _checked(spec)
     x = _points(recipe, seed, name)
     _check_truth(recipe, x)
     y = _draw(recipe, x, x, stream(seed, name, "noise"), 1)[0]
     columns = {**x, "y": y}
     for predictor, node in query.x_error.items():
-        blur = stream(seed, name, "blur", predictor).standard_normal(recipe.n)
+        # The labels of a stream are part of its seed: another would change every dataset.
+        deviates = stream(seed, name, "blur", predictor).standard_normal(recipe.n)
         # An error that is not a number is refused with its row when the rows are selected.
         error = np.nan_to_num(_values(node, {**x, "y": y}), posinf=0, neginf=0)
-        columns[predictor] = x[predictor] + error * blur
+        columns[predictor] = x[predictor] + error * deviates
     values = {key: Values(column) for key, column in columns.items()}
     lines = np.arange(1, recipe.n + 1)
-    return RawTable(SOURCE, tuple(columns), lines, values, {}, reading=_description(spec)), query
+    return RawTable(
+        SOURCE, tuple(columns), lines, values, {}, reading=_description(spec, recipe)
+    ), query
 
 
 def truth_at(spec: DatasetSpec, x: Columns, response: str) -> Array:
     """The response without noise, in the shape of the columns of x."""
-    truth = _values(_node(_recipe(spec), "truth"), x)
-    return _values(_plan(spec).responses[response], {**x, "y": truth})
+    recipe, query = _checked(spec)
+    truth = _values(expression(recipe, recipe.truth), x)
+    return _values(query.responses[response], {**x, "y": truth})
 
 
 def redraw(
@@ -82,14 +53,16 @@ def redraw(
     A draw that the response or its error bar cannot take, such as a negative one under a
     logarithm, is drawn again. The rare point that keeps failing keeps its measured value.
     """
-    recipe, query = _recipe(spec), _plan(spec)
+    recipe, query = _checked(spec)
     batch = data.map(lambda array: np.broadcast_to(array[:1], (count, data.n)))
     x = {name: column[0] for name, column in data.x.items()}
     y, y_error = batch.y, batch.y_error
     pending = np.ones(y.shape, dtype=bool)
     for _ in range(_ATTEMPTS):
-        blurs = {key: e * rng.standard_normal(y.shape) for key, e in batch.x_error.items()}
-        true_x = {key: column + blurs[key] if key in blurs else column for key, column in x.items()}
+        shifts = {key: e * rng.standard_normal(y.shape) for key, e in batch.x_error.items()}
+        true_x = {
+            key: column + shifts[key] if key in shifts else column for key, column in x.items()
+        }
         columns = {**x, "y": _draw(recipe, true_x, x, rng, count)}
         drawn = _values(query.responses[response], columns)
         usable = pending & np.isfinite(drawn)
@@ -104,20 +77,16 @@ def redraw(
     return replace(batch, y=y, y_error=y_error)
 
 
-def _recipe(spec: DatasetSpec) -> GenerateSpec:
+def _checked(spec: DatasetSpec) -> tuple[GenerateSpec, Query]:
     assert spec.generate is not None
-    return spec.generate
+    refuse_any(recipe_problems(spec, spec.generate))
+    return spec.generate, make_query(spec, generated_columns(spec.generate), SOURCE)
 
 
-def _plan(spec: DatasetSpec) -> Query:
-    if problems := recipe_problems(spec):
-        raise InputError("\n".join(f"{key}: {message}" for key, message in problems))
-    return make_query(spec, generated_columns(_recipe(spec)), SOURCE)
-
-
-def _node(recipe: GenerateSpec, key: str) -> Node:
-    node = parse(getattr(recipe, key))
-    return substitute(node, {"x": Name(*recipe.ranges)}) if len(recipe.ranges) == 1 else node
+def _truth_and_noise(recipe: GenerateSpec, x: Columns) -> tuple[Array, Array]:
+    """The true y, and the standard deviation about it."""
+    truth = _values(expression(recipe, recipe.truth), x)
+    return truth, _values(expression(recipe, recipe.noise), {**x, "y": truth})
 
 
 def _values(node: Node, columns: Columns) -> Array:
@@ -146,26 +115,24 @@ def _points(recipe: GenerateSpec, seed: int, name: str) -> dict[str, Array]:
 
 
 def _check_truth(recipe: GenerateSpec, x: Columns) -> None:
-    truth = _values(_node(recipe, "truth"), x)
-    noise = _values(_node(recipe, "noise"), {**x, "y": truth})
-    for key, valid, rule in (
-        ("truth", np.isfinite(truth), "has no finite value"),
-        ("noise", np.isfinite(noise) & (noise >= 0), "is negative or not finite"),
+    truth, noise = _truth_and_noise(recipe, x)
+    for key, text, valid, rule in (
+        ("truth", recipe.truth, np.isfinite(truth), "has no finite value"),
+        ("noise", recipe.noise, np.isfinite(noise) & (noise >= 0), "is negative or not finite"),
     ):
         if not valid.all():
             row = np.argmin(valid)
             at = listing(f"{name} = {column[row]:g}" for name, column in x.items())
             raise InputError(
-                f"generate: The {key}, {getattr(recipe, key)}, {rule} at {at}. "
-                "Change it or the `ranges`."
+                f"generate: The {key}, {text}, {rule} at {at}. Change it or the `ranges`."
             )
 
 
 def _draw(
-    recipe: GenerateSpec, x: Columns, places: Columns, rng: np.random.Generator, count: int
+    recipe: GenerateSpec, x: Columns, recorded: Columns, rng: np.random.Generator, count: int
 ) -> Array:
-    """(count, n) values of y at x. Correlation goes by the distance between the places."""
-    truth = _values(_node(recipe, "truth"), x)
+    """(count, n) values of y at x. Correlation goes by the distance between the recorded x."""
+    truth, deviation = _truth_and_noise(recipe, x)
     n = truth.shape[-1]
     if recipe.correlation is None:
         noise = rng.standard_normal((count, n))
@@ -173,20 +140,19 @@ def _draw(
         (low, high), *others = recipe.ranges.values()
         on_grid = not others and _spacing(recipe) == "even"
         step = (high - low) / max(recipe.n - 1, 1) if on_grid else None
-        points = np.column_stack(list(places.values()))
+        points = np.column_stack(list(recorded.values()))
         noise = correlated_noise(recipe.correlation, points, step, rng, count)
     if outliers := round(recipe.outliers * n):
         rows = np.argpartition(rng.random((count, n)), outliers - 1, axis=1)[:, :outliers]
         sizes = rng.uniform(*_OUTLIER_SIZES, rows.shape) * rng.choice([-1, 1], rows.shape)
         np.put_along_axis(noise, rows, sizes, axis=1)
     with np.errstate(over="ignore", invalid="ignore"):
-        noise *= _values(_node(recipe, "noise"), {**x, "y": truth})
+        noise *= deviation
         noise += truth
     return noise
 
 
-def _description(spec: DatasetSpec) -> tuple[str, ...]:
-    recipe = _recipe(spec)
+def _description(spec: DatasetSpec, recipe: GenerateSpec) -> tuple[str, ...]:
     spaced = "evenly spaced" if _spacing(recipe) == "even" else "randomly placed"
     sentences = [
         f"{recipe.n:,} {spaced} points were drawn from y = {recipe.truth}, "
@@ -204,5 +170,5 @@ def _description(spec: DatasetSpec) -> tuple[str, ...]:
             f"replace {outliers:,} of the points."
         )
     if spec.x_error is not None:
-        sentences.append("The recorded x are blurred by `x_error`.")
+        sentences.append("The recorded x have Gaussian errors of standard deviation `x_error`.")
     return tuple(sentences)
