@@ -99,7 +99,7 @@ def test_lake_huron_agrees_with_nlme(reference, name):
         sigma * share**0.5,
     ]
     assert not fit.doubts
-    assert fit.noise_parameters == 2 + nugget
+    assert fit.likelihood.count == 2 + nugget
     assert extras(fit) == pytest.approx(sizes[: 2 + nugget], rel=2e-5)
     assert fit.loglik[0] == pytest.approx(expected["loglik"], abs=1e-7)
     assert fit.parametric.reported[0] == pytest.approx([*expected["values"].values()], rel=2e-5)
@@ -190,7 +190,7 @@ def test_many_predictors_share_one_standardised_length():
     fit = fitted(dataset(dict(zip("abcde", x, strict=True)), y), "constant")
     shares = np.array(extras(fit)[1:6]) / np.ptp(x, axis=1)
     assert shares == pytest.approx(shares[0])
-    assert fit.noise_parameters == 3
+    assert fit.likelihood.count == 3
 
 
 @pytest.mark.parametrize("longest", [None, 2.0])

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from regpipe.config.schema import DatasetSpec
-from regpipe.data.generate import redraw
+from regpipe.data.simulate.generate import redraw
 from regpipe.diagnostics.finding import ALPHA, Finding, chance
 from regpipe.distributions import chi2_tail, f_tail
 from regpipe.errors import InputError

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from regpipe.config.schema import DatasetSpec
-from regpipe.data.generate import truth_at
+from regpipe.data.simulate.generate import truth_at
 from regpipe.distributions import critical
 from regpipe.fitting.fit import Fit, Parametric
 from regpipe.fitting.smoothing import SmoothCurve

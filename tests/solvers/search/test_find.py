@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from tests.solvers.solutions import formula_problem, scatter
 
 from regpipe.objective.noise import Dense, Independent
 from regpipe.solvers.local.lm import levenberg_marquardt
 from regpipe.solvers.search import Search
 from regpipe.solvers.solution import Stop
+from tests.solvers.problems import formula_problem, scatter
 
 X = np.linspace(0, 10, 101)
 PEAK = "A*exp(-(x - m)^2/(2*w^2)) + c"

@@ -6,27 +6,26 @@ from pathlib import PurePath
 
 import numpy as np
 
-from regpipe.data.table import Labels, Source, Table, Values, Wanted
+from regpipe.data.table import ColumnRequest, Labels, RawTable, TableReader, Values
 from regpipe.errors import InputError
 
 _SAMPLED = 20  # files among which the usual header is sought
 
 
-class Glob:
-    def __init__(self, name: str, paths: Sequence[str], open_file: Callable[[str], Source]) -> None:
+class GlobReader:
+    def __init__(
+        self, name: str, paths: Sequence[str], open_file: Callable[[str], TableReader]
+    ) -> None:
         self.name, self.paths, self.open_file = name, tuple(paths), open_file
         self.stems = _stems(paths)
         self.columns = self._usual_columns()
 
-    def read(self, wanted: Wanted) -> Table:
+    def read(self, wanted: ColumnRequest) -> RawTable:
         tables, refusals = {}, {}
         for code, path in enumerate(self.paths):
             try:
-                tables[code] = self.open_file(path).read(wanted)
-                if not len(tables[code].lines):
-                    raise InputError(f"{path} has no rows of data.")
+                tables[code] = self._read_file(path, wanted)
             except InputError as error:
-                tables.pop(code, None)
                 refusals[self.stems[code]] = str(error)
         if not tables:
             raise self._none_readable(next(iter(refusals.values())))
@@ -39,7 +38,7 @@ class Glob:
             )
         parts = list(tables.values())
         sizes = [len(table.lines) for table in parts]
-        return Table(
+        return RawTable(
             self.name,
             self.columns,
             np.concatenate([table.lines for table in parts]),
@@ -51,6 +50,12 @@ class Glob:
             paths=self.paths,
             refusals=refusals,
         )
+
+    def _read_file(self, path: str, wanted: ColumnRequest) -> RawTable:
+        table = self.open_file(path).read(wanted)
+        if not len(table.lines):
+            raise InputError(f"{path} has no rows of data.")
+        return table
 
     def _usual_columns(self) -> tuple[str, ...]:
         """The commonest header, so that one odd file does not speak for the rest."""
@@ -70,7 +75,7 @@ class Glob:
     def _none_readable(self, reason: str) -> InputError:
         return InputError(f"No file of {self.name} can be read. {reason}")
 
-    def _reading(self, tables: list[Table]) -> tuple[str, ...]:
+    def _reading(self, tables: list[RawTable]) -> tuple[str, ...]:
         """The account of the first file, and what the others add to it."""
         first = tables[0]
         sentences = [f"{self.name} matches {len(self.paths):,} files.", *first.reading]
@@ -85,7 +90,7 @@ class Glob:
         return (*sentences, *others)
 
 
-def _other_units(table: Table, first: Table) -> list[str]:
+def _other_units(table: RawTable, first: RawTable) -> list[str]:
     return [
         f"The heading is '{title}', not '{first.titles[name]}'. No unit was converted."
         for name, title in table.titles.items()
@@ -102,18 +107,15 @@ def _stems(paths: Sequence[str]) -> list[str]:
     return list(paths)
 
 
-def _signature(table: Table) -> tuple[str, ...]:
+def _signature(table: RawTable) -> tuple[str, ...]:
     return tuple(values.array.dtype.kind for values in table.values.values())
 
 
 def _joined_values(parts: list[Values]) -> Values:
     starts = np.cumsum([0, *(len(part.array) for part in parts[:-1])])
-    rows = [
-        p.unreadable + s for p, s in zip(parts, starts, strict=True) if p.unreadable is not None
-    ]
     return Values(
         np.concatenate([part.array for part in parts]),
-        np.concatenate(rows) if rows else None,
+        np.concatenate([p.unreadable + s for p, s in zip(parts, starts, strict=True)]),
         [text for part in parts for text in part.texts],
         note=parts[0].note,
     )
