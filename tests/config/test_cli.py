@@ -69,7 +69,7 @@ def test_check_lists_the_problems_of_config_and_data_at_once_and_writes_nothing(
         "  e:\n"
         "    {file: d.csv, x: time, y: volts, fits: {\n"
         "      clash: {model: kind*time},\n"
-        "      curved: {model: exp(a*time), method: bayes},\n"
+        "      curved: {model: exp(a*time), solver: direct},\n"
         "      lasso: {method: lasso}}}\n"
     )
     first, *problems = refusal("check", "study.yaml").splitlines()

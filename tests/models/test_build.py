@@ -64,7 +64,6 @@ def test_a_bound_that_holds_makes_the_fit_doubtful():
         ({"model": "poly(12)"}, r"more parameters \(13\) than there are points \(12\)"),
         ({"model": "poly(31)"}, "30"),
         ({"model": "exp(a*t)", "solver": "direct"}, "linear in its parameters"),
-        ({"model": "exp(a*t)", "method": "bayes"}, "linear in its parameters"),
         ({"model": "a*kind", "x": "kind", "categorical": "kind"}, "categorical"),
     ],
 )

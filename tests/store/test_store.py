@@ -40,15 +40,16 @@ def test_arrays_and_tables_come_back_exactly(tmp_path, monkeypatch, repeats):
         }
     )
     strided = np.stack([floats, floats[::-1]]).T
-    rows = {"text": frame["mixed"].to_numpy()}
+    rows = {"text": frame["mixed"].to_numpy(), "strided": strided}
     values = (
         Conclusion("d", "y", {"fits": frame}, {}, {}, ""),
-        Assessment("y", "f", {"fits": rows}, strided, "<mi>", ()),
+        Assessment("y", "f", {"fits": rows}, (), "<mi>", ()),
     )
     conclusion, back = stored(tmp_path, values, tuple[Conclusion, Assessment])
     pd.testing.assert_frame_equal(conclusion.tables["fits"], frame, check_exact=True)
     assert back.tables["fits"]["text"].tolist() == rows["text"].tolist()
-    assert back.held_out.shape == strided.shape and back.held_out.tobytes() == strided.tobytes()
+    numbers = back.tables["fits"]["strided"]
+    assert numbers.shape == strided.shape and numbers.tobytes() == strided.tobytes()
     assert any(tmp_path.glob("*.npz")) == (repeats == 500)
 
 

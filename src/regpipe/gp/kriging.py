@@ -93,6 +93,7 @@ class Kriging:
         of_mean = self.trend.covariance.std(model.linearise(x, beta)[1] - carried)
         return np.sqrt(variance + np.square(of_mean))
 
+    @np.errstate(all="ignore")
     def correlogram(self, member: int) -> Correlogram | None:
         if (tuned := self.members[member]) is None:
             return None

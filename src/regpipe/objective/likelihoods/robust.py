@@ -24,6 +24,7 @@ _LEAST_BEYOND = 2.0  # points expected beyond a quantile; and at least one for e
 _WIDEST = 0.65  # of the tail beyond a quantile; further out the density falls away
 
 
+@np.errstate(all="ignore")
 def huber_weights(residuals: Array, corner: Array) -> Array:
     return np.fmin(corner[:, None] / np.abs(residuals), 1.0)
 
