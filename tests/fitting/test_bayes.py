@@ -58,3 +58,48 @@ def test_a_proper_prior_settles_more_parameters_than_points():
     assert_allclose(fit.coefficients["estimate"], MEAN + gain * (one["y"] - DESIGN[0] @ MEAN))
     with pytest.raises(regpipe.InputError, match="more parameters"):
         bayes(one, y_error=1)
+
+
+def decay(**keys):
+    """Too short a time for the data alone to tell the lifetime from the background."""
+    t = np.linspace(0, 1, 25)
+    y = 5 * np.exp(-t / 20) + 1 + 0.01 * np.random.default_rng(1).normal(size=25)
+    return regpipe.fit({"t": t, "y": y}, x="t", y="y", model="A*exp(-t/T) + c", **keys)
+
+
+def test_a_prior_settles_what_the_data_leave_open():
+    fit = decay(prior={"T": {"mean": 20, "sd": 0.5}})
+    table = fit.coefficients.set_index("parameter")
+    assert decay().statistics["status"].item() == "doubtful"
+    assert fit.statistics["status"].item() == "ok"
+    assert_allclose(table.loc["T", ["estimate", "std_error"]].tolist(), [20, 0.5], rtol=2e-3)
+    # The earlier measurement has a known error, so its share of the interval is not widened.
+    assert table.loc["T", "upper"] - table.loc["T", "estimate"] == pytest.approx(0.98, rel=2e-3)
+    assert table.loc["A", "lower"] < 5 < table.loc["A", "upper"]
+
+
+def test_the_bootstrap_draws_the_earlier_measurement_again():
+    keys = {"prior": {"T": {"mean": 20, "sd": 0.5}}, "intervals": "bootstrap"}
+    row = decay(**keys).coefficients.set_index("parameter").loc["T"]
+    assert row["upper"] - row["lower"] == pytest.approx(2 * 1.96 * 0.5, rel=0.1)
+
+
+@pytest.mark.parametrize("method", ["ols", "bayes", "huber"])
+def test_a_prior_that_the_data_contradict_is_named(method):
+    def warned(mean):
+        prior = {"b1": {"mean": mean, "sd": 0.05}}
+        found = regpipe.fit(DATA, x="x", y="y", method=method, prior=prior).findings
+        return found.loc[found["check"] == "prior", "message"].tolist()
+
+    assert warned(2.1) == []
+    assert "contradict the prior of b1" in warned(4)[0]
+
+
+def test_shared_evidence_is_that_of_the_stacked_problem():
+    y = np.r_[DATA["y"], DATA["y"][::-1] + 4 * X]
+    frame = {"x": np.tile(X, 2), "y": y, "g": np.repeat([0, 1], 12)}
+    fit = bayes(frame, prior=PRIOR, y_error=0.8, group_by="g", shared="b1")
+    design = np.column_stack([np.repeat(np.eye(2), 12, axis=0), frame["x"]])
+    mean, sd = MEAN[[0, 0, 1]], SD[[0, 0, 1]]
+    whole = stats.multivariate_normal(design @ mean, design * sd**2 @ design.T + 0.64 * np.eye(24))
+    assert fit.statistics["log_evidence"].sum() == pytest.approx(whole.logpdf(y))

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import least_squares
 
+import regpipe
 from regpipe.errors import InputError
 from regpipe.fitting.run import run
 from tests.fitting.arrays import (
@@ -135,3 +136,13 @@ def test_refit_returns_to_the_minimum(model):
     first = run(data, task).parametric
     again = refit(data, task, 1.05 * first.reported).parametric
     assert (np.abs(again.reported - first.reported) < 0.01 * first.errors).all()
+
+
+def test_the_bootstrap_counts_the_errors_in_x_once():
+    rng, x = np.random.default_rng(5), np.linspace(0, 10, 60)
+    frame = {"x": x + 0.3 * rng.normal(size=60), "y": 1 + 2 * x + 0.1 * rng.normal(size=60)}
+    wald, drawn = (
+        regpipe.fit(frame, x="x", y="y", x_error=0.3, y_error=0.1, intervals=kind).coefficients
+        for kind in ("wald", "bootstrap")
+    )
+    assert_allclose(drawn["upper"] - drawn["lower"], wald["upper"] - wald["lower"], rtol=0.07)

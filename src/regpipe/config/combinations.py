@@ -106,7 +106,8 @@ def _fit_problems(given: FitSpec, dataset: DatasetSpec) -> Iterator[Mistake]:
     stray = [key for key in _keys_given(given) if key not in ("method", *METHODS[fit.method].keys)]
     for key in stray:
         takers = listing((name for name, method in METHODS.items() if key in method.keys), 12)
-        message = f"`{key}` does not apply to the method {fit.method}, only to {takers}."
+        why = ", which has no parameters" if METHODS[fit.method].smoother else ""
+        message = f"`{key}` does not apply to the method {fit.method}{why}, only to {takers}."
         yield Mistake((key,), message, ("method",))
     yield from _method_problems(fit, dataset)
     for key, message in (*_clashes(fit), *_sharing_clashes(fit, dataset)):

@@ -66,6 +66,6 @@ def _rows(at: Linearised, place: int, scatter: Scatter) -> tuple[Array, Array, A
     basis = at.covariances[place].root.mT @ jacobian
     slack = 1 - np.einsum("bpn,bpn->bn", basis, basis)
     errors = np.repeat(scatter.error_scale[:, None], slack.shape[1], axis=1)
-    influence, slack = term.likelihood.influence(residuals, scatter.scale), slack[:, : term.n]
+    influence, slack = term.likelihood.influence(residuals, scatter), slack[:, : term.n]
     errors[:, : term.n] = influence / np.where(slack > 1e-10, slack, np.nan)
     return jacobian, basis, errors

@@ -102,8 +102,8 @@ class Likelihood:
     def residuals(self, y: Array, mean: Array) -> Array:
         """Deviance residuals, which make any likelihood a sum of squares."""
         pearson = self.noise_at(mean).whiten(y - mean)
-        roots = np.copysign(self.noise.whiten(np.sqrt(self.deviance(y, mean))), pearson)
-        return np.where(np.abs(pearson) < _NEAR, pearson, roots)
+        roots = self.noise.whiten(np.sqrt(np.maximum(self.deviance(y, mean), 0)))
+        return np.where(roots < _NEAR, pearson, np.copysign(roots, pearson))
 
     def linearise(self, y: Array, mean: Array, jacobian: Array) -> tuple[Array, Array]:
         noise, residuals = self.noise_at(mean), self.residuals(y, mean)
@@ -210,7 +210,7 @@ class Likelihood:
         """Other y that might have been measured. `resampled` whitened errors may be on offer."""
         return self.draw(mean, scale, rng)
 
-    def influence(self, residuals: Array, scale: Array) -> Array:
+    def influence(self, residuals: Array, scatter: Scatter) -> Array:
         """How hard each point pulls on the fit, in the units of its residual."""
         return residuals
 

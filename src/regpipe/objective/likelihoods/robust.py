@@ -123,9 +123,9 @@ class Huber(Robust):
     def log_likelihood(self, at: Linearised) -> None:
         return None
 
-    def influence(self, residuals: Array, scale: Array) -> Array:
-        weights = huber_weights(residuals, CORNER * scale)
-        return residuals * weights / (weights == 1).mean(axis=1, keepdims=True)
+    def influence(self, residuals: Array, scatter: Scatter) -> Array:
+        inside = scatter.dispersion / scatter.error_scale**2
+        return self._clipped(residuals) / inside[:, None]
 
     def point_weights(self, curve: ParametricCurve, scale: Array) -> Array:
         return huber_weights(curve.observed.pearson(curve.beta), CORNER * self.scale)
@@ -179,6 +179,7 @@ class Quantile(Robust):
         """With one density for all points, from Siddiqui's quotient of the residuals' quantiles."""
         n, q, residuals = at.stack.n, self.level, at.residuals
         zeros = int(np.clip(n - np.nanmax(at.dof, initial=0), 0, n - 1).round())
+        # The rows that are fitted exactly say nothing of the density.
         others = np.take_along_axis(residuals, np.abs(residuals).argsort(axis=1)[:, zeros:], 1)
         half, scale = hall_sheather(q, n - zeros), self.scale_of(residuals, zeros)
         gap = np.ptp(np.quantile(others, [q - half, q + half], axis=1, method="weibull"), axis=0)
