@@ -19,7 +19,7 @@ from regpipe.solvers.shared import solve_stack
 from regpipe.solvers.solution import Solution, Stop
 from regpipe.types import Array, Flags
 
-_ROUNDS = 50
+_ROUNDS, _ROUGH_ROUNDS = 50, 30
 _ROUGH = 1e-3  # in chi-squared: the move of the curve at which a refit is settled
 _UNSETTLED = 1e-4  # and that at which a fit is doubted
 
@@ -62,7 +62,7 @@ def settle(found: Minimum, task: Task, exact: bool) -> Minimum:
     stack, solutions = found.stack, found.solutions
     broken = [np.isin(solution.stop, (Stop.NOT_FINITE, Stop.DIVERGED)) for solution in solutions]
     moving, shift = stack.total(broken) == 0, np.zeros(stack.fits)
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUGH_ROUNDS if task.refit else _ROUNDS):
         at = Linearised(stack, [solution.beta for solution in solutions])
         stack = _updated(at, moving)
         if exact and (stack is at.stack or _own_solver(stack, task)):
@@ -110,12 +110,20 @@ def weighed(at: Linearised) -> Stack:
     return replace(stack, scatter=Scatter(found.scale, found.dof, error, dispersion))
 
 
+def _moved(term: Observed, old: Array, new: Array) -> Array:
+    """The squares of the whitened change of the curve; by R where that is exact."""
+    if term.linear:
+        return np.matvec(term.r_factor(new)[:, :-1, :-1], new - old) ** 2
+    values = term.values(new)
+    return term.likelihood.noise_at(values).whiten(values - term.values(old)) ** 2
+
+
 def _shift(before: Linearised, after: Linearised) -> Array:
     """How far each fit has moved in a round, in chi-squared."""
-    stack, steps = after.stack, zip(after.r_factors, before.betas, after.betas, strict=True)
-    moved = stack.total([np.matvec(r[:, :-1, :-1], new - old) ** 2 for r, old, new in steps])
+    stack = after.stack
+    moved = stack.total(list(map(_moved, stack.observed, before.betas, after.betas)))
     rounding = stack.total([term.rounding for term in stack.observed])
-    shift = np.maximum(moved - rounding, 0) / stack.likelihood.scatter(after).dispersion
+    shift = np.maximum(moved - rounding, 0) / stack.likelihood.dispersion(after)
     if stack.scatter is None or before.stack.scatter is None:
         return shift
     return np.fmax(shift, np.log(stack.scatter.error_scale / before.stack.scatter.error_scale) ** 2)

@@ -89,6 +89,9 @@ class GaussianProcess(Gaussian):
         error = np.sqrt(stack.n / at.dof) if too_small else one
         return Scatter(one, at.dof - self.count * stack.groups, error, error**2)
 
+    def dispersion(self, at: Linearised) -> Array:
+        return np.ones(at.stack.fits)
+
     def log_likelihood(self, at: Linearised) -> Sequence[Array]:
         plain = log_likelihoods(at, np.ones(at.stack.fits))
         if self.spec.likelihood == "ml":

@@ -158,6 +158,10 @@ class Likelihood:
             return Scatter.of(np.ones(at.stack.fits), np.full(at.stack.fits, np.inf))
         return Scatter.of(np.sqrt(at.total_squares / at.dof), at.dof)
 
+    def dispersion(self, at: "Linearised") -> Array:
+        """As in `scatter`, or near it where that is quicker."""
+        return self.scatter(at).dispersion
+
     def own_results(self, curve: "ParametricCurve", scale: Array, level: float) -> OwnResults:
         return OwnResults()
 

@@ -111,7 +111,7 @@ class Huber(Robust):
 
     def own_results(self, curve: ParametricCurve, scale: Array, level: float) -> OwnResults:
         least = least_scale(self.noise, curve.observed.y)
-        degenerate = scale <= 1e3 * least
+        degenerate = self.scale <= 1e3 * least
         if degenerate.any():
             degenerate &= np.abs(curve.observed.pearson(curve.beta)).max(axis=1) > 1e6 * least
         message = (

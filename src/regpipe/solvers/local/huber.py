@@ -72,7 +72,7 @@ def _advance(precision: float, observed: Observed, state: _HuberState) -> Indice
     state.point = point = state.point.where(jumped, trial)
     state.steps += 1
     rounding = EPSILON * np.vecdot(np.abs(point.beta), point.lengths)
-    allowed = precision * point.scale + point.least + rounding
+    allowed = precision * point.scale + 2 * CORNER * point.least + rounding
     stop = np.where(point.cost <= allowed, Stop.CONVERGED, RUNNING)
     rest = ~jumped & (stop == RUNNING)
     if rest.any():
