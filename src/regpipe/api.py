@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from regpipe.config.check import dataset_from_keys, enumerated
-from regpipe.config.fits import fits_of
+from regpipe.config.fits import fits_of, uses_default_fits
 from regpipe.config.problems import validate
 from regpipe.config.schema import DatasetSpec, FitSpec, Settings
 from regpipe.data.load import from_frame, predictors_of
 from regpipe.errors import InputError, suggest
-from regpipe.fitting.request import Refused, Request
+from regpipe.fitting.request import Refused, Request, requests_of
 from regpipe.models.equation import equation
 from regpipe.rows import join
 from regpipe.selection.verdicts import Contest
@@ -139,8 +139,9 @@ def fit(frame: Any, /, **keys: Any) -> FitResult:
             raise InputError(f"Unknown key '{key}'. {suggest(key, known)}")
     own = {key: keys.pop(key) for key in FitSpec.model_fields if key in keys}
     measured, spec, settings = _prepare(frame, keys | {"fits": {ONLY_FIT: own}})
-    only = fits_of(spec)[ONLY_FIT]
-    return FitResult([Request.of(ONLY_FIT, one, only, settings) for one in measured], spec)
+    return FitResult(
+        [requests_of(one, fits_of(spec), settings)[ONLY_FIT] for one in measured], spec
+    )
 
 
 @np.errstate(all="ignore")
@@ -151,7 +152,7 @@ def compare(frame: Any, /, **keys: Any) -> pd.DataFrame:
     for measurements in measured:
         found = []
         for one in assessors(measurements, spec, settings, list(fits_of(spec))):
-            if one.request.refusal:
+            if one.request.refusal and not uses_default_fits(spec):
                 raise InputError(f"The fit '{one.request.name}': {one.request.refusal}")
             parts = [part for groups in one.parts() for part in one.assess(groups, False)]
             found.append(merged(parts or [one.nothing]))

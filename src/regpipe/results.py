@@ -30,6 +30,7 @@ TABLES = {
         "log_evidence",
         "gap_error",  # standard error of (fresh_rmse, or else cv_rmse) - train_rmse
         "curve_shift",  # how far the curve moves when refitted, as a root mean square
+        "noise",  # even, given, proportional, growing, poisson or binomial
     ),
     "findings": ("fit", "check", "level", "statistic", "p_value", "message", "remedy"),
     "predictions": (
@@ -42,7 +43,7 @@ TABLES = {
 TEXTS = {
     *KEYS,
     *("fit", "predictor", "summary", "parameter", "kind", "interval", "model", "method", "solver"),
-    *("status", "message", "verdict", "reason", "check", "level", "remedy"),
+    *("status", "message", "verdict", "reason", "check", "level", "remedy", "noise"),
 }
 FLAGS = {"selected", "extrapolated"}
 
@@ -144,6 +145,11 @@ class Picture:
     quantile: float | None = None  # of y, if the curve follows one in place of the mean
 
     flagged: Flags | None = None  # (n,): outlying or influential
+    limits: Array | None = None  # (n,): as in `Dataset`
+    samples: Array | None = None  # (n,): likewise
+    scatter: Array | None = (
+        None  # (n,): each point's fitted standard deviation, if not even or given
+    )
     robust_weights: Array | None = None  # (n,): under 1 where a robust fit discounts a point
 
     truth: Array | None = None  # (m,): the curve that generated the data
@@ -168,6 +174,7 @@ class Evidence:
 
     groups: Indices
     losses: Array  # (groups, 2, k): squared and absolute held-out errors
+    units: Array  # the points, or the samples if those are what the curve is known by
     complexity: Array  # the parameters, with those of the noise other than its scale
     deviance: Array
     exact: Flags  # the curve passes through every point

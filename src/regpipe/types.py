@@ -24,18 +24,47 @@ Columns = Mapping[str, Array]
 
 
 @dataclass(frozen=True)
+class StatedNoise:
+    """What the keys say of the errors, beyond their bars at the readings.
+
+    Its expressions are in `y`, which is the fitted curve, and in the dataset's `auxiliary` columns.
+    """
+
+    noise: str = "auto"  # or even, given, proportional, growing, poisson or binomial
+    of_curve: str = ""  # the independent error of y, if that depends on the response
+    common: tuple[str, ...] = ()  # errors of y that all points share
+    x_common: tuple[tuple[str, str], ...] = ()  # the same of x, each after its predictor
+
+    @property
+    def has_common(self) -> bool:
+        return bool(self.common or self.x_common)
+
+
+@dataclass(frozen=True)
 class Dataset:
     """A batch of equally long sets of points. Each array is finite, with shape (batch, n)."""
 
     x: Columns  # by predictor; a categorical one holds indices into its `levels`
     y: Array
     lines: Indices  # where each point stands in its file, from 1
-    y_error: Array | None = None
+    y_error: Array | None = None  # at the readings; it may be 0 only if it follows the curve
     x_error: Columns = field(default_factory=dict)  # by predictor; a zero marks an exact value
     covariance: Array | None = None  # (n, n), the same for every member
     absolute: bool = True  # the error bars or covariance are believed, not just weights
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the baseline first
     numbered: str = "line"  # what `lines` count: "row" where there is no file
+    stated: StatedNoise = StatedNoise()
+    auxiliary: Columns = field(default_factory=dict)
+    trials: Array | None = None  # of a proportion; y is then the share that succeeded
+    limits: Array | None = None  # -1 where the truth lies below y, 1 where above, and else 0
+    samples: Indices | None = None  # the same number marks repeated readings of one sample
+    loss_unit: Array | None = (
+        None  # in which rivals' held-out errors are measured, if not `y_error`
+    )
+
+    @property
+    def known_scale(self) -> bool:
+        return self.absolute and (self.y_error is not None or self.covariance is not None)
 
     @property
     def batch(self) -> int:
@@ -67,14 +96,20 @@ class Dataset:
 
     def map(self, change: Callable[[Any], Any]) -> "Dataset":
         """The dataset with `change` applied to each (batch, n) array."""
-        return replace(
-            self,
-            x={name: change(column) for name, column in self.x.items()},
-            y=change(self.y),
-            lines=change(self.lines),
-            y_error=None if self.y_error is None else change(self.y_error),
-            x_error={name: change(column) for name, column in self.x_error.items()},
-        )
+        optional = ("y_error", "trials", "limits", "samples", "loss_unit")
+        changed = {
+            k: change(v) for k in ("y", "lines", *optional) if (v := getattr(self, k)) is not None
+        }
+        for name in ("x", "x_error", "auxiliary"):
+            changed[name] = {key: change(column) for key, column in getattr(self, name).items()}
+        return replace(self, **changed)
+
+    def misses(self, curve: Array) -> Array:
+        """y less the curve. A limit is missed only by a curve on its wrong side."""
+        misses = self.y - curve
+        if self.limits is None:
+            return misses
+        return np.where(self.limits * misses < 0, 0, misses)
 
     def naming(self, lines: Indices) -> str:
         """Such as 'lines 4 and 9'."""

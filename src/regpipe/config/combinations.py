@@ -7,7 +7,7 @@ from regpipe import limits
 from regpipe.config.fits import complete
 from regpipe.config.methods import METHODS
 from regpipe.config.problems import Mistake
-from regpipe.config.schema import DatasetSpec, FitSpec, GenerateSpec
+from regpipe.config.schema import DatasetSpec, DefaultFit, FitSpec, GenerateSpec, parts_of
 from regpipe.errors import InputError, listing, suggest
 from regpipe.expressions.parse import parse
 
@@ -40,8 +40,7 @@ def dataset_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
                 yield Mistake((key,), "This applies to a `file`, not to generated data.")
     if dataset.where is not None:
         yield from _unparsed(("where",), dataset.where, conditions=True)
-    if dataset.covariance is not None and dataset.x_error is not None and not dataset.fits:
-        yield Mistake(("x_error",), "No method takes both `x_error` and `covariance`. Remove one.")
+    yield from _noise_problems(dataset)
     for name, fit in dataset.fits.items():
         if not name.strip():
             yield Mistake(("fits", name), "A fit needs a name.")
@@ -62,6 +61,38 @@ def _column_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
                 yield Mistake((key,), f"'{name}' is also a predictor. Remove it from one of them.")
 
 
+def _noise_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
+    """Each key that describes the errors is used, or refused here."""
+    counted = (
+        "out_of" if dataset.out_of is not None else "noise" if dataset.noise == "poisson" else ""
+    )
+    if dataset.out_of is not None and dataset.noise != "auto":
+        yield Mistake(("noise",), "`out_of` makes the noise binomial. Remove `noise`.")
+    own = counted or ("noise" if dataset.noise != "auto" else "")
+    others = (
+        ["y_error", "covariance"]
+        + ["x_error"] * (dataset.noise != "even")
+        + ["replicate_of"] * bool(counted)
+    )
+    for key in others if own else ():
+        if getattr(dataset, key) is not None:
+            what = "`out_of`" if own == "out_of" else f"`noise: {dataset.noise}`"
+            yield Mistake((key,), f"{what} describes the errors already. Remove it, or `{key}`.")
+    shared = dataset.covariance is not None or dataset.has_common_errors
+    if dataset.replicate_of is not None and (shared or dataset.x_error is not None):
+        message = (
+            "This does not combine with `covariance`, `x_error` or a common error. Remove one."
+        )
+        yield Mistake(("replicate_of",), message)
+    in_x, in_y = (
+        any(isinstance(p, str) for p in parts)
+        for parts in (dataset.x_error_parts, parts_of(dataset.y_error))
+    )
+    if in_x and dataset.has_common_errors and not (in_y or dataset.covariance):
+        message = "With errors in x and a common error, give the points' own `y_error` too."
+        yield Mistake(("x_error",), message, ("y_error",))
+
+
 def _predictor_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
     predictors = dataset.predictors
     if not predictors:
@@ -71,7 +102,11 @@ def _predictor_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
         for name in listed:
             if name not in predictors:
                 yield Mistake((key,), f"'{name}' is not under `x`. {suggest(name, predictors)}")
-    if isinstance(dataset.x_error, str) and len(predictors) - len(dataset.categorical) > 1:
+    if (
+        dataset.x_error is not None
+        and not by_name
+        and len(predictors) - len(dataset.categorical) > 1
+    ):
         yield Mistake(("x_error",), f"Say whose error this is, as in {{{predictors[0]}: 0.1}}.")
     if not _several(dataset):
         return
@@ -171,6 +206,22 @@ def _method_problems(fit: FitSpec, dataset: DatasetSpec) -> Iterator[Mistake]:
         yield Mistake(at, "Say which quantile, as in `quantile: 0.9`.", ("quantile",))
     if dataset.covariance is not None and not method.with_covariance:
         yield Mistake(at, f"{fit.method} has no meaning with a `covariance`. Use gls.")
+    takes_common = method.with_covariance and "kernel" not in method.keys
+    if dataset.has_common_errors and not takes_common:
+        yield Mistake(
+            at, f"{fit.method} cannot take an error that all points share. Remove `method`."
+        )
+    if dataset.replicate_of is not None and not (method.least_squares or method.automatic):
+        yield Mistake(at, f"{fit.method} takes the readings to be independent. Remove `method`.")
+    if (
+        fit.standard_errors == "hc3"
+        and dataset.correlated
+        and not method.correlated
+        and (method.automatic or isinstance(fit, DefaultFit) or method.errors_in_x)
+    ):
+        yield Mistake(
+            ("standard_errors",), "hc3 assumes independent points, and these share errors."
+        )
     if method.smoother and dataset.categorical:
         yield Mistake(at, f"{fit.method} takes no categorical predictor. Use `group_by`.")
     elif method.one_predictor and _several(dataset):

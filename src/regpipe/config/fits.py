@@ -1,7 +1,7 @@
 """The fits that a dataset asks for, with every default filled in."""
 
 from regpipe.config.methods import METHODS
-from regpipe.config.schema import DatasetSpec, FitSpec
+from regpipe.config.schema import DatasetSpec, DefaultFit, FitSpec
 
 DEFAULT_DEGREE = 5
 
@@ -19,6 +19,8 @@ def uses_default_fits(dataset: DatasetSpec) -> bool:
 
 
 def complete(fit: FitSpec, dataset: DatasetSpec) -> FitSpec:
+    if not fit.method or METHODS[fit.method].automatic:
+        fit = DefaultFit.model_construct(fit.model_fields_set, **vars(fit) | {"method": ""})
     method = fit.method or _default_method(dataset)
     model = fit.model
     if model is None and not METHODS[method].smoother:
@@ -27,7 +29,7 @@ def complete(fit: FitSpec, dataset: DatasetSpec) -> FitSpec:
 
 
 def _default_method(dataset: DatasetSpec) -> str:
-    if dataset.x_error is not None:
+    if any(isinstance(part, str) for part in dataset.x_error_parts):
         return "odr"
     if dataset.covariance is not None:
         return "gls"
@@ -37,9 +39,7 @@ def _default_method(dataset: DatasetSpec) -> str:
 def _default_fits(dataset: DatasetSpec) -> dict[str, FitSpec]:
     if not _one_number(dataset):
         return {"constant": FitSpec(model="constant"), "linear": FitSpec(model="linear")}
-    if (
-        dataset.x_error is not None or dataset.covariance is not None
-    ):  # a smoother would ignore those errors
+    if dataset.x_error is not None or dataset.correlated:  # a smoother would ignore those errors
         return _ladder(3)
     return _ladder(DEFAULT_DEGREE) | {"smooth": FitSpec(method="spline")}
 

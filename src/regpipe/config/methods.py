@@ -17,6 +17,7 @@ class Method:
     source: str
     keys: tuple[str, ...] = _MODEL  # the fit keys that apply, besides `method`
     needs: str = ""  # a dataset key without which the method has no meaning
+    automatic: bool = False  # it takes the noise from the dataset, as naming no method does
     least_squares: bool = False  # under weights that are known beforehand
     errors_in_x: bool = False  # each point's true x is fitted too
     bayesian: bool = False  # every parameter has a prior, and the intervals are credible ones
@@ -28,15 +29,30 @@ class Method:
     slow: bool = False  # worth a job of its own
 
     @property
+    def weighs_by_readings(self) -> bool:
+        """Whether it takes error bars as they stand at the readings, as the textbook does."""
+        return (self.least_squares or self.errors_in_x) and not self.automatic
+
+    @property
     def smoother(self) -> bool:
         return "model" not in self.keys
 
 
 _GAUSSIAN = "regpipe.objective.likelihoods.gaussian"
+_STATED = "regpipe.objective.likelihoods.stated:stated"
 _QUANTILE = "regpipe.objective.likelihoods.robust:Quantile.of"
 _SMOOTHING = "regpipe.fitting.smoothing"
 
+AUTOMATIC = "ml"
+
 METHODS = {
+    AUTOMATIC: Method(
+        "maximum likelihood",
+        "regpipe.objective.likelihoods.choice:for_data",
+        automatic=True,
+        errors_in_x=True,
+        with_covariance=True,
+    ),
     "ols": Method(
         "ordinary least squares", f"{_GAUSSIAN}:even", least_squares=True, with_covariance=True
     ),
@@ -49,7 +65,7 @@ METHODS = {
     ),
     "gls": Method(
         "generalised least squares",
-        f"{_GAUSSIAN}:stated",
+        _STATED,
         needs="covariance",
         least_squares=True,
         correlated=True,
@@ -60,9 +76,10 @@ METHODS = {
     ),
     "odr": Method(
         "orthogonal distance regression",
-        "regpipe.objective.likelihoods.errors_in_x:BothErrors.of",
+        "regpipe.objective.likelihoods.errors_in_x:with_errors_in_x",
         needs="x_error",
         errors_in_x=True,
+        with_covariance=True,
     ),
     "gp": Method(
         "least squares with Gaussian-process errors",
@@ -72,9 +89,7 @@ METHODS = {
         with_covariance=True,
         slow=True,
     ),
-    "bayes": Method(
-        "Bayesian regression", f"{_GAUSSIAN}:stated", bayesian=True, with_covariance=True
-    ),
+    "bayes": Method("Bayesian regression", _STATED, bayesian=True, with_covariance=True),
     "lad": Method("least absolute deviations", _QUANTILE, robust=True, kinked=True),
     "quantile": Method(
         "quantile regression", _QUANTILE, (*_MODEL, "quantile"), robust=True, kinked=True

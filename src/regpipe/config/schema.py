@@ -90,7 +90,7 @@ class FitSpec(Spec):
     )
     method: str = Field(
         default="",
-        description="By default odr with x_error, gls with covariance, wls with y_error, else ols.",
+        description="A textbook method. By default the noise is taken from the keys and the data.",
         json_schema_extra={"enum": ["", *METHODS]},
     )
     solver: Literal["auto", "direct", "lm", "newton", "gd", "sgd"] = Field(
@@ -144,6 +144,24 @@ class FitSpec(Spec):
     batch_size: Count | None = Field(default=None, description="For sgd: the rows in each step.")
 
 
+class DefaultFit(FitSpec):
+    """One whose method the user left open. `method` is the textbook's for the dataset's keys."""
+
+
+class CommonError(Spec):
+    """One error that all points share."""
+
+    common: Text = Field(description="Its standard deviation: a number, 2% or an expression.")
+
+
+ErrorPart = Text | CommonError
+Errors = ErrorPart | tuple[ErrorPart, ...]
+
+
+def parts_of(errors: Errors | None) -> tuple[ErrorPart, ...]:
+    return errors if isinstance(errors, tuple) else () if errors is None else (errors,)
+
+
 class CorrelationSpec(Spec):
     """Correlation between the errors of neighbouring points."""
 
@@ -192,12 +210,23 @@ class DatasetSpec(Spec):
     )
     x: Names = Field(default=(), description="The predictor column, or a list.")
     y: Names = Field(default=(), description="The response: a column, an expression, or a list.")
-    y_error: Text | None = Field(
-        default=None,
-        description="One standard deviation of y: a number, a column or an expression.",
+    noise: Literal["auto", "even", "proportional", "growing", "poisson"] = Field(
+        default="auto",
+        description="How y scatters: by default evenly, unless the data show growth.",
     )
-    x_error: Text | dict[str, Text] | None = Field(
-        default=None, description="One standard deviation of x; by name with several predictors."
+    out_of: Text | None = Field(
+        default=None, description="y counts successes out of this many: a column or a number."
+    )
+    replicate_of: Text | None = Field(
+        default=None, description="A column whose labels mark repeated readings of one sample."
+    )
+    y_error: Errors | None = Field(
+        default=None,
+        description="One standard deviation of y: a number, 3%, a column, an expression, "
+        "{common: ...}, or a list of these.",
+    )
+    x_error: Errors | dict[str, Errors] | None = Field(
+        default=None, description="The same of x; by name with several predictors."
     )
     errors: Literal["absolute", "relative"] = Field(
         default="absolute", description="Whether the error bars are believed, or are only weights."
@@ -228,6 +257,23 @@ class DatasetSpec(Spec):
     @property
     def responses(self) -> tuple[str, ...]:
         return self.y or ("y",)
+
+    @property
+    def x_error_parts(self) -> tuple[ErrorPart, ...]:
+        given = self.x_error.values() if isinstance(self.x_error, dict) else [self.x_error]
+        return tuple(part for errors in given for part in parts_of(errors))
+
+    @property
+    def has_common_errors(self) -> bool:
+        parts = (*parts_of(self.y_error), *self.x_error_parts)
+        return any(isinstance(part, CommonError) for part in parts)
+
+    @property
+    def correlated(self) -> bool:
+        """Whether the keys say that points share errors."""
+        return (
+            self.covariance is not None or self.replicate_of is not None or self.has_common_errors
+        )
 
     @property
     def may_have_groups(self) -> bool:

@@ -12,6 +12,7 @@ from regpipe.fitting.fit import Fit
 from regpipe.types import Array
 
 _FURTHER = (
+    patterns.growth,
     patterns.uneven_scatter,
     points.outlier,
     points.influence,

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import ndtr
 
+from regpipe.config.schema import DefaultFit
 from regpipe.diagnostics.finding import ALPHA, Finding, chance
 from regpipe.diagnostics.pooled import Pooled
 from regpipe.diagnostics.residuals import Residuals
@@ -69,9 +70,16 @@ def error_bars(residuals: Residuals) -> Finding:
     known_scale = np.isinf(fit.dof) & (fit.parametric is not None)
 
     key = "y_error" if fit.data.covariance is None else "covariance"
+    counted = fit.noise_kind in ("poisson", "binomial")
 
     def message(i: int) -> str:
         cause = "too small, or the model is wrong" if ratio[i] > 1 else "too large"
+        if counted:
+            cause = "overdispersed, or the model is wrong" if ratio[i] > 1 else "not independent"
+            return (
+                f"The scatter is {ratio[i]:.3g} times what counting allows "
+                f"({chance(p_value[i])}): the counts are {cause}."
+            )
         return (
             f"The scatter is {ratio[i]:.3g} times what the error bars allow "
             f"({chance(p_value[i])}): they are {cause}."
@@ -84,8 +92,10 @@ def error_bars(residuals: Residuals) -> Finding:
         statistic=ratio**2,
         p_value=p_value,
         message=message,
-        remedy=f"Check `{key}`, or set `errors: relative` to let the scatter set their size.",
-        passed="The scatter is as large as the error bars say.",
+        remedy="Set `errors: relative` to let the scatter set the size of the errors."
+        if counted
+        else f"Check `{key}`, or set `errors: relative` to let the scatter set their size.",
+        passed="The scatter is as large as " + ("counting gives." if counted else "the error bars say."),
         rejects=ratio > 1,
     )
 
@@ -110,8 +120,10 @@ def uneven_scatter(residuals: Residuals) -> Finding:
     p_value = np.minimum(2 * np.fmin(steady, any_way), 1)
     allowed = fit.allows_uneven_scatter
     remedy = "Give a `y_error` that follows the scatter"
-    if fit.task.method.least_squares and residuals.unweighted and not allowed:
-        remedy += ", use `method: percentage`, or set `standard_errors: hc3`"
+    if residuals.unweighted and not fit.data.x_error:
+        remedy += ", or if it grows with the response set `noise: growing`"
+        if fit.task.method.least_squares and not isinstance(fit.task.spec, DefaultFit):
+            remedy += " and remove `method`"
     return Finding(
         "uneven_scatter",
         applies=residuals.informative & (residuals.dof >= 8) & np.isfinite(p_value),
@@ -126,6 +138,31 @@ def uneven_scatter(residuals: Residuals) -> Finding:
         remedy=remedy + ".",
         passed="The scatter is even.",
         level="note" if allowed else "warning",
+    )
+
+
+def growth(residuals: Residuals) -> Finding | None:
+    """States the scatter that was found."""
+    fit, found = residuals.fit, residuals.fit.task.growth
+    if found is None:
+        return None
+    sizes = np.abs(fit.fitted)
+    ends = np.column_stack([sizes.min(axis=1), sizes.max(axis=1)])
+    sd, power = fit.scale[:, None] * found.sd(ends), np.broadcast_to(found.power, len(ends))
+    return Finding(
+        "noise",
+        applies=np.isfinite(sd).all(axis=1),
+        found=True,
+        statistic=power,
+        p_value=np.nan,
+        message=lambda i: (
+            f"The scatter grows with the response, from {sd[i, 0]:.2g} where that is "
+            f"{ends[i, 0]:.3g} to {sd[i, 1]:.2g} where it is {ends[i, 1]:.3g}, at last as its "
+            f"power {power[i]:g}. The fit and its intervals allow for that."
+        ),
+        remedy="To take the scatter as even, set `noise: even`.",
+        passed="",
+        level="note",
     )
 
 

@@ -35,6 +35,8 @@ class Pooled:
     @cached_property
     def variance(self) -> Array | None:
         """See `local_variance`."""
+        if self.data.samples is not None:
+            return None
         order = self.data.order if len(self.data.x) == 1 else np.argsort(self.fitted, axis=1)
         return local_variance(self.scores, order)
 
@@ -57,9 +59,15 @@ def pooled(residuals: Residuals) -> Pooled:
         weights = fit.noise.weights
         noise = Independent(None if weights is None else weights[:, residuals.sample])
         basis = orthonormal(residuals.jacobian(residuals.sample))
-    dof = data.n - np.maximum(fit.complexity, basis.shape[1])
-    fitted, scores = fit.fitted[:, residuals.sample], residuals.scores[:, residuals.sample]
+    units = np.minimum(fit.likelihood.units(fit.data), data.n)
+    dof, scores = units - np.maximum(fit.complexity, basis.shape[1]), _between(residuals)
+    fitted, scores = fit.fitted[:, residuals.sample], scores[:, residuals.sample]
     return Pooled(data, fitted, noise, scores, basis, dof, np.zeros(data.batch))
+
+
+def _between(residuals: Residuals) -> Array:
+    """A pattern must stand out from the scatter of the samples, and not of their readings."""
+    return residuals.fit.likelihood.between(residuals.fit.data, residuals.scores)
 
 
 def _in_runs(residuals: Residuals) -> Pooled:

@@ -33,7 +33,8 @@ class Residuals:
     @property
     def unweighted(self) -> bool:
         """Whether whitening leaves them as they are."""
-        return isinstance(self.fit.noise, Independent) and self.fit.noise.weights is None
+        noise, exact = self.fit.noise, self.fit.data.limits is None
+        return isinstance(noise, Independent) and noise.weights is None and exact
 
     @cached_property
     def rss(self) -> Array:

@@ -23,8 +23,12 @@ class Uncertainty:
 
 def classical(at: Linearised, scatter: Scatter) -> list[Uncertainty]:
     """From the information, with one scatter for all the points of a fit."""
-    parts = zip(at.covariances, scatter.spread(at.stack), at.complexity, strict=True)
-    return [Uncertainty(unit.scaled(own.error_scale), own, used) for unit, own, used in parts]
+    found = []
+    for k, (term, own) in enumerate(zip(at.stack.observed, scatter.spread(at.stack), strict=True)):
+        covariance = at.covariances[k].scaled(own.error_scale)
+        covariance = term.likelihood.allowing_for_own(term, at.betas[k], covariance)
+        found.append(Uncertainty(covariance, own, at.complexity[k]))
+    return found
 
 
 def with_known_priors(at: Linearised, place: int, found: Uncertainty) -> Uncertainty:

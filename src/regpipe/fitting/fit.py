@@ -8,7 +8,9 @@ import numpy as np
 
 from regpipe.fitting.task import Task
 from regpipe.objective.curve import Curve, ParametricCurve
+from regpipe.objective.errors_in_x import ErrorsInX
 from regpipe.objective.likelihoods.base import Extra, Likelihood, Scatter
+from regpipe.objective.likelihoods.gaussian import EVEN
 from regpipe.objective.noise import Noise
 from regpipe.objective.prior import Prior
 from regpipe.objective.stack import Linearised
@@ -83,7 +85,20 @@ class Fit:
     @property
     def criterion(self) -> str:
         """As the likelihood's; empty where the fit minimises something else, or nothing."""
-        return self.likelihood.criterion if self.parametric and not self.task.spec.prior else ""
+        criterion, curve = self.likelihood.criterion, self.parametric
+        if curve is None or self.task.spec.prior or not criterion:
+            return ""
+        return f"{criterion} and of x" if isinstance(curve.observed, ErrorsInX) else criterion
+
+    @property
+    def noise_kind(self) -> str:
+        """As in the `noise` column."""
+        data, likelihood = self.data, self.likelihood
+        if self.task.growth or likelihood.label or likelihood.criterion == EVEN:
+            return "growing" if self.task.growth else likelihood.label or EVEN
+        if data.y_error is None and data.covariance is None:
+            return EVEN
+        return "given" if data.stated.noise == "auto" else data.stated.noise
 
     @property
     def trend(self) -> Curve:
@@ -101,7 +116,7 @@ class Fit:
     @property
     def misses(self) -> Array:
         """y less the curve, in y's own units."""
-        return self.data.y - self.fitted
+        return self.data.misses(self.fitted)
 
     @cached_property
     def noise(self) -> Noise:
@@ -115,7 +130,13 @@ class Fit:
         """Whitened, but not divided by the scale."""
         if self.parametric is None:
             return self.noise.whiten(self.misses)
-        return self.parametric.observed.pearson(self.parametric.beta, self.fitted)
+        if self.likelihood.quadratic or self.likelihood.robust:
+            return self.parametric.observed.pearson(self.parametric.beta, self.fitted)
+        # Dealt out along x, so that the order of the file does not matter.
+        uniform, n = np.empty(self.data.y.shape), self.data.n
+        shuffled = (np.random.default_rng(0).permutation(n)[None] + 0.5) / n
+        np.put_along_axis(uniform, self.data.order, shuffled, axis=1)
+        return self.likelihood.quantile_residuals(self.data.y, self.fitted, uniform)
 
 
 def noted(notes: Iterable[Note], earlier: Mapping[int, str] | None = None) -> dict[int, str]:

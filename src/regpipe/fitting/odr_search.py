@@ -60,7 +60,7 @@ def _lowest(
 
 def _x_matters(term: ErrorsInX, weights: Array) -> Flags:
     """Whether errors in x rival those in y, on this curve or on a diagonal through the points."""
-    noise = term.likelihood.noise
+    noise = Independent(term.likelihood.noise.weights)
     shares = noise.colour(weights) ** -2 - 1
     for name, errors in term.x_error.items():
         slope = term.y.std(axis=1, keepdims=True) / term.x[name].std(axis=1, keepdims=True)

@@ -1,8 +1,8 @@
 """Running one fit on many groups, so that a group that fails stops no other."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
@@ -11,10 +11,22 @@ from regpipe.config.methods import METHODS
 from regpipe.config.schema import FitSpec, Settings
 from regpipe.errors import InputError, TooFewPointsError
 from regpipe.fitting.fit import Fit
+from regpipe.fitting.presets import (
+    at_readings,
+    pilots,
+    refuse_limits,
+    resolved,
+    stands_for,
+    takes_growth,
+    under_growth,
+    with_bars,
+)
 from regpipe.fitting.run import run
+from regpipe.fitting.scatter.finder import ScatterFinder
 from regpipe.fitting.task import Task, refuse_extreme_sizes
 from regpipe.models.build import Definition, build_model
 from regpipe.seeds import stream
+from regpipe.solvers.solution import Solution
 from regpipe.types import Array, Dataset, Indices, Measurements
 
 Made = TypeVar("Made")
@@ -30,25 +42,46 @@ class Request:
     settings: Settings
     definition: Definition | None = None  # a smoother has none, nor has a model that was refused
     refusal: str = ""
+    finder: ScatterFinder | None = None  # the same for all the fits, if any of them needs one
 
     @classmethod
     def of(
         cls, name: str, measurements: Measurements, spec: FitSpec, settings: Settings
     ) -> "Request":
-        named, rows = cls(name, measurements, spec, settings), measurements.rows
-        if METHODS[spec.method].smoother:
-            return named
+        rows = measurements.rows
+        request = cls(name, measurements, resolved(spec, rows), settings)
         try:
+            refuse_limits(request.spec, rows)
+            if METHODS[spec.method].smoother:
+                return request
             definition = build_model(spec, tuple(rows.x), rows.levels, measurements.columns)
         except InputError as error:
-            return replace(named, refusal=str(error))
-        return replace(named, definition=definition)
+            return replace(request, refusal=str(error))
+        return replace(request, definition=definition)
+
+    @property
+    def takes_growth(self) -> bool:
+        return not self.refusal and takes_growth(self.task, self.measurements.rows)
 
     @cached_property
     def task(self) -> Task:
         seed = stream(self.settings.seed, self.measurements.dataset, "fit").integers(2**62)
         model = self.definition.model if self.definition else None
         return Task(self.spec, model, int(seed), self.settings.confidence)
+
+
+def requests_of(
+    measurements: Measurements, fits: Mapping[str, FitSpec], settings: Settings
+) -> dict[str, Request]:
+    """All the fits of a response, which share what is found of its scatter."""
+    every = {name: Request.of(name, measurements, fit, settings) for name, fit in fits.items()}
+    if not any(request.takes_growth for request in every.values()):
+        return every
+    tasks = [request.task for request in every.values() if not request.refusal]
+    finder = ScatterFinder(
+        pilots(tasks, measurements.rows), measurements.rows.stated.noise == "growing"
+    )
+    return {name: replace(request, finder=finder) for name, request in every.items()}
 
 
 @dataclass(frozen=True)
@@ -65,7 +98,7 @@ def fit_groups(
     request: Request, groups: Indices, known_r: Array | None = None
 ) -> Iterator[Together | Refused]:
     """`known_r` is as in `run`, for data with no groups."""
-    measurements, task = request.measurements, request.task
+    measurements = request.measurements
     if request.refusal:
         yield Refused(groups, request.refusal)
         return
@@ -75,44 +108,88 @@ def fit_groups(
         yield Refused(group[None], measurements.refusals.get(measurements.groups[group], reason))
     batches = measurements.batches(groups[~empty]) if not empty.all() else iter(())
     if request.spec.shared:
-        yield from _fit_together(task, batches)
+        yield from _fit_together(request, batches)
         return
     for members, data in batches:
-        for found in _isolating(lambda part: run(part, task, known_r=known_r), members, data):
-            yield found if isinstance(found, Refused) else [found]
+        for some, part, task, known in _by_scatter(request, members, data):
+            factor = None if task.growth else known_r
+            yield from _fit_apart(some, part, task, factor, known)
+
+
+def _by_scatter(
+    request: Request, groups: Indices, data: Dataset
+) -> Iterator[tuple[Indices, Dataset, Task, Solution | None]]:
+    """The groups whose scatter is even, with their minimum if a pilot found it; then the others."""
+    task = request.task
+    if request.finder is None:
+        yield groups, data, task, None
+        return
+    found = request.finder.of(groups, data)
+    data = data if found.sd is None else replace(data, loss_unit=found.sd)
+    known = next((one for pilot, one in found.solutions if stands_for(pilot, task)), None)
+    if found.growth is None or found.sd is None or not request.takes_growth:
+        yield groups, data, task, known
+        return
+    if (even := np.flatnonzero(~found.grows)).size:
+        yield groups[even], data.take(even), task, known and known.take(even)
+    growing = np.flatnonzero(found.grows)
+    data = replace(data, y_error=found.sd, absolute=False)
+    yield groups[growing], data.take(growing), under_growth(task, found.growth), None
+
+
+def _fit_apart(
+    groups: Indices, data: Dataset, task: Task, known_r: Array | None, known: Solution | None
+) -> Iterator[Together | Refused]:
+    def fit(members: Indices) -> Fit:
+        part, own = data, task
+        if len(members) < data.batch:
+            part, own = (
+                data.take(members),
+                replace(task, growth=task.growth and task.growth.take(members)),
+            )
+        (weighted,) = with_bars([part], own, lambda sets, rough: [run(sets[0], rough)])
+        return run(weighted, own, known_r=known_r, known=known if part is data else None)
+
+    for found in _isolating(fit, groups, np.arange(data.batch)):
+        yield found if isinstance(found, Refused) else [found]
 
 
 def _isolating(
-    action: Callable[[Dataset], Made], groups: Indices, data: Dataset
+    action: Callable[[Indices], Made], groups: Indices, members: Indices
 ) -> Iterator[tuple[Indices, Made] | Refused]:
-    """The action on the whole batch or, by bisection, on all of it but the groups it refuses."""
+    """The action on all these members or, by bisection, on all but those that it refuses."""
     try:
-        yield groups, action(data)
+        yield groups[members], action(members)
     except InputError as error:
-        if data.batch == 1 or isinstance(error, TooFewPointsError):
-            yield Refused(groups, str(error))
+        if len(members) == 1 or isinstance(error, TooFewPointsError):
+            yield Refused(groups[members], str(error))
             return
-        for half in (slice(data.batch // 2), slice(data.batch // 2, None)):
-            yield from _isolating(action, groups[half], data.take(half))
+        for half in np.array_split(members, 2):
+            yield from _isolating(action, groups, half)
 
 
 def _fit_together(
-    task: Task, batches: Iterator[tuple[Indices, Dataset]]
+    request: Request, batches: Iterator[tuple[Indices, Dataset]]
 ) -> Iterator[Together | Refused]:
-    from regpipe.fitting.shared import GroupsFailedError, fit_shared
+    from regpipe.fitting.shared import GroupsFailedError
 
-    def checked(data: Dataset) -> Dataset:
-        refuse_extreme_sizes(data)
-        task.pose(data)
-        return data
+    def checked(data: Dataset, members: Indices) -> Dataset:
+        part = data.take(members)
+        refuse_extreme_sizes(part)
+        request.task.pose(at_readings(part, request.task))
+        return part
 
-    found = [part for batch in batches for part in _isolating(checked, *batch)]
+    found = [
+        part
+        for groups, data in batches
+        for part in _isolating(partial(checked, data), groups, np.arange(data.batch))
+    ]
     yield from (part for part in found if isinstance(part, Refused))
     usable = [part for part in found if not isinstance(part, Refused)]
     while usable:
         numbers, sets = zip(*usable, strict=True)
         try:
-            yield list(zip(numbers, fit_shared(sets, task), strict=True))
+            yield list(zip(numbers, _shared_fits(request, numbers, sets), strict=True))
             return
         except InputError as error:
             yield Refused(np.concatenate(numbers), str(error))
@@ -123,3 +200,26 @@ def _fit_together(
                 yield from (Refused(groups[[i]], reason) for i, reason in reasons.items())
                 if (kept := np.setdiff1d(np.arange(data.batch), list(reasons))).size:
                     usable.append((groups[kept], data.take(kept)))
+
+
+def _shared_fits(
+    request: Request, numbers: Sequence[Indices], sets: Sequence[Dataset]
+) -> list[Fit]:
+    """The groups have one scatter. If it grows, the batch with the most points shows how."""
+    from regpipe.fitting.shared import fit_shared
+
+    task, finder = request.task, request.finder
+    if finder is not None:
+        pairs = zip(numbers, sets, strict=True)
+        sets = [replace(data, loss_unit=finder.of(groups, data).sd) for groups, data in pairs]
+    fits = fit_shared(with_bars(sets, task, fit_shared), task)
+    if finder is None or not request.takes_growth:
+        return fits
+    found = finder.find(max(sets, key=lambda data: data.y.size), together=True)
+    if found.growth is None:
+        return fits
+    growth = found.growth.take(np.zeros(1, int))
+    for _ in range(2):
+        sets = [replace(fit.data, y_error=growth.sd(fit.fitted), absolute=False) for fit in fits]
+        fits = fit_shared(sets, under_growth(task, growth))
+    return fits

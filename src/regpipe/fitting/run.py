@@ -14,6 +14,8 @@ from regpipe.fitting.robust_search import robust_minimum, surrogate
 from regpipe.fitting.search import refuse_infinite_terms, smooth_minimum
 from regpipe.fitting.summary import summarise
 from regpipe.fitting.task import Task, refuse_extreme_sizes
+from regpipe.objective.errors_in_x import ErrorsInX
+from regpipe.objective.observed import Observed
 from regpipe.objective.stack import Linearised, Stack
 from regpipe.solvers.solution import Solution
 from regpipe.types import Array, Dataset
@@ -23,33 +25,56 @@ Restart = Callable[[Stack, Minimum], Sequence[Solution]]
 
 
 @np.errstate(all="ignore")  # what is not finite is reported in the fit's status
-def run(data: Dataset, task: Task, start: Array | None = None, known_r: Array | None = None) -> Fit:
+def run(
+    data: Dataset,
+    task: Task,
+    start: Array | None = None,
+    known_r: Array | None = None,
+    known: Solution | None = None,
+) -> Fit:
     """The fit of each member on its own. With a `start`, in the user's terms, there is no search.
 
-    `known_r` is R of a linear problem's whitened [X, y].
+    R of a linear problem's whitened [X, y], or the minimum of the data's term, may be known.
     """
     if not task.refit:
         refuse_extreme_sizes(data)
     if task.method.smoother:
         return task.source(data, task)
-    observed = task.pose(data)
-    if known_r is not None:
-        observed.known_r.append(known_r)
-    if start is not None and observed.model.linear and not observed.linear:
-        start = np.matvec(np.linalg.inv(observed.model.transform), start)
-    found = lone_minimum(Stack([data], [observed], data.batch, task.refit), task, start)
 
     def restart(stack: Stack, found: Minimum) -> list[Solution]:
         term = surrogate(stack.observed[0], found.betas[0])
-        return [smooth_minimum(term, task, start, stack.penalties[0])]
+        return [smooth_minimum(term, task, _in_coordinates(term, start), stack.penalties[0])]
 
-    return finish(settle(found, task, exact=True), task, restart)[0]
+    return finish(minimum_of(data, task, start, known_r, known), task, restart)[0]
+
+
+def minimum_of(
+    data: Dataset,
+    task: Task,
+    start: Array | None = None,
+    known_r: Array | None = None,
+    known: Solution | None = None,
+) -> Minimum:
+    """Of the data's term, with its noise settled."""
+    observed = task.pose(data)
+    if known_r is not None:
+        observed.known_r.append(known_r)
+    stack = Stack([data], [observed], data.batch, task.refit)
+    if known is not None:
+        return settle(Minimum(stack, [known]), task, exact=True)
+    return settle(lone_minimum(stack, task, _in_coordinates(observed, start)), task, exact=True)
+
+
+def _in_coordinates(observed: Observed, start: Array | None) -> Array | None:
+    if start is None or observed.linear or not observed.model.linear:
+        return start
+    return np.matvec(np.linalg.inv(observed.model.transform), start)
 
 
 def lone_minimum(stack: Stack, task: Task, start: Array | None = None) -> Minimum:
     """The lowest minimum of the data's term, in a stack of one batch that shares nothing."""
     (data,), (observed,) = stack.data, stack.observed
-    if task.method.errors_in_x:
+    if isinstance(observed, ErrorsInX):
         return odr_minimum(stack, task, start)
     if descend := robust_solver(observed.likelihood, task):
         solution = robust_minimum(data, observed, task, descend, start)

@@ -14,6 +14,7 @@ from regpipe.fitting.search import smooth_minimum
 from regpipe.fitting.shared_search import Groups, Members, shared_minimum, shared_starts
 from regpipe.fitting.status import NO_VALUE
 from regpipe.fitting.task import Task
+from regpipe.objective.errors_in_x import ErrorsInX
 from regpipe.objective.observed import Observed
 from regpipe.objective.stack import Linearised, Stack
 from regpipe.qr import invert
@@ -46,7 +47,7 @@ def fit_shared(batches: Sequence[Dataset], task: Task) -> list[Fit]:
         _refuse_unusable(groups.usable(starts), batches)
         return shared_minimum(groups, starts, task)
 
-    exact = stack.likelihood.quadratic and not task.method.errors_in_x
+    exact = stack.likelihood.quadratic and not isinstance(stack.observed[0], ErrorsInX)
     found = settle(Minimum(stack, searched(stack, alone)), task, exact)
     if any(reasons := [dict(one.failures) for one in found.stack.likelihoods]):
         raise GroupsFailedError(reasons)

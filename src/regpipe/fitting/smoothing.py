@@ -86,6 +86,7 @@ def _fit(data: Dataset, task: Task, curve: SmoothCurve, failures: Mapping[int, s
     scatter = Scatter.of(np.ones(data.batch), np.full(data.batch, np.inf))
     if not likelihood.known_scale:
         scatter = Scatter.of(np.sqrt(smooth.noise), data.n - smooth.complexity)
+    scatter = task.growth.widened(scatter) if task.growth else scatter
     extras = {name: Extra("tuning", value) for name, value in smooth.tuning.items()}
     size = smooth.complexity
     return Fit(data, task, likelihood, curve, scatter, size, extras=extras, failures=failures)

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from regpipe.distributions import two_sided
 from regpipe.errors import listing
 from regpipe.fitting.fit import Note, Parametric
+from regpipe.objective.likelihoods.base import Scatter
 from regpipe.solvers.solution import Solution, Stop
 from regpipe.types import Array, Flags
 
@@ -33,6 +35,7 @@ UNSETTLED = (
     "The noise and the model did not settle on one fit. Give a `start`, simplify the `model`, or "
     "describe the noise in another way."
 )
+_CLEAR_PULL = 0.005  # one-sided
 _LEFT_TO_THE_PRIOR = 0.3  # of a default prior's width: an error at which the data say too little
 
 
@@ -43,18 +46,18 @@ def failures(solution: Solution) -> list[Note]:
     ]
 
 
-def doubts(curve: Parametric, unsettled: Flags) -> Iterator[Note]:
+def doubts(curve: Parametric, scatter: Scatter, unsettled: Flags) -> Iterator[Note]:
     solution, parameters = curve.solution, curve.observed.parameters
     yield (
         np.isin(solution.stop, list(STOPPED_SHORT)),
         lambda i: STOPPED_SHORT[solution.stop[i]].format(steps=solution.iterations[i]),
     )
-    held = parameters.at_bound(curve.beta)
+    held = _pulled_past_bounds(curve, scatter)
     yield (
         held.any(axis=1),
         lambda i: (
-            f"The fit ends at a bound of {_named(curve, held[i])}, so its errors are not "
-            "reliable. Widen `bounds`, or set the value under `fixed`."
+            f"The fit ends at a bound of {_named(curve, held[i])} that the data clearly pull past, "
+            "so its errors are not reliable. Widen `bounds`, or set the value under `fixed`."
         ),
     )
     yield from _undetermined(curve)
@@ -70,6 +73,25 @@ def doubts(curve: Parametric, unsettled: Flags) -> Iterator[Note]:
     if solution.unsure is not None:
         yield solution.unsure, UNSURE
     yield unsettled, UNSETTLED
+
+
+def _pulled_past_bounds(curve: Parametric, scatter: Scatter) -> Flags:
+    """By the score test. Any other estimate on a bound is an ordinary one-sided limit."""
+    held = curve.observed.parameters.at_bound(curve.beta)
+    if not held.any():
+        return held
+    at, pulls = curve.linearised, []
+    # A shared parameter feels the pull of all the groups, which have one scatter.
+    for term, beta in zip(at.stack.observed, at.betas, strict=True):
+        residuals, jacobian = term.whitened(beta)
+        own = scatter if beta is curve.beta else Scatter(*(a[:1] for a in vars(scatter).values()))
+        pulls.append(np.matvec(jacobian, term.likelihood.influence(residuals, own)))
+    pull = np.where(at.stack.shared, np.concatenate(pulls).sum(axis=0), pulls[curve.place])
+    pull = np.abs(pull) * curve.errors / scatter.error_scale[:, None] ** 2
+    # The pull has swollen an estimated scale, and is measured against what is left without it.
+    dof = np.minimum(scatter.dof, 1e9)[:, None]
+    t = pull * np.sqrt(dof / np.maximum(dof - pull**2, 0))
+    return held & ~(two_sided(t, dof) > 2 * _CLEAR_PULL)
 
 
 def _undetermined(curve: Parametric) -> Iterator[Note]:

@@ -34,8 +34,11 @@ def summarise(
         own, notes = OwnResults(), []
         if not task.refit:
             own = likelihood.own_results(curve, errors.scatter.scale, task.confidence)
-            curve = curve if own.dof is None else replace(curve, dof=own.dof)
-            notes = [*status.doubts(curve, unsettled[k]), *doubts[k], *own.doubts]
+            if own.dof is not None:
+                curve = replace(
+                    curve, dof=task.growth.lessened(own.dof) if task.growth else own.dof
+                )
+            notes = [*status.doubts(curve, errors.scatter, unsettled[k]), *doubts[k], *own.doubts]
         fits.append(
             Fit(
                 data=stack.data[k],
@@ -69,9 +72,23 @@ def _in_full_precision(found: Minimum, task: Task) -> tuple[Linearised, list[Arr
 
 
 def _uncertainties(at: Linearised, task: Task) -> list[Uncertainty]:
-    stack, likelihood = at.stack, at.stack.likelihood
     if task.refit:
         return [_not_asked_for(*beta.shape) for beta in at.betas]
+    found, growth = _under_known_weights(at, task), task.growth
+    if growth is None:
+        return found
+    return [
+        replace(
+            one,
+            scatter=growth.widened(one.scatter),
+            dof=None if one.dof is None else growth.lessened(one.dof),
+        )
+        for one in found
+    ]
+
+
+def _under_known_weights(at: Linearised, task: Task) -> list[Uncertainty]:
+    stack, likelihood = at.stack, at.stack.likelihood
     if isinstance(likelihood, Quantile) and not stack.coupled:
         return [quantile_uncertainty(at, likelihood)]
     if task.method.bayesian:

@@ -13,6 +13,7 @@ from regpipe.config.schema import FitSpec
 from regpipe.errors import InputError, TooFewPointsError
 from regpipe.models.base import Model
 from regpipe.objective.errors_in_x import ErrorsInX
+from regpipe.objective.growth import Growth
 from regpipe.objective.likelihoods.base import Likelihood
 from regpipe.objective.observed import Observed
 from regpipe.objective.parameters import Parameters
@@ -32,6 +33,7 @@ class Task:
     refit: bool = False
     # A replicate measures anew what the priors measured: (batch, p) for each batch.
     prior_means: Sequence[Array] = ()
+    growth: Growth | None = None  # of the scatter, if `y_error` holds what was found of that
 
     @cached_property
     def method(self) -> Method:
@@ -66,7 +68,7 @@ class Task:
         if not (spec.bounds or spec.shared or self.names_solver):
             model = model.conditioned(data.x)
         parameters = Parameters.of(model.parameters, spec.bounds, spec.shared)
-        if self.method.errors_in_x:
+        if self.method.errors_in_x and data.x_error:
             return ErrorsInX(parameters, model, data.x, data.y, likelihood, data.x_error)
         return Observed(parameters, model, data.x, data.y, likelihood)
 
@@ -81,7 +83,7 @@ class Task:
                 "is unique. Use a simpler `model`, set some parameters under `fixed`, or add data."
             )
         count = likelihood.count
-        if count > 1 and data.n <= p - len(spec.shared) + count:
+        if likelihood.spare_points and data.n < p - len(spec.shared) + likelihood.spare_points:
             raise TooFewPointsError(
                 f"`method: {spec.method}` fits {p + count} parameters here, {count} of them for "
                 f"the noise, but there are only {data.n} points. Use another `method`, or add data."

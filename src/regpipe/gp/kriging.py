@@ -44,6 +44,9 @@ def place(data: Dataset, member: int, spec: FitSpec, scatter: float) -> Placemen
     origin, ranges = x.min(axis=1, keepdims=True), np.ptp(x, axis=1, keepdims=True)
     if data.covariance is not None:
         bars, typical = data.covariance[np.ix_(order, order)], data.covariance.diagonal().mean()
+        if data.y_error is not None:
+            bars = bars + np.diag(data.y_error[member, order] ** 2)
+            typical = bars.diagonal().mean()
     else:
         bars = np.ones(data.n) if data.y_error is None else data.y_error[member, order] ** 2
         typical = bars.mean()

@@ -62,6 +62,10 @@ class GaussianProcess(Gaussian):
         return (d if d <= MOST_LENGTHS else 1) + 1 + white_noise(self.data, self.spec)[1]
 
     @property
+    def spare_points(self) -> int:
+        return self.count + 1
+
+    @property
     def failures(self) -> Mapping[int, str]:
         return self.refusals
 
@@ -94,10 +98,9 @@ class GaussianProcess(Gaussian):
 
     def log_likelihood(self, at: Linearised) -> Sequence[Array]:
         plain = log_likelihoods(at, np.ones(at.stack.fits))
-        if self.spec.likelihood == "ml":
-            return plain
-        parts = zip(plain, at.log_determinants, at.complexity, strict=True)
-        return [own - volume + rank * np.log(2 * np.pi) / 2 for own, volume, rank in parts]
+        return (
+            plain if self.spec.likelihood == "ml" else at.restricted(plain, np.ones(at.stack.fits))
+        )
 
     def own_results(self, curve: ParametricCurve, scale: Array, level: float) -> OwnResults:
         return kernel_results(self.data, self.spec, self.members, curve, level)

@@ -66,7 +66,9 @@ def white_errors(data: Dataset, members: Members) -> Array:
     for i, one in enumerate(members):
         if one is not None:
             fitted[i] = hyperparameters(one.deviance, one.best.theta)[1] * one.placement.unit
-    bars = data.y_error if data.covariance is None else np.sqrt(data.covariance.diagonal())[None]
+    bars = data.y_error
+    if data.covariance is not None:
+        bars = np.sqrt(data.covariance.diagonal() + (0 if bars is None else bars**2) + 0 * data.y)
     if bars is None:
         return np.broadcast_to(fitted, data.y.shape)
     typical = np.sqrt(np.mean(np.square(bars), axis=1, keepdims=True))

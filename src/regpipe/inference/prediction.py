@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from regpipe.distributions import critical
 from regpipe.fitting.fit import Fit
@@ -24,17 +25,24 @@ class Predictor:
     def __init__(self, fit: Fit) -> None:
         self.fit = fit
         self.critical = critical(fit.dof, fit.task.confidence)[:, None]
+        self.skew = (ndtri((1 + fit.task.confidence) / 2) ** 2 - 1) / 6
         self.error_bars = _error_bars(fit)
 
     def __call__(self, x: Columns) -> Prediction:
         values, std = self.fit.curve.values(x), self.fit.curve.std(x)
-        curve, new = self.critical * std, self.critical * np.hypot(std, self.scatter(x, values))
-        return Prediction(values, values - curve, values + curve, values - new, values + new)
+        likelihood, scatter, t = self.fit.likelihood, self.scatter(x, values), self.critical
+        curve, new = t * std, t * np.hypot(std, scatter)
+        # Cornish and Fisher's first term: a skewed distribution has both limits on its long side.
+        middle = values + likelihood.lopsidedness(values, scatter) * self.skew
+        limits = values - curve, values + curve, middle - new, middle + new
+        return Prediction(values, *(np.clip(limit, *likelihood.support) for limit in limits))
 
     def scatter(self, x: Columns, values: Array) -> Array:
         """The standard deviation of a new measurement, taken to be like its neighbours."""
         fit, nearby = self.fit, np.ones(values.shape)
-        if self.error_bars is not None:
+        if fit.task.growth and not fit.task.method.correlated:
+            nearby = fit.task.growth.sd(values)
+        elif self.error_bars is not None:
             places = np.broadcast_to(_place(fit.data, x, values), values.shape)
             nearby[:] = [np.interp(*parts) for parts in zip(places, *self.error_bars, strict=True)]
         return fit.scale[:, None] * fit.likelihood.new_point(values, nearby)

@@ -10,6 +10,7 @@ from regpipe.fitting.fit import Fit
 from regpipe.fitting.run import run
 from regpipe.fitting.task import Task
 from regpipe.models.build import build_model
+from regpipe.objective.likelihoods.censored import censored_like
 from regpipe.seeds import stream
 from regpipe.types import Array, Dataset, Indices
 
@@ -22,7 +23,7 @@ def refit(fit: Fit, data: Dataset, members: Indices, prior_means: Sequence[Array
 
     Shared parameters keep their values, which all the other groups still settle.
     """
-    task = replace(fit.task, refit=True, prior_means=prior_means)
+    task = replace(fit.task, refit=True, prior_means=prior_means, growth=None)
     if fit.parametric is None:
         return run(data, task)
     reported, parameters = fit.parametric.reported, fit.parametric.observed.parameters
@@ -62,7 +63,7 @@ def shared_replicates(fits: Sequence[Fit]) -> list[Array]:
     """For each batch of a fit with shared parameters, (batch, replicates, p)."""
     from regpipe.fitting.shared import refit_shared
 
-    task = replace(fits[0].task, refit=True)
+    task = replace(fits[0].task, refit=True, growth=None)
     errors = np.concatenate([fit.residuals.ravel() for fit in fits])
     errors *= np.sqrt(len(errors) / max(len(errors) - sum(fit.complexity.sum() for fit in fits), 1))
     rng, rounds = stream(task.seed, "bootstrap"), []
@@ -108,14 +109,14 @@ def _inflation(fit: Fit) -> Array:
 def _simulated(fit: Fit, members: Indices, errors: Array, rng: np.random.Generator) -> Dataset:
     """Other data for these members. `errors` are whitened ones to draw from."""
     data, scale, likelihood = fit.data.take(members), fit.scale[members, None], fit.likelihood
-    drawn = None
+    drawn, in_x = None, fit.task.method.errors_in_x and bool(data.x_error)
     if fit.task.spec.standard_errors == "hc3":  # each point keeps its own scatter
         own = fit.residuals * _inflation(fit)[:, None]
         drawn = own[members] * rng.choice([-1.0, 1.0], data.y.shape)
-    elif not (likelihood.known_scale or fit.task.method.errors_in_x):
+    elif not (likelihood.known_scale or in_x or data.limits is not None):
         drawn = rng.choice(errors - (errors.mean() if likelihood.centred else 0), data.y.shape)
     y = likelihood.take(members).simulate(fit.fitted[members], scale, drawn, rng)
     x = dict(data.x)
-    for name, error in data.x_error.items() if fit.task.method.errors_in_x else ():
+    for name, error in data.x_error.items() if in_x else ():
         x[name] = x[name] + scale * error * rng.standard_normal(error.shape)
-    return replace(data, x=x, y=y)
+    return replace(data, x=x, y=y) if data.limits is None else censored_like(data, y)

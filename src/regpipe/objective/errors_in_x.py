@@ -11,7 +11,7 @@ import numpy as np
 
 from regpipe.batches import BLOCK, blocks, take, take_rows
 from regpipe.models.base import Model
-from regpipe.objective.noise import Independent, Noise
+from regpipe.objective.noise import Common, Dense, Independent, Noise
 from regpipe.objective.observed import Observed
 from regpipe.objective.terms import Objective
 from regpipe.types import Array, Columns, Indices
@@ -33,14 +33,14 @@ class ErrorsInX(Observed):
         return False
 
     def residuals(self, beta: Array) -> Array:
-        return self.project(beta)[0]
+        return self._nearest(beta)[0]
 
     def linearise(self, beta: Array) -> tuple[Array, Array]:
-        residuals, weights, true_x = self.project(beta)
-        return residuals, self.model.linearise(true_x, beta)[1] * weights[:, None, :]
+        residuals, noise, true_x = self._nearest(beta)
+        return residuals, noise.whiten(self.model.linearise(true_x, beta)[1])
 
     def noise_at(self, beta: Array) -> Noise:
-        return Independent(self.project(beta)[1])
+        return self._nearest(beta)[1]
 
     def pearson(self, beta: Array, values: Array | None = None) -> Array:
         return self.residuals(beta)
@@ -59,8 +59,30 @@ class ErrorsInX(Observed):
         x_error = {name: take_rows(errors, rows) for name, errors in self.x_error.items()}
         return replace(super().rows(rows), x_error=x_error)
 
+    def _nearest(self, beta: Array) -> tuple[Array, Noise, Columns]:
+        """The residuals, the noise of y and x together, and the true x."""
+        noise = self.likelihood.noise
+        if not isinstance(noise, Dense | Common):
+            residuals, weights, true_x = self.project(beta)
+            return residuals, Independent(weights), true_x
+        # Where errors are shared the points move together, each time to the curve's tangents.
+        points = _Points(self.model, beta, self.x, self.x_error, self.y, np.ones((1, 1)))
+        shifts = np.zeros((len(self.x_error), max(len(beta), len(self.y)), self.n))
+        for _ in range(_ITERATIONS):
+            true_x = points.at(shifts)
+            slopes = points.slopes(true_x)
+            both = noise.plus((slopes**2).sum(axis=0))
+            misses = self.y - self.model.values(true_x, beta) + (slopes * shifts).sum(axis=0)
+            residuals = both.whiten(misses)
+            before, shifts = shifts, slopes * both.transposed(residuals)
+            if not (np.abs(shifts - before) > 100 * _SETTLED).any():
+                break
+        return residuals, both, true_x
+
     def project(self, beta: Array) -> tuple[Array, Array, Columns]:
-        """The residuals, one over their effective error bars, and the true x."""
+        """As if the points were independent: the residuals, one over their effective error bars,
+        and the true x.
+        """
         y_weights = self.likelihood.noise.weights
         assert y_weights is not None
         shape = (len(self.x_error), max(len(beta), len(self.y)), self.y.shape[1])
@@ -79,7 +101,7 @@ class ErrorsInX(Observed):
                 break
         if moving.any():
             members, rows = np.nonzero(moving)
-            shifts[:, members, rows] = _nearest(points.singly(members, rows))
+            shifts[:, members, rows] = _singly(points.singly(members, rows))
             tangent = points.tangent(shifts)
         settled = np.abs(tangent.target - shifts).max(axis=0) <= _SURE
         distance = np.copysign(np.sqrt(tangent.squares), tangent.residuals)
@@ -112,13 +134,17 @@ class _Points:
         x = {name: np.broadcast_to(column, shifts.shape[1:]) for name, column in self.x.items()}
         return x | {name: x[name] + errors * shift for (name, errors), shift in moved}
 
+    def slopes(self, x: Columns) -> Array:
+        """How many error bars of y the curve moves, for one of each x."""
+        each = self.x_error.items()
+        slopes = np.stack([self.model.slope(x, self.beta, k) * (e * self.weights) for k, e in each])
+        slopes[~np.isfinite(slopes)] = 0  # as for a root at zero: the point stays where it is
+        return slopes
+
     def tangent(self, shifts: Array) -> _Tangent:
         x = self.at(shifts)
         miss = (self.y - self.model.values(x, self.beta)) * self.weights
-        slopes = np.empty_like(shifts)
-        for row, (name, errors) in zip(slopes, self.x_error.items(), strict=True):
-            np.multiply(self.model.slope(x, self.beta, name), errors * self.weights, out=row)
-        slopes[~np.isfinite(slopes)] = 0  # as for a root at zero: the point stays where it is
+        slopes = self.slopes(x)
         narrowing = 1 / np.sqrt(1 + (slopes * slopes).sum(axis=0))
         residuals = (miss + (slopes * shifts).sum(axis=0)) * narrowing
         squares = miss * miss + (shifts * shifts).sum(axis=0)
@@ -141,7 +167,7 @@ class _Points:
         )
 
 
-def _nearest(points: _Points) -> Array:
+def _singly(points: _Points) -> Array:
     """Gauss-Newton steps for each point, lengthened or shortened by the secant rule."""
     left = np.arange(len(points.y))
     found = np.zeros((len(points.x_error), len(left)))

@@ -61,9 +61,7 @@ class Observed(Objective):
 
     def whitened(self, beta: Array) -> tuple[Array, Array]:
         """Those residuals, and the Jacobian whose J'J is the Fisher information."""
-        values, jacobian = self.model.linearise(self.x, beta)
-        noise = self.likelihood.noise_at(values)
-        return noise.whiten(self.y - values), noise.whiten(jacobian)
+        return self.likelihood.whitened(self.y, *self.model.linearise(self.x, beta))
 
     def r_factor(self, beta: Array) -> Array:
         """Of `whitened`, so that a step on it is one of Fisher scoring."""

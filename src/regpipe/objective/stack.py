@@ -223,6 +223,12 @@ class Linearised:
         logs = [_log_determinant(r) - np.linalg.slogdet(t.model.transform)[1] for r, t in parts]
         return self._less_the_others_part(logs, _log_determinant)
 
+    def restricted(self, log_likelihoods: Sequence[Array], variance: Array) -> list[Array]:
+        """With the model's parameters integrated out, at this variance of the whitened errors."""
+        widths = self.stack.spread(np.log(2 * np.pi * variance) / 2)
+        parts = zip(log_likelihoods, self.log_determinants, self.complexity, widths, strict=True)
+        return [own - volume + rank * width for own, volume, rank, width in parts]
+
     def _less_the_others_part(
         self, values: list[Array], of_shared: Callable[[Array], Any]
     ) -> list[Array]:

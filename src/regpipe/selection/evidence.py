@@ -10,7 +10,7 @@ from regpipe.expressions.typeset import plain
 from regpipe.fitting.fit import Fit
 from regpipe.models.linear import Linear
 from regpipe.results import Evidence
-from regpipe.selection.validation import Scheme, held_out, losses, mean_and_error
+from regpipe.selection.validation import Scheme, held_out, loss_units, losses, mean_and_error
 from regpipe.types import Array, Flags, Indices, Texts
 
 REJECTED_BY = {
@@ -36,11 +36,12 @@ def evidence(
     found = Evidence(
         groups=groups,
         losses=by_part,
+        units=likelihood.units(fit.data),
         complexity=fit.complexity + max(likelihood.count - 1, 0),
-        deviance=np.maximum(residuals.deviance, residuals.floor),
+        deviance=_deviance(checks),
         exact=residuals.exact,
         absorbed=checks.pooled.noise_absorbed,
-        known_scale=np.isinf(fit.dof),
+        known_scale=each.astype(bool) & likelihood.known_scale,
         precedence=each * (likelihood.precedence if fit.criterion else 0),
         warnings=checks.warnings if with_warnings else 0 * each,
         form=np.full(len(groups), _form(fit), dtype=object),
@@ -49,6 +50,21 @@ def evidence(
         excess=_excess(checks, by_part, scheme),
     )
     return found, {name: np.where(fit.usable, values, np.nan) for name, values in columns.items()}
+
+
+def _deviance(checks: Checks) -> Array:
+    """One that compares with those of rival models; under an unknown scale, by its ratio."""
+    fit, residuals = checks.residuals.fit, checks.residuals
+    likelihood, curve = fit.likelihood, fit.parametric
+    if curve is None or not likelihood.by_likelihood:
+        return np.maximum(residuals.deviance, residuals.floor)
+    logliks = likelihood.comparable(curve.linearised)
+    assert logliks is not None
+    if likelihood.known_scale:
+        return -2 * logliks[curve.place]
+    # Measured against y's own size, which keeps the power in range and is the same for all rivals.
+    deviance = -2 * logliks[curve.place] - fit.data.n * np.log(np.mean(fit.data.y**2, axis=1))
+    return np.exp(np.clip(deviance / likelihood.units(fit.data), -700, 700))
 
 
 def _form(fit: Fit) -> str:
@@ -71,9 +87,9 @@ def _excess(checks: Checks, by_part: Array, scheme: Scheme) -> Texts:
     n, reason = np.full(fit.data.batch, fit.data.n), np.full(fit.data.batch, "", dtype=object)
     # In a fit with many points to a parameter, or in blocks, a large held-out error comes from
     # extrapolating to the ends, not from following the noise.
-    crowded = (n < 5 * fit.complexity) & (scheme is not Scheme.BLOCKED)
+    crowded = (n < 5 * fit.complexity) & (not scheme.in_blocks)
     if crowded.any():
-        gaps = fit.misses / (1 if fit.data.y_error is None else fit.data.y_error)
+        gaps = fit.misses / loss_units(fit.data)
         worse = f_tail(mean_and_error(by_part[:, 0])[0], n, np.mean(gaps**2, axis=1), n) < ALPHA
         reason[crowded & worse & checks.residuals.informative & _has_idle_parameter(fit)] = (
             "It follows the noise: it predicts held-out points far worse than its own."

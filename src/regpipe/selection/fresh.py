@@ -36,7 +36,7 @@ def against_draws(fit: Fit, request: Request, spec: DatasetSpec) -> dict[str, Ar
     # New draws have new correlated errors, of which the old residuals say nothing.
     correlated = spec.generate is not None and spec.generate.correlation is not None
     own = correlated or fit.curve is fit.trend
-    errors = draws.y - (fit.fitted if own else fit.curve.values(fit.data.x))
+    errors = draws.misses(fit.fitted if own else fit.curve.values(fit.data.x))
     by_draw = np.sqrt(np.vecdot(errors, errors) / draws.n)
     fresh = np.sqrt(np.mean(by_draw**2, keepdims=True))
     # The training error is itself one draw, and varies as the others do.
@@ -50,12 +50,12 @@ def against_file(
     fit = predictor.fit
     data, present = _padded(fresh, groups)
     values = fit.curve.values(data.x)
-    errors = np.where(present, data.y - values, np.nan)
+    errors = np.where(present, data.misses(values), np.nan)
     mean, mean_error, count = mean_and_error(errors**2)
     train, train_error, _ = mean_and_error(fit.misses**2)
     gap_error = np.hypot(mean_error / np.sqrt(mean), train_error / np.sqrt(train)) / 2
     scatter = predictor.scatter(data.x, values)
-    if data.y_error is not None and fit.criterion == ERROR_BARS:
+    if data.y_error is not None and fit.criterion == ERROR_BARS and not fit.task.growth:
         scatter = fit.scale[:, None] * data.y_error
     excess = mean_and_error(errors**2 / (scatter**2 + fit.curve.std(data.x) ** 2))[0]
     p_value = np.where(
@@ -102,7 +102,7 @@ def refitted_curves(fit: Fit, request: Request, spec: DatasetSpec, x: Columns) -
         if spec.generate is not None:
             draws = _draws(fit.data, request, spec, count)
             curves += _curves([refit(fit, draws, np.zeros(draws.batch, int))], x)
-        elif fresh is not None and fit.data.covariance is None:
+        elif fresh is not None and fit.data.covariance is None and not fit.task.growth:
             curves += _curves([refit(fit, fresh.rows, np.zeros(1, int))], x)
         elif np.isfinite(fit.scale[0]):
             curves += _curves(refits(fit, 0, count), x)

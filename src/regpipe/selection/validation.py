@@ -12,6 +12,7 @@ from regpipe.errors import InputError
 from regpipe.fitting.fit import Fit
 from regpipe.fitting.request import Request
 from regpipe.inference.resampling import CELLS, refit
+from regpipe.objective.likelihoods.stated import first_bars
 from regpipe.types import Array, Dataset, Flags, Indices
 
 FOLDS = 10
@@ -25,12 +26,20 @@ class Scheme(Enum):
     LEAVE_ONE_OUT = "leave-one-out cross-validation"
     INTERLEAVED = "ten-fold cross-validation"
     BLOCKED = "ten-fold cross-validation in blocks of neighbours, as the errors are correlated"
+    SAMPLES = "ten-fold cross-validation that holds out all the readings of a sample together"
+
+    @property
+    def in_blocks(self) -> bool:
+        """Whether only whole blocks of held-out errors are independent of each other."""
+        return self in (Scheme.BLOCKED, Scheme.SAMPLES)
 
 
 def scheme_of(requests: Iterable[Request]) -> Scheme:
     """For all the fits of a response."""
     exact = True
     for request in requests:
+        if request.measurements.rows.samples is not None:
+            return Scheme.SAMPLES
         if request.task.method.correlated or request.measurements.rows.covariance is not None:
             return Scheme.BLOCKED
         exact &= request.task.solved_at_once or bool(request.refusal)
@@ -46,7 +55,7 @@ def held_out(residuals: Residuals, scheme: Scheme) -> tuple[Indices | slice, Arr
         return slice(None), np.divide(fit.noise.colour(fit.residuals), slack, out=slack)
     data = fit.data
     folds = _folds(data, scheme)
-    if data.n > MANY:
+    if data.n > MANY and (data.batch == 1 or scheme is not Scheme.SAMPLES):
         test = folds == FOLDS // 2
         return _where(test), _errors(fit, np.arange(data.batch), test)
     errors = np.full(data.y.shape, np.nan)
@@ -57,6 +66,8 @@ def held_out(residuals: Residuals, scheme: Scheme) -> tuple[Indices | slice, Arr
 
 def _folds(data: Dataset, scheme: Scheme) -> NDArray[np.int8]:
     """Each point's fold. They follow x, so that the order of the file does not matter."""
+    if data.samples is not None:
+        return (_sample_ranks(data, data.samples) % FOLDS).astype(np.int8)
     run = 1.0 if scheme is not Scheme.BLOCKED else max(1, min(data.n, MANY) / FOLDS)
     folds = np.empty(data.y.shape, np.int8)
     by_rank = (np.arange(data.n) // run).astype(np.int32) % FOLDS
@@ -64,15 +75,23 @@ def _folds(data: Dataset, scheme: Scheme) -> NDArray[np.int8]:
     return folds
 
 
+def _sample_ranks(data: Dataset, samples: Indices) -> Indices:
+    """Each point's sample, numbered in the order in which they first appear along x."""
+    ranks = np.empty(samples.shape, np.intp)
+    for row, own, order in zip(ranks, samples, data.order, strict=True):
+        _, first, which = np.unique(own[order], return_index=True, return_inverse=True)
+        row[order] = first.argsort().argsort()[which]
+    return ranks
+
+
 def _fold_batches(data: Dataset, folds: NDArray[np.int8]) -> Iterator[tuple[Indices, Flags]]:
     """Members and their test points, with folds of one size in one batch."""
-    sizes = np.bincount(folds[0])
-    most = 1 if data.covariance is not None else max(1, CELLS // data.y.size)
-    for size in np.unique(sizes):
-        alike = np.flatnonzero(sizes == size)
-        for part in blocks(len(alike), most):
-            test = (folds == alike[part, None, None]).reshape(-1, data.n)
-            yield np.tile(np.arange(data.batch), len(alike[part])), test
+    sizes = np.array([(folds == fold).sum(axis=1) for fold in range(FOLDS)])
+    most = 1 if data.covariance is not None else max(data.batch, CELLS // data.n)
+    for size in np.unique(sizes[(sizes > 0) & (sizes < data.n)]):
+        fold, members = np.nonzero(sizes == size)
+        for part in blocks(len(fold), most):
+            yield members[part], folds[members[part]] == fold[part, None]
 
 
 def _where(chosen: Flags) -> Indices:
@@ -80,25 +99,31 @@ def _where(chosen: Flags) -> Indices:
 
 
 def _errors(fit: Fit, members: Indices, test: Flags) -> Array:
-    data = fit.data if len(members) == fit.data.batch else fit.data.take(members)
+    data = fit.data if fit.data.batch == len(members) == 1 else fit.data.take(members)
     unseen = data.points(_where(test))
     try:
         again = refit(fit, data.points(_where(~test)), members)
     except InputError:  # the fold leaves too few points, or too few distinct ones
         return np.full(unseen.y.shape, np.nan)
-    errors = unseen.y - again.curve.values(unseen.x)
+    errors = unseen.misses(again.curve.values(unseen.x))
     errors[list(again.failures)] = np.nan
     return np.where(np.isfinite(errors), errors, np.nan)
 
 
+def loss_units(data: Dataset) -> Array | float:
+    """What held-out errors are measured in. It is the same for all rivals."""
+    units = first_bars(data) if data.loss_unit is None else data.loss_unit
+    return 1.0 if units is None else units
+
+
 def losses(data: Dataset, rows: Indices | slice, errors: Array, scheme: Scheme) -> Array:
     """Mean squared and absolute errors, in error bars, of runs along x: (batch, 2, k)."""
-    if data.y_error is not None:
-        errors = errors / take_rows(data.y_error, rows)
+    if np.ndim(units := loss_units(data)):
+        errors = errors / take_rows(np.asarray(units), rows)
     n = errors.shape[1]
-    if scheme is Scheme.BLOCKED:  # only whole blocks are independent of each other
+    if scheme.in_blocks:
         errors = np.take_along_axis(errors, _order_within(data, rows), axis=1)
-    count = min(n, FOLDS if scheme is Scheme.BLOCKED else PARTS)
+    count = min(n, FOLDS if scheme.in_blocks else PARTS)
     starts = -(-np.arange(count) * n // count)
     parts = np.empty((data.batch, 2, count))
     for k, loss in enumerate((errors**2, np.abs(errors))):

@@ -33,7 +33,7 @@ class Contest:
         self.robust = [method.robust for method in methods]
         self.smoother = np.array([method.smoother for method in methods])[:, None]
         self.central = np.array([specs[name].quantile == 0.5 for name in self.names])[:, None]
-        self.status, self.n = self._column("status"), self._column("n")
+        self.status, self.n = self._column("status"), self._gathered(lambda e: e.units, np.nan)
         self.complexity = self._gathered(lambda e: e.complexity, np.nan)
         self.deviance = self._gathered(lambda e: e.deviance, np.nan)
         self.absorbed = self._gathered(lambda e: e.absorbed, np.nan)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -49,6 +50,10 @@ class Solution:
         iterations[places] = other.iterations[chosen]
         path = other.path if 0 in places else self.path
         return replace(self, beta=beta, stop=stop, iterations=iterations, path=path)
+
+    def take(self, members: Indices) -> "Solution":
+        arrays: dict[str, Any] = {k: v[members] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(self, **arrays)
 
     def or_lower(self, objective: Objective, members: Indices, other: "Solution") -> "Solution":
         """With those of `other` that have a lower minimum. `objective` is of these members."""

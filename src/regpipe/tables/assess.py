@@ -10,7 +10,7 @@ from regpipe.batches import blocks
 from regpipe.config.fits import fits_of, uses_default_fits
 from regpipe.config.schema import DatasetSpec, Settings
 from regpipe.fitting.ladder import Ladder, ladders
-from regpipe.fitting.request import Refused, Request
+from regpipe.fitting.request import Refused, Request, requests_of
 from regpipe.models.equation import equation
 from regpipe.models.terms import degree_of
 from regpipe.results import Assessment, Evidence, Picture
@@ -132,7 +132,7 @@ def merged(parts: Sequence[Assessment]) -> Assessment:
 def assessors(
     measurements: Measurements, spec: DatasetSpec, settings: Settings, fits: Sequence[str]
 ) -> list[Assessor]:
-    every = {k: Request.of(k, measurements, fit, settings) for k, fit in fits_of(spec).items()}
+    every = requests_of(measurements, fits_of(spec), settings)
     scheme, ladder_of = scheme_of(every.values()), ladders([every[name] for name in fits])
     return [Assessor(every[name], spec, scheme, ladder_of.get(name)) for name in fits]
 
@@ -176,6 +176,8 @@ def _contained(assessor: Assessor, groups: Indices, to_beat: float) -> list[Asse
 def _worth_trying(request: Request, groups: Indices) -> Indices:
     """Nobody asked for a default fit, so it is left out where the points are too few for it."""
     degree, measurements = degree_of(request.spec.model), request.measurements
+    if request.refusal:  # a smoother cannot take limits
+        return groups if request.spec.model else groups[:0]
     if (degree is None and request.spec.model) or (degree is not None and degree < 2):
         return groups
     points, places = (10, 6) if degree is None else (degree + 3, degree + 1)

@@ -7,7 +7,7 @@ import numpy as np
 from regpipe.config.fits import fits_of
 from regpipe.config.schema import DatasetSpec, Settings
 from regpipe.diagnostics.correlation import correlations
-from regpipe.fitting.request import Request
+from regpipe.fitting.request import requests_of
 from regpipe.results import TABLES, Assessment, Conclusion
 from regpipe.rows import NUMBER, join
 from regpipe.selection.validation import FOLDS, MANY, Scheme, scheme_of
@@ -44,12 +44,11 @@ def conclude(
 
 
 def _validation(measurements: Measurements, spec: DatasetSpec) -> str:
-    fits = fits_of(spec).items()
-    scheme = scheme_of(Request.of(name, measurements, fit, Settings()) for name, fit in fits)
+    scheme = scheme_of(requests_of(measurements, fits_of(spec), Settings()).values())
     how = scheme.value
     if scheme is not Scheme.LEAVE_ONE_OUT and max(measurements.sizes) > MANY:
         how = "holding out a tenth of the points"
-    elif max(measurements.sizes) <= FOLDS:
+    elif max(measurements.sizes) <= FOLDS and scheme is not Scheme.SAMPLES:
         how = Scheme.LEAVE_ONE_OUT.value
     if spec.generate is not None:
         return f"Each fit was tested on fresh draws of the truth, and by {how}."

@@ -15,6 +15,7 @@ from regpipe.fitting.request import Refused, Request, fit_groups
 from regpipe.inference.intervals import Inference, Intervals, may_be_unbounded
 from regpipe.inference.inversion import Inverter
 from regpipe.inference.prediction import Predictor, extrapolated
+from regpipe.objective.likelihoods.gaussian import EVEN
 from regpipe.rows import NUMBER, join, pick, predictor_key, spread
 from regpipe.types import Array, Columns, Indices, Rows, Texts
 
@@ -30,7 +31,8 @@ def fitted(
         derived = request.definition.derived if request.definition else {}
         inference = Inference([fit for _, fit in found], derived)
         for place, (members, fit) in enumerate(found):
-            yield FitRows(request, members, Checks(fit, leverage), inference, place)
+            checks = Checks(fit, None if fit.task.growth else leverage)
+            yield FitRows(request, members, checks, inference, place)
 
 
 def _identity(request: Request) -> dict[str, Any]:
@@ -73,7 +75,8 @@ class FitRows:
 
     def coefficients(self) -> Rows:
         parts = self._parameters()
-        for name, extra in self.fit.extras.items():
+        growth = self.fit.task.growth.extras(self.fit.scale) if self.fit.task.growth else {}
+        for name, extra in {**self.fit.extras, **growth}.items():
             known = {column: value for column, value in vars(extra).items() if value is not None}
             parts.append(spread(self.groups, {"parameter": name} | known))
         return self.named(join(parts))
@@ -104,6 +107,7 @@ class FitRows:
             columns |= {"solver": solution.solver, "iterations": solution.iterations}
         status, message = self._status()
         described = {"status": status, "message": message, "n": fit.data.n}
+        described |= {"method": fit.task.spec.method, "noise": fit.noise_kind}
         return spread(self.groups, _identity(self.request) | columns | described)
 
     def _closeness(self) -> dict[str, Array | float]:
@@ -124,10 +128,22 @@ class FitRows:
         found: dict[str, Array | float] = {}
         if fit.log_evidence is not None:
             found["log_evidence"] = fit.log_evidence
-        if fit.parametric and likelihood.criterion and not residuals.unweighted:
+        if (
+            fit.parametric
+            and likelihood.criterion
+            and fit.noise_kind != EVEN
+            and not fit.task.growth
+        ):
             found["chi2"] = residuals.deviance
             if likelihood.known_scale:
-                found["chi2_p"] = chi2_tail(residuals.deviance, residuals.dof)
+                found["chi2_p"] = chi2_tail(
+                    np.where(
+                        likelihood.deviance_is_chi2(fit.fitted),
+                        residuals.deviance,
+                        residuals.squares,
+                    ),
+                    residuals.dof,
+                )
         if fit.loglik is not None:
             # With no scatter to set the scale, the likelihood would measure only rounding.
             loglik = np.where(residuals.exact & (likelihood.count > 0), np.nan, fit.loglik)

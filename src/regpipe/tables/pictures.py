@@ -13,6 +13,7 @@ from regpipe.fitting.fit import Fit, Parametric
 from regpipe.fitting.smoothing import SmoothCurve
 from regpipe.gp.kriging import Kriging
 from regpipe.objective.likelihoods.gaussian import weighted
+from regpipe.objective.likelihoods.stated import bars_at
 from regpipe.objective.prior import Prior
 from regpipe.objective.stack import Linearised, Stack
 from regpipe.qr import r_factor
@@ -47,6 +48,10 @@ def pictures(batch: FitRows, members: Indices, badness: Array) -> list[Picture]:
     distances = fit.curve.distances if isinstance(fit.curve, SmoothCurve) else ()
     rows = slice(None, None, -(-fit.data.n // MOST_POINTS))
     data = fit.data.map(lambda array: array[:, rows])
+    fitted_scatter = fit.task.growth is not None or fit.data.stated.noise == "proportional"
+    bars = None if fitted_scatter else bars_at(fit.data, fit.fitted)
+    varies = fit.noise_kind in ("growing", "proportional")
+    scatter = batch.predictor.scatter(data.x, fit.fitted[:, rows]) if varies else None
     return [
         Picture(
             group=measurements.groups[batch.groups[i]],
@@ -54,7 +59,10 @@ def pictures(batch: FitRows, members: Indices, badness: Array) -> list[Picture]:
             parameters=curve.model.parameters if curve else (),
             x={name: column[i].copy() for name, column in data.x.items()},
             y=data.y[i].copy(),
-            y_error=None if data.y_error is None else data.y_error[i].copy(),
+            y_error=None if bars is None else bars[i, rows].copy(),
+            limits=None if data.limits is None else data.limits[i].copy(),
+            samples=None if data.samples is None else data.samples[i].astype(float),
+            scatter=None if scatter is None else scatter[i].copy(),
             x_error={name: column[i].copy() for name, column in data.x_error.items()},
             lines=data.lines[i].astype(float),
             fitted=fit.fitted[i, rows].copy(),

@@ -13,11 +13,12 @@ import numpy as np
 from regpipe.batches import take_rows
 from regpipe.config.schema import FitSpec
 from regpipe.objective.noise import Independent, Noise
-from regpipe.qr import ROUNDING
+from regpipe.qr import ROUNDING, Covariance
 from regpipe.types import Array, Dataset, Flags, Indices
 
 if TYPE_CHECKING:
     from regpipe.objective.curve import Curve, ParametricCurve
+    from regpipe.objective.observed import Observed
     from regpipe.objective.stack import Linearised, Stack
 
 _NEAR = 1e-4  # standard deviations; nearer the curve, a deviance has lost its digits
@@ -68,6 +69,10 @@ class Likelihood:
     noise: Noise = field(default_factory=Independent)  # the weights that the data bring
     known_scale: bool = True  # otherwise the scatter sets it
 
+    label: ClassVar[str] = ""  # for the `noise` column, if the dataset does not say it
+    support: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # of y and of the curve
+    # Its weights depend on the fit, so rivals compare by their likelihoods and not their squares.
+    by_likelihood: ClassVar[bool] = False
     follows_curve: ClassVar[bool] = True  # the variance depends on the mean
     quadratic: ClassVar[bool] = False  # the deviance is the sum of squares of the whitened errors
     robust: ClassVar[bool] = False  # outliers are expected, and do not count against the fit
@@ -101,14 +106,24 @@ class Likelihood:
 
     def residuals(self, y: Array, mean: Array) -> Array:
         """Deviance residuals, which make any likelihood a sum of squares."""
-        pearson = self.noise_at(mean).whiten(y - mean)
-        roots = self.noise.whiten(np.sqrt(np.maximum(self.deviance(y, mean), 0)))
-        return np.where(roots < _NEAR, pearson, np.copysign(roots, pearson))
+        return self._roots(y, mean)[0]
 
     def linearise(self, y: Array, mean: Array, jacobian: Array) -> tuple[Array, Array]:
-        noise, residuals = self.noise_at(mean), self.residuals(y, mean)
-        ratio = np.where(residuals == 0, 1, noise.whiten(y - mean) / residuals)
-        return residuals, jacobian * noise.whiten(ratio)[:, None, :]
+        residuals, pearson, weights = self._roots(y, mean)
+        slopes = np.where(residuals == 0, 1, pearson / residuals) * weights
+        return residuals, jacobian * slopes[:, None, :]
+
+    def _roots(self, y: Array, mean: Array) -> tuple[Array, Array, Array]:
+        """The deviance residuals, Pearson's, and one over the standard deviations."""
+        weights = self.noise.whiten(self.variance(mean) ** -0.5)
+        pearson = (y - mean) * weights
+        roots = self.noise.whiten(np.sqrt(np.maximum(self.deviance(y, mean), 0)))
+        return np.where(roots < _NEAR, pearson, np.copysign(roots, pearson)), pearson, weights
+
+    def whitened(self, y: Array, mean: Array, jacobian: Array) -> tuple[Array, Array]:
+        """Pearson's residuals, and the Jacobian whose J'J is the Fisher information."""
+        noise = self.noise_at(mean)
+        return noise.whiten(y - mean), noise.whiten(jacobian)
 
     def approximation(self, y: Array) -> "Likelihood":
         """A Gaussian with fixed weights, under which the search looks for starts."""
@@ -138,6 +153,11 @@ class Likelihood:
         return int(not self.known_scale)
 
     @property
+    def spare_points(self) -> int:
+        """How many it needs beyond the model's parameters."""
+        return 0
+
+    @property
     def failures(self) -> Mapping[int, str]:
         """The members for which they could not be fitted, and why."""
         return {}
@@ -161,6 +181,10 @@ class Likelihood:
     def dispersion(self, at: "Linearised") -> Array:
         """As in `scatter`, or near it where that is quicker."""
         return self.scatter(at).dispersion
+
+    def allowing_for_own(self, term: "Observed", beta: Array, covariance: Covariance) -> Covariance:
+        """The covariance of the model's parameters, where the errors of its own add to it."""
+        return covariance
 
     def own_results(self, curve: "ParametricCurve", scale: Array, level: float) -> OwnResults:
         return OwnResults()
@@ -195,6 +219,29 @@ class Likelihood:
             term.likelihood.log_density(term.y, term.values(beta), scale[:, None]).sum(axis=1)
             for term, beta, scale in zip(at.stack.observed, at.betas, scales, strict=True)
         ]
+
+    def comparable(self, at: "Linearised") -> Sequence[Array] | None:
+        """The log-likelihood by which rival models compare."""
+        return self.log_likelihood(at)
+
+    def units(self, data: Dataset) -> Array:
+        """How many independent points each member's curve is known by."""
+        return np.full(data.batch, float(data.n))
+
+    def between(self, data: Dataset, scores: Array) -> Array:
+        """The part of the scores that differs between those."""
+        return scores
+
+    def quantile_residuals(self, y: Array, mean: Array, uniform: Array) -> Array:
+        """Dunn and Smyth's, which are Gaussian if the model is right; by default Pearson's."""
+        return self.noise_at(mean).whiten(y - mean)
+
+    def deviance_is_chi2(self, mean: Array) -> Flags:
+        return self.quadratic
+
+    def lopsidedness(self, mean: Array, sd: Array) -> Array | float:
+        """A new measurement's third central moment over its variance."""
+        return 0.0
 
     def curve(self, parametric: "ParametricCurve") -> "Curve":
         """What predicts."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from regpipe.objective.curve import ParametricCurve
 from regpipe.objective.errors_in_x import ErrorsInX
 from regpipe.objective.likelihoods.base import Extra, Likelihood, OwnResults
 from regpipe.objective.likelihoods.gaussian import Gaussian
+from regpipe.objective.likelihoods.stated import stated
 from regpipe.objective.noise import Independent
 from regpipe.objective.observed import Observed
 from regpipe.objective.stack import Linearised
@@ -20,27 +22,22 @@ from regpipe.types import Array, Dataset, Flags
 _LEAST_SCATTER = 1e-3  # of the error that x gives y
 
 
-@dataclass(frozen=True)
-class BothErrors(Gaussian):
-    @classmethod
-    def of(cls, data: Dataset, spec: FitSpec) -> "BothErrors":
-        if data.y_error is not None:
-            return cls(Independent.from_errors(data.y_error), data.absolute)
-        if not data.absolute:
-            raise InputError(
-                "With `errors: relative`, odr needs `y_error` as well, since the fit depends on "
-                "the ratio of the two errors. Give `y_error`, or remove `errors`."
-            )
-        return FittedScatter(known_scale=False)
-
-    @property
-    def criterion(self) -> str:
-        return "orthogonal distance"
+def with_errors_in_x(data: Dataset, spec: FitSpec) -> Gaussian:
+    if data.y_error is not None or data.covariance is not None:
+        return stated(data, spec)
+    if not data.absolute:
+        raise InputError(
+            "With `errors: relative`, odr needs `y_error` as well, since the fit depends on "
+            "the ratio of the two errors. Give `y_error`, or remove `errors`."
+        )
+    return FittedScatter(known_scale=False)
 
 
 @dataclass(frozen=True)
-class FittedScatter(BothErrors):
+class FittedScatter(Gaussian):
     """With no error bars on y: its one error is that at which chi-squared equals n - p."""
+
+    label: ClassVar[str] = "even"
 
     @property
     def criterion(self) -> str:

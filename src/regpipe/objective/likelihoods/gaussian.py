@@ -13,7 +13,7 @@ from regpipe.objective.noise import Dense, Independent, Noise
 from regpipe.objective.stack import Linearised
 from regpipe.types import Array, Dataset
 
-ERROR_BARS = "error bars"  # a criterion
+EVEN, ERROR_BARS = "even", "error bars"  # criteria
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,11 @@ class Gaussian(Likelihood):
     def criterion(self) -> str:
         if isinstance(self.noise, Dense):
             return "covariance"
-        return "even" if self.noise.weights is None else ERROR_BARS
+        return EVEN if self.noise.weights is None else ERROR_BARS
 
     @property
     def precedence(self) -> int:
-        return 1 if self.criterion == "even" else 2
+        return 1 if self.criterion == EVEN else 2
 
     def log_likelihood(self, at: Linearised) -> Sequence[Array] | None:
         variance = np.where(at.dof > 0, at.total_squares / at.stack.n, np.nan)
@@ -61,6 +61,7 @@ class Gaussian(Likelihood):
 class Percentage(Gaussian):
     """Each error is a share of the reading."""
 
+    label: ClassVar[str] = "proportional"
     centred: ClassVar[bool] = False
 
     @classmethod
@@ -100,11 +101,11 @@ def weighted(data: Dataset, spec: FitSpec) -> Gaussian:
     return Gaussian(noise, data.absolute and data.y_error is not None)
 
 
-def stated(data: Dataset, spec: FitSpec) -> Gaussian:
-    """By the covariance, or else by the error bars."""
+def given_noise(data: Dataset, bars: Array | None) -> Independent | Dense:
+    """These error bars, added to any covariance."""
     if data.covariance is None:
-        return weighted(data, spec)
-    return Gaussian(Dense(np.asarray(np.linalg.cholesky(data.covariance), float)), data.absolute)
+        return Independent.from_errors(bars)
+    return Dense.of(data.covariance, None if bars is None else bars**2)
 
 
 def log_likelihoods(at: Linearised, variance: Array) -> list[Array]:

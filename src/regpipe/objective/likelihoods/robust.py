@@ -222,6 +222,11 @@ class Quantile(Robust):
             return super().scores(residuals, scale)
         return self.level - (1 - np.sign((residuals / scale).round(7))) / 2
 
+    def influence(self, residuals: Array, scatter: Scatter) -> Array:
+        size, q = scatter.error_scale[:, None], self.level
+        sides = np.where(np.abs(residuals) > 1e-7 * size, q - (residuals < 0), 0)
+        return sides * size / np.sqrt(q * (1 - q))
+
     def point_weights(self, curve: ParametricCurve, scale: Array) -> Array:
         scale = np.fmax(scale, least_scale(self.noise, curve.observed.y))
         return huber_weights(self._centred(curve.observed.pearson(curve.beta)), _DISCOUNTED * scale)

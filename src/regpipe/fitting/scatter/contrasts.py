@@ -1,0 +1,101 @@
+"""The part of the residuals that no smooth misfit can explain, and its restricted likelihood.
+
+Enough points are cut into runs of neighbours, and a parabola is taken out of each; among replicates
+that leaves their pure error. Few points are one run, less the model and what terms they can spare.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from regpipe.batches import take_rows
+from regpipe.qr import gram_schmidt
+from regpipe.types import Array, Dataset, Flags, Indices
+
+_RUN = 8  # points
+_FEWEST_DOF = 12  # that runs must leave
+_KEPT_DOF = 6  # by few points, before any goes to a spare term
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """Of some members. Arrays are (members, runs, m), after any first axis of columns."""
+
+    members: Indices
+    rows: Indices  # (members, runs * m)
+    columns: Array  # what is taken out, and then the residuals
+    present: Flags
+
+    def terms(self, sd: Array) -> tuple[Array, Array, Array, Array]:
+        """The log-determinants, squares, degrees of freedom and kurtosis of each member."""
+        sd = take_rows(sd[self.members], self.rows).reshape(self.present.shape)
+        weighted = (self.columns * (self.present / sd)).reshape(len(self.columns), -1, sd.shape[2])
+        pivots = gram_schmidt(weighted).diagonal(axis1=1, axis2=2)[:, :-1].reshape(len(sd), -1)
+        volume = np.log(np.where(pivots > 0, pivots, 1)).sum(1) + np.sum(
+            np.log(sd) * self.present, (1, 2)
+        )
+        squares, count = weighted[-1].reshape(len(sd), -1) ** 2, self.present.sum(axis=(1, 2))
+        total = squares.sum(axis=1)
+        kurtosis = count * np.sum((squares / total[:, None]) ** 2, axis=1)
+        return 2 * volume, total, count - (pivots > 0).sum(axis=1), kurtosis
+
+
+def contrasts(data: Dataset, fitted: Array, jacobian: Array, misses: Array) -> Iterator[Contrasts]:
+    """For each set of members whose points are cut alike."""
+    along_x = len(data.x) == 1 and bool(data.numeric)
+    place = data.x[data.numeric[0]] if along_x else fitted
+    order = data.order if along_x else np.argsort(fitted, axis=1)
+    place, misses = take_rows(place, order), take_rows(misses, order)
+    measured = (
+        np.ones(order.shape, bool) if data.limits is None else take_rows(data.limits, order) == 0
+    )
+    lengths = _run_lengths(place, 0 if along_x else jacobian.shape[1])
+    for length in np.unique(lengths).tolist():
+        members = np.flatnonzero(lengths == length)
+        m = length or data.n
+        kept = np.delete(np.arange(data.n), data.n // m // 2 * m + np.arange(data.n % m))
+        t, own, present = (
+            a[members][:, kept].reshape(len(members), -1, m) for a in (place, misses, measured)
+        )
+        present = present.astype(bool)
+        if length:
+            # Next to a limit only the larger errors were read, which would understate the scatter.
+            design, present = _powers(t, 3), present & present.all(axis=2, keepdims=True)
+        else:
+            model = np.take_along_axis(jacobian[members], order[members, None], axis=2)
+            design = _model_and_spare_terms(model, present[:, 0])[:, :, None]
+        yield Contrasts(
+            members, order[members][:, kept], np.concatenate([design, own[None]]), present
+        )
+
+
+def _run_lengths(place: Array, fitted: int) -> Indices:
+    """For each member; 0 if it has too few points for runs."""
+    n = place.shape[1]
+    distinct = 1 + np.count_nonzero(np.diff(place), axis=1)
+    repeats = np.where((n % distinct == 0) & (n <= 2 * _RUN * distinct), n // distinct, 1)
+    lengths = np.select([repeats == 1, repeats == 2], [_RUN, 6], repeats)
+    dof = n // lengths * (lengths - np.where(repeats > 2, 1, 3))
+    return np.where(
+        dof - 4 * fitted >= np.where(repeats > 1, _FEWEST_DOF, 2 * _FEWEST_DOF), lengths, 0
+    )
+
+
+def _powers(values: Array, count: int) -> Array:
+    span = np.ptp(values, axis=-1, keepdims=True)
+    t = (values - values.mean(axis=-1, keepdims=True)) / np.where(span > 0, span, np.inf)
+    return np.stack([t**power for power in range(count)])
+
+
+def _model_and_spare_terms(jacobian: Array, present: Flags) -> Array:
+    """Orthonormal, (q, members, n). The spare terms are the first new powers of the rank."""
+    batch, p, n = jacobian.shape
+    powers = _powers(np.broadcast_to(np.arange(n, dtype=float), (batch, n)), 7)
+    columns = np.concatenate([jacobian.swapaxes(0, 1), powers, np.zeros((1, batch, n))]) * present
+    lengths = np.linalg.norm(columns, axis=2)
+    pivots = gram_schmidt(columns).diagonal(axis1=1, axis2=2).T
+    spare = np.clip((present.sum(axis=1) - (pivots[:p] > 0).sum(axis=0) - _KEPT_DOF) // 3, 0, 4)
+    new = pivots[p:] > 0.02 * lengths[p:]
+    columns[p:] *= (new & (new.cumsum(axis=0) <= spare))[:, :, None]
+    return columns[:-1][columns[:-1].any(axis=(1, 2))]

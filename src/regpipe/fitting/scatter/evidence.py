@@ -1,0 +1,80 @@
+"""How much the residuals say for each variance function, and which one stands for them all."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from regpipe.fitting.scatter.contrasts import Contrasts
+from regpipe.objective.growth import Growth
+from regpipe.types import Array, Indices
+
+Pool = Callable[[Array], Array]  # from each member's value, that of all it is judged with
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Variance functions, with each floor as a share of the curve's top. Arrays are (k,)."""
+
+    floor: Array
+    power: Array
+    prior: Array
+
+    @classmethod
+    def of(cls, floors: Sequence[float], powers: dict[float, float]) -> "Grid":
+        power, prior = np.tile(np.array(list(powers.items())).T, len(floors))
+        return cls(np.repeat(floors, len(powers)), power, prior / prior.sum())
+
+
+# The prior favours what physics gives: shot noise, and a constant share.
+FINE = Grid.of(np.geomspace(1e-4, 0.65, 9).tolist(), {0.33: 1, 0.5: 4, 0.75: 2, 1.0: 8, 1.25: 1})
+COARSE = Grid.of([0.003, 0.15], {0.5: 1, 1.0: 1})
+
+
+def weigh(
+    parts: Sequence[Contrasts], level: Array, top: Array, grid: Grid, pool: Pool
+) -> tuple[Array, Growth]:
+    """Twice the log Bayes factor of growth over even scatter; and the function, if it grows."""
+    floors, none = grid.floor[:, None] * top, np.full(len(top), np.inf)
+    sds = [
+        Growth(f, np.full(len(f), p), top, none).sd(level)
+        for f, p in zip(floors, grid.power, strict=True)
+    ]
+    volume, squares, dof, kurtosis = np.stack(
+        [_terms(parts, sd) for sd in (*sds, 0 * level + 1)], 1
+    )
+    variance = pool(squares) / pool(dof)
+    deviance = np.nan_to_num(pool(volume) + pool(dof) * np.log(variance), nan=np.inf, neginf=np.inf)
+    gains = np.nan_to_num(deviance[-1] - deviance[:-1], nan=0, posinf=0, neginf=-1e3)
+    # Koenker's correction: outliers and heavy tails make any variance test too ready.
+    tails = np.take_along_axis(pool(kurtosis * dof) / pool(dof), gains.argmax(axis=0)[None], axis=0)
+    gains /= np.fmax((tails - 1) / 2, 1)
+    posterior = grid.prior[:, None] * np.exp((gains - gains.max(axis=0)) / 2)
+    evidence = gains.max(axis=0) + 2 * np.log(posterior.sum(axis=0))
+    logs = (
+        np.log(sds)
+        + np.nan_to_num(np.log(variance[:-1] / variance[-1]), posinf=0, neginf=0)[:, :, None] / 2
+    )
+    best, spread = _representative(logs, posterior / posterior.sum(axis=0), pool)
+    floor = grid.floor[best] * top
+    return np.where(pool(dof)[-1] >= 2, evidence, -np.inf), Growth(
+        floor, grid.power[best], top, 0.5 / spread
+    )
+
+
+def _terms(parts: Sequence[Contrasts], sd: Array) -> Array:
+    terms = np.empty((4, len(sd)))
+    for part in parts:
+        terms[:, part.members] = part.terms(sd)
+    return np.nan_to_num(terms, posinf=0, neginf=0)
+
+
+def _representative(logs: Array, posterior: Array, pool: Pool) -> tuple[Indices, Array]:
+    """The function nearest in shape to the posterior's mean variance, which is what an estimate's
+    variance follows from; and the posterior variance of a point's log standard deviation.
+    """
+    count, weights = pool(np.ones(logs.shape[1])), posterior[:, :, None]
+    gaps = logs - np.log(np.sum(weights * np.exp(2 * logs), axis=0)) / 2
+    gaps -= (pool(gaps.mean(axis=2)) / count)[:, :, None]
+    spread = np.sum(weights * (logs - np.sum(weights * logs, axis=0)) ** 2, axis=0)
+    return pool(np.mean(gaps**2, axis=2)).argmin(axis=0), pool(spread.mean(axis=1)) / count

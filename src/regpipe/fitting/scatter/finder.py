@@ -1,0 +1,205 @@
+"""Whether the scatter of a response grows, judged once for all of its fits.
+
+Each model is first fitted as a pilot. The best of them gives the residuals, and the curve that the
+scatter follows. So rivals share one noise, and a poor model is judged under it too.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from regpipe.batches import take_rows
+from regpipe.errors import InputError
+from regpipe.fitting.run import minimum_of, run
+from regpipe.fitting.scatter.contrasts import contrasts
+from regpipe.fitting.scatter.evidence import COARSE, FINE, Grid, weigh
+from regpipe.fitting.task import Task
+from regpipe.objective.curve import Curve, ParametricCurve
+from regpipe.objective.growth import Growth
+from regpipe.objective.robust_scale import robust_scale
+from regpipe.qr import ROUNDING, Covariance
+from regpipe.solvers.solution import Solution
+from regpipe.types import Array, Dataset, Flags, Indices
+
+# Twice the log Bayes factor. `python -m benchmarks.noise` gives the rates that these lead to.
+_SUSPECTED, _SHOWN = -1.5, 2.0
+_MOST_ROWS, _MOST_SORTED = 2_000, 200_000
+_MANY = 30  # points, among which neighbours give a level and outliers can be told
+_OUTLYING = 4.0  # robust standard deviations
+
+
+@dataclass(frozen=True)
+class FoundScatter:
+    """Of a batch."""
+
+    grows: Flags
+    growth: Growth | None = None  # of the members in which it grows
+    sd: Array | None = None  # (batch, n), relative; 1 in the others
+    solutions: Sequence[tuple[Task, Solution]] = ()  # under even scatter
+
+
+@dataclass(frozen=True)
+class _Pilot:
+    task: Task
+    curve: Curve
+    fitted: Array
+    complexity: Array
+    solution: Solution | None = None
+
+    @classmethod
+    def of(cls, task: Task, data: Dataset, start: Array | None = None) -> "_Pilot":
+        if task.model is None:
+            fit = run(data, replace(task, refit=True))
+            return cls(
+                task, fit.curve, np.where(fit.usable[:, None], fit.fitted, np.nan), fit.complexity
+            )
+        found = minimum_of(data, replace(task, refit=start is not None), start)
+        (term,), (solution,) = found.stack.observed, found.solutions
+        reported = np.matvec(term.model.transform, solution.beta)
+        curve = ParametricCurve(term, solution.beta, reported, Covariance.unknown(*reported.shape))
+        size = np.full(data.batch, float(reported.shape[1]))
+        return cls(task, curve, term.values(solution.beta), size, solution)
+
+    def score(self, data: Dataset, sd: Array) -> Array:
+        """BIC, or where the points are few the stricter corrected AIC."""
+        n, k = data.n, self.complexity + 1
+        squares = np.mean((data.misses(self.fitted) / sd) ** 2, axis=1)
+        penalty = np.maximum(k * np.log(n), 2 * k * n / np.maximum(n - k - 1, 0.5))
+        score = n * np.log(squares) + 2 * np.log(sd).sum(axis=1) + penalty
+        return np.where(np.isnan(score) | (n - self.complexity < 2), np.inf, score)
+
+
+@dataclass(frozen=True)
+class ScatterFinder:
+    pilots: Sequence[Task]
+    stated: bool  # the user said that it grows, and only its form is to be found
+    _known: dict[bytes, FoundScatter] = field(default_factory=dict)
+
+    def of(self, groups: Indices, data: Dataset) -> FoundScatter:
+        """Each group on its own."""
+        if (key := groups.tobytes()) not in self._known:
+            self._known[key] = self.find(data, together=False)
+        return self._known[key]
+
+    @np.errstate(all="ignore")
+    def find(self, data: Dataset, together: bool) -> FoundScatter:
+        sample, grows = _sample(data), np.zeros(data.batch, bool)
+        if not (pilots := _fitted([(task, None) for task in self.pilots], sample)):
+            return FoundScatter(grows)
+        solutions = [(p.task, p.solution) for p in pilots if p.solution and sample is data]
+        even = _Round(sample, pilots, np.ones(sample.y.shape), together)
+        level = _first_level(sample)
+        evidence, growth = even.weigh(level, COARSE)
+        suspected = ((evidence > _SUSPECTED) | self.stated) & even.informative
+        if not (members := np.flatnonzero(suspected)).size:
+            return FoundScatter(grows, solutions=solutions)
+        sample, level, growth = sample.take(members), level[members], growth.take(members)
+        starts = [
+            (p.task, p.curve.reported[members] if isinstance(p.curve, ParametricCurve) else None)
+            for p in pilots
+        ]
+        for _ in range(2):
+            sd = growth.sd(level)
+            weighted = _fitted(starts, replace(sample, y_error=sd, absolute=False))
+            if not weighted:
+                return FoundScatter(grows, solutions=solutions)
+            last = _Round(sample, weighted, sd, together)
+            level = last.fitted
+            evidence, growth = last.weigh(level, FINE)
+        # Weights must not only excuse a model that another, with even scatter, would beat.
+        better = last.pool(last.scores.min(axis=0) - even.scores.min(axis=0)[members]) < 0
+        shown = (((evidence > _SHOWN) & better) | self.stated) & np.isfinite(level).all(axis=1)
+        if not shown.any():
+            return FoundScatter(grows, solutions=solutions)
+        grows[members[shown]], sd = True, np.ones(data.y.shape)
+        level = level if sample.n == data.n else last.values(data.take(members))
+        sd[members[shown]] = np.nan_to_num(growth.sd(level)[shown], nan=1, posinf=1)
+        return FoundScatter(grows, growth.take(np.flatnonzero(shown)), sd, solutions)
+
+
+class _Round:
+    """The best pilot of each member, under one set of weights."""
+
+    def __init__(self, data: Dataset, pilots: Sequence[_Pilot], sd: Array, together: bool) -> None:
+        self.data, self.pilots, self.sd, self.together = data, pilots, sd, together
+        self.scores = np.array([pilot.score(data, sd) for pilot in pilots])
+        self.best = self.scores.argmin(axis=0)
+        self.fitted = self._chosen([pilot.fitted for pilot in pilots])
+        self.misses = data.misses(self.fitted)
+
+    @property
+    def informative(self) -> Flags:
+        noisy = np.abs(self.misses).max(axis=1) > 100 * ROUNDING * np.abs(self.data.y).max(axis=1)
+        return noisy & np.isfinite(self.scores.min(axis=0))
+
+    def pool(self, values: Array) -> Array:
+        return (
+            np.nansum(values, axis=-1, keepdims=True) + np.zeros_like(values)
+            if self.together
+            else values
+        )
+
+    def values(self, data: Dataset) -> Array:
+        used = [
+            p.curve.values(data.x) if k in self.best else data.y for k, p in enumerate(self.pilots)
+        ]
+        return self._chosen(used)
+
+    def weigh(self, level: Array, grid: Grid) -> tuple[Array, Growth]:
+        misses, top = self.misses, np.abs(level).max(axis=1)
+        if self.data.n >= _MANY and grid is FINE:
+            most = _OUTLYING * self.sd * robust_scale(misses / self.sd)[:, None]
+            misses = np.where(most > 0, np.clip(misses, -most, most), misses)
+        top = np.full_like(top, np.nanmax(top, initial=0)) if self.together else top
+        parts = list(contrasts(self.data, self.fitted, self._jacobian(), misses))
+        return weigh(parts, level, top, grid, self.pool)
+
+    def _chosen(self, arrays: Sequence[Array]) -> Array:
+        return np.array(arrays)[self.best, np.arange(len(self.best))]
+
+    def _jacobian(self) -> Array:
+        """Padded with zeros to the most parameters. A smoother has a constant in their place."""
+        curves = {k: self.pilots[k].curve for k in np.unique(self.best).tolist()}
+        parts = {
+            k: curve.model.linearise(self.data.x, curve.beta)[1]
+            if isinstance(curve, ParametricCurve)
+            else np.ones((self.data.batch, 1, self.data.n))
+            for k, curve in curves.items()
+        }
+        jacobian = np.zeros((self.data.batch, max(j.shape[1] for j in parts.values()), self.data.n))
+        for k, part in parts.items():
+            jacobian[self.best == k, : part.shape[1]] = part[self.best == k]
+        return np.nan_to_num(jacobian, posinf=0, neginf=0)
+
+
+def _fitted(tasks: Sequence[tuple[Task, Array | None]], data: Dataset) -> list[_Pilot]:
+    pilots = []
+    for task, start in tasks:
+        # A smoother takes up an unknown part of few points, which leaves no telling their scatter.
+        if task.model is not None or data.n >= _MANY + 10:
+            try:
+                pilots.append(_Pilot.of(task, data, start))
+            except InputError:
+                continue  # its own fit will say why
+    return pilots
+
+
+def _sample(data: Dataset) -> Dataset:
+    if data.n <= _MOST_ROWS:
+        return data
+    rows = np.linspace(0, data.n - 1, _MOST_ROWS).astype(int)
+    # Sorted, the sample does not depend on the order of the file; but a long sort takes too long.
+    return data.points(
+        data.order[:, rows] if data.n <= _MOST_SORTED else np.tile(rows, (data.batch, 1))
+    )
+
+
+def _first_level(data: Dataset) -> Array:
+    """The size of the response with no model: the readings, or the mean of their neighbours."""
+    if data.n < _MANY or len(data.x) > 1:
+        return data.y
+    window = np.clip(np.arange(data.n)[:, None] + np.arange(-2, 3), 0, data.n - 1)
+    level = np.empty_like(data.y)
+    np.put_along_axis(level, data.order, take_rows(data.y, data.order)[:, window].mean(axis=2), 1)
+    return level
