@@ -30,7 +30,7 @@ def load(name: str, spec: DatasetSpec, folder: Path, seed: int) -> list[Measurem
         raise InputError("fresh: If one of `file` and `fresh` is a glob, both must be.")
     covariance = None
     if spec.covariance is not None:
-        from regpipe.data.read.matrix import read_matrix
+        from regpipe.data.read.files import read_matrix
 
         matrix = read_matrix(spec.covariance, spec, folder)
         covariance = checked_covariance(matrix, spec.covariance)

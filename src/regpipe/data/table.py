@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from regpipe.types import Indices, Texts
+from regpipe.types import Indices
 
 
 class Values(NamedTuple):
     """A column of floats, dates or durations. A missing or unreadable cell is NaN or NaT."""
 
     array: NDArray[Any]
-    unreadable: Indices = np.empty(0, dtype=np.intp)  # the rows that hold other text, in order
-    texts: Sequence[str] | Texts = ()  # what those rows hold
+    unreadable: Mapping[int, str] = {}  # the rows that hold other text, and that text
     unit: str = ""  # a sign that stood beside the numbers, such as %
     note: str = ""  # how the cells were read, where that is not plain
 
@@ -25,6 +25,14 @@ class Labels(NamedTuple):
 
     codes: Indices
     names: Sequence[str]
+
+    @classmethod
+    def of(cls, column: Any) -> "Labels":
+        codes, distinct = pd.factorize(column)
+        names = list(map(str, distinct.tolist()))
+        if distinct.dtype.kind == "f":  # a file's 2 becomes 2.0 beside a 0.5 or a gap
+            names = [name.removesuffix(".0") for name in names]
+        return cls.tidied(codes, names)
 
     @classmethod
     def tidied(cls, codes: Indices, names: Sequence[str]) -> "Labels":

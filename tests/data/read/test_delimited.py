@@ -28,14 +28,13 @@ def short_blocks(monkeypatch):
     """Cuts small files as large ones are cut, and counts the rows that need no second look."""
     monkeypatch.setattr(text, "HEAD", 600)
     monkeypatch.setattr(text, "BLOCK", 900)
-    counts, irregular = [], Body._irregular
+    counts, data = [], Body.data
 
-    def counting(self, block):
-        found = irregular(self, block)
-        counts.append(np.count_nonzero(~found))
-        return found
+    def counting(self, rows, last, others):
+        counts.append(others)
+        return data(self, rows, last, others)
 
-    monkeypatch.setattr(Body, "_irregular", counting)
+    monkeypatch.setattr(Body, "data", counting)
     return counts
 
 

@@ -76,10 +76,10 @@ class RowFilter:
                 "Empty the cell, or leave the row out with `where`."
             ),
         )
-        if not len(unreadable := values.unreadable):
+        if not values.unreadable:
             return
         faulty = np.zeros(len(values.array), dtype=bool)
-        faulty[unreadable] = True
+        faulty[list(values.unreadable)] = True
         kind = "a date or time like the others" if times.is_time(values.array) else "a number"
         remedy = "Correct or empty the cell, or leave the row out with `where`."
         if np.isnan(values.array).all():
@@ -90,7 +90,7 @@ class RowFilter:
         self.refuse(
             faulty & among,
             lambda row: (
-                f"column '{name}' holds '{values.texts[int(unreadable.searchsorted(row))][:60]}', "
+                f"column '{name}' holds '{values.unreadable[row][:60]}', "
                 f"which is not {kind}. {remedy}"
             ),
         )

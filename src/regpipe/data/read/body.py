@@ -2,15 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import takewhile
 
 import numpy as np
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from regpipe.data.names import find
-from regpipe.data.read.kinds import is_datum, is_missing, is_text
+from regpipe.data.read.kinds import COMMENT, TextRow, filled, is_datum, is_missing, is_text
 from regpipe.data.read.layout import TableLayout
-from regpipe.data.read.rows import COMMENT, RowBlock, TextRow, filled, flags, strings
+from regpipe.data.read.numerals import Strings, flags, literal
 from regpipe.data.table import ColumnRequest, Labels, RawTable, Values, place
 from regpipe.errors import InputError, listing
 from regpipe.types import Flags, Indices
@@ -22,8 +24,6 @@ _STATISTIC = re.compile(
     rf"{_TOTAL.pattern}|median|min(imum)?|max(imum)?|count|std?\.? ?dev|std|sd|sem", re.I
 )
 _SHEET_ERROR = re.compile(r"#(N/?A|DIV/0|VALUE|REF|NAME|NUM|NULL)[!?]?|#+$", re.I)
-# How a row begins if it is blank, a comment, the start of a second file, or a summary.
-_NOT_DATA = rf"(?i)^(?:$|#|%|//|\x{{feff}}|(?:{_STATISTIC.pattern})[:.]*$)"
 
 
 class Body:
@@ -36,25 +36,31 @@ class Body:
         self.skipped: dict[str, list[int]] = defaultdict(list)
         # Pasting two exports together repeats what stood above the first.
         self._above = {_key(row) for row in layout.above}
-        firsts = {next(filter(None, key), "") for key in self._above}
-        self._firsts = strings(firsts)
-        self._data_initials = "".join(set("+-.0123456789") - {f[:1] for f in firsts}).encode()
         self._texts = [i for i in range(len(layout.columns)) if i not in layout.numeric]
 
-    def data(self, block: RowBlock, last: bool) -> RowBlock:
-        """The rows of data. The last block may end with a footer."""
-        block = block.take(slice(block.lines.searchsorted(self.layout.start), None))
-        irregular = {i: block[i] for i in np.flatnonzero(self._irregular(block)).tolist()}
-        kept = np.ones(len(block), dtype=bool)
-        for index, row in irregular.items():
-            kept[index] = not self._passed_over(row)
+    def doubtful(self, lines: Strings, initials: NDArray[np.uint8], separator: str) -> Flags:
+        """The lines that may be blank, a comment, a second heading or a summary."""
+        firsts = {re.split('["\n]', next(filter(None, key), ""))[0] for key in self._above}
+        blank = rf'[\s\pZ"{literal(separator)}]'
+        words = "|".join([rf"(?i:{_STATISTIC.pattern})[:.]*", *map(literal, firsts)])
+        pattern = rf"^{blank}*(?:$|#|%|//|\x{{feff}}|(?:{words})(?:{blank}|$))"
+        # Most lines begin with a number, which their first byte shows at little cost.
+        numerals = set("+-.0123456789") - {separator, *(first[:1] for first in firsts)}
+        found = np.isin(np.arange(256), list(map(ord, numerals)), invert=True).take(initials)
+        found[found] = flags(pc.match_substring_regex(lines.filter(found), pattern))
+        return found
+
+    def data(self, rows: Iterable[TextRow], last: bool, others: int = 0) -> list[TextRow]:
+        """The rows of data, beside so many others known to be. The last may end in a footer."""
+        kept = [row for row in rows if row.line >= self.layout.start and not self._passed_over(row)]
         if last:
-            self._take_footer(block, kept, irregular)
-        irregular = {index: row for index, row in irregular.items() if kept[index]}
-        self._refuse_subtotals(list(irregular.values()), int(kept.sum()))
-        empty = [index for index, row in irregular.items() if not self._has_cells(row)]
-        block = block.with_cells(empty, [[]] * len(empty))
-        return block if kept.all() else block.take(kept)
+            self._take_footer(kept)
+        self._refuse_subtotals(kept, len(kept) + others)
+        empty = [""] * len(self.layout.columns)
+        return [row if self._has_cells(row) else row._replace(cells=empty) for row in kept]
+
+    def may_be_footer(self, row: TextRow) -> bool:
+        return self._is_remark(row) or bool(_word(row, _STATISTIC))
 
     def table(
         self, lines: Indices, values: Mapping[str, Values], labels: Mapping[str, Labels], how: str
@@ -78,26 +84,11 @@ class Body:
         used = {row.line for row in (header, units) if row}
         above = [row.line for row in self.layout.above if row.line not in used]
         skipped = {"text above the data": above, **self.skipped}
-        # Blocks are read in parallel, so the lines come in any order.
         for lines, what in sorted((sorted(lines), what) for what, lines in skipped.items()):
             if lines:
                 noun, verb = ("Line", "was") if len(lines) == 1 else ("Lines", "were")
                 sentences.append(f"{noun} {listing(lines)} {verb} left out as {what}.")
         return sentences
-
-    def _irregular(self, block: RowBlock) -> Flags:
-        """The few rows that may be other than data, and so are looked at one by one."""
-        columns, width = len(self.layout.columns), self.layout.width
-        usual = block.widths == max(width, columns)
-        for spare in range(columns, width):
-            usual &= flags(pc.equal(pc.utf8_trim_whitespace(block.column(spare)), ""))
-        irregular = ~usual | np.isin(block.lines, list(block.unclosed))
-        # Most rows begin with a number, which their first character shows at little cost.
-        others = ~block.begin_with(self._data_initials)
-        first = block.take(others).first_filled()
-        odd = pc.or_(pc.match_substring_regex(first, _NOT_DATA), pc.is_in(first, self._firsts))
-        irregular[others] |= flags(odd)
-        return irregular
 
     def _passed_over(self, row: TextRow) -> bool:
         if _key(row) in self._above:
@@ -117,24 +108,19 @@ class Body:
             return not (_SHEET_ERROR.match(first) and first.strip("#"))
         return not re.match(r"#\S" if 0 in self.labels.values() else r"#\d", first)
 
-    def _take_footer(self, block: RowBlock, kept: Flags, irregular: Mapping[int, TextRow]) -> None:
+    def _take_footer(self, rows: list[TextRow]) -> None:
         """Closing text, and summary rows such as a total, come off the end."""
-        ending = {}
-        for index in np.flatnonzero(kept)[:0:-1]:
-            row = block[index]
-            if not (self._is_remark(row) or _word(row, _STATISTIC)):
-                break
-            ending[index] = row
-        labels = {_label(row) for i, row in irregular.items() if kept[i] and i not in ending}
-        words = [word for row in ending.values() if (word := _word(row, _STATISTIC))]
+        ending = list(takewhile(self.may_be_footer, rows[:0:-1]))
+        labels = set(map(_label, rows[: len(rows) - len(ending)]))
+        words = [word for row in ending if (word := _word(row, _STATISTIC))]
         # A sample may be called Max, and a group `total`.
         summary = any(map(_TOTAL.fullmatch, words)) and not labels & set(words)
         summary &= len(set(words)) == len(words)
-        for index, row in ending.items():
+        for row in ending:
             remark = self._is_remark(row)
             if not (remark or summary):
                 break
-            kept[index] = False
+            rows.pop()
             self.skipped["a footer" if remark else "a summary of the rows above"].append(row.line)
 
     def _is_remark(self, row: TextRow) -> bool:

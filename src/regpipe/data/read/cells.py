@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,15 @@ import pyarrow.compute as pc
 
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.read import dates, kinds
-from regpipe.data.read.numerals import MARKS, OTHER, Numerals, choose_mark, floats
-from regpipe.data.read.rows import Strings, may_hold, present, strings
-from regpipe.data.table import Labels, Values, place
+from regpipe.data.read.numerals import (
+    AmbiguousCellError,
+    Numerals,
+    Strings,
+    choose_mark,
+    floats,
+    present,
+)
+from regpipe.data.table import Values, place
 from regpipe.errors import InputError
 from regpipe.types import Array, Indices
 
@@ -29,8 +36,8 @@ class RawColumn:
     """A column, of which some rows are text and the others are numbers already."""
 
     text: Strings
-    rows: Indices | None = None  # the rows of the text; None if it is the whole column
-    numbers: Any = None  # floats for every row, to which those of the text are added
+    rows: Indices  # those of the text
+    numbers: Array  # for every row, with NaN in those of the text
     typed_dates: bool = False  # the text is ISO, written from true dates
 
     @classmethod
@@ -38,14 +45,36 @@ class RawColumn:
         """From a spreadsheet or a frame, where each cell has a type of its own."""
         rows = [row for row, cell in enumerate(cells) if not isinstance(cell, _NUMBERS)]
         numbers = np.array([c if isinstance(c, _NUMBERS) else math.nan for c in cells], dtype=float)
-        text = strings(as_text(cells[row]) for row in rows)
+        text = pa.array([as_text(cells[row]) for row in rows], pa.string())
         typed = any(isinstance(cells[row], datetime.date | datetime.time) for row in rows)
         return cls(text, np.array(rows, dtype=np.intp), numbers, typed)
 
 
-def labels_of(parts: Sequence[Strings]) -> Labels:
-    encoded = pa.concat_arrays(parts).dictionary_encode()
-    return Labels.tidied(encoded.indices.to_numpy().astype(np.intp), encoded.dictionary.to_pylist())
+class ColumnBuilder:
+    """Joins blocks of text. A bytearray grows in place, so no column is held twice."""
+
+    def __init__(self, reader: "CellReader") -> None:
+        self.reader = reader
+        self.numbers = bytearray()
+        self.texts: list[Strings] = []
+        self.rows: list[Indices] = []
+
+    @cached_property
+    def mark(self) -> str | None:
+        return self.reader.settled_mark(self.texts[0])
+
+    def append(self, text: Strings) -> None:
+        """The first block stays text, and settles the decimal mark for the others."""
+        numbers = _plain_floats(text, self.mark) if self.texts and self.mark else None
+        if numbers is None:
+            self.texts.append(text)
+            self.rows.append(len(self.numbers) // 8 + np.arange(len(text)))
+            numbers = np.full(len(text), np.nan)
+        self.numbers += numbers.data
+
+    def column(self) -> RawColumn:
+        text, rows = pa.concat_arrays(self.texts), np.concatenate(self.rows)
+        return RawColumn(text, rows, np.frombuffer(self.numbers))
 
 
 def as_text(cell: Any) -> str:
@@ -64,18 +93,18 @@ def trimmed(text: Strings) -> Strings:
     return pc.if_else(pc.is_in(text, pa.array(kinds.MISSING)), None, text)
 
 
-def plain_floats(text: Strings, mark: str) -> Array | Strings:
-    """The cells as floats if all are plain numbers under the mark or missing, else unchanged."""
-    if mark == "," and may_hold(text, b"."):
-        return text
-    cells = pc.replace_substring(text, ",", ".") if mark == "," else text
-    if may_hold(cells, b" "):
-        cells = pc.ascii_trim_whitespace(cells)
+def _plain_floats(text: Strings, mark: str) -> Array | None:
+    """The cells as floats, if all are plain numbers under the mark or missing."""
+    if mark == ",":
+        if pc.any(pc.match_substring(text, ".")).as_py():
+            return None
+        text = pc.replace_substring(text, ",", ".")
     with suppress(pa.ArrowInvalid):
-        return floats(cells)
+        floats(text[:1])  # a cast goes on to the end after a failure, and slowly
+        return floats(text)
     with suppress(pa.ArrowInvalid):
-        return floats(trimmed(cells))
-    return text
+        return floats(trimmed(text))
+    return None
 
 
 def holds_times(text: Strings) -> bool:
@@ -93,23 +122,27 @@ class CellReader:
 
     def read(self, columns: Mapping[str, RawColumn], lines: Indices) -> dict[str, Values]:
         texts = {name: trimmed(cells.text) for name, cells in columns.items()}
-        values, numerals = {}, {}
-        for name, cells in columns.items():
-            own_lines = lines if cells.rows is None else lines[cells.rows]
-            if (times := self._times(name, texts[name], cells, own_lines)) is not None:
-                values[name] = times
-            else:
-                numerals[name] = Numerals(texts[name])
-        in_use = {mark for column in numerals.values() if (mark := column.proven_mark())}
-        for name, column in numerals.items():
-            rows = columns[name].rows
-            mark = self.mark(column, in_use)
-            if mark is None:
-                raise self._two_numbers(name, column, lines if rows is None else lines[rows])
-            values[name] = _numbers(column, mark, texts[name])
-        return {name: _whole_column(values[name], columns[name]) for name in columns}
+        values, numeric = {}, {}
+        try:
+            for name, cells in columns.items():
+                if (times := self._times(name, texts[name], cells)) is not None:
+                    values[name] = times
+                else:
+                    numeric[name] = Numerals(texts[name])
+            in_use = {mark for column in numeric.values() if (mark := column.proven_mark())}
+            for name, column in numeric.items():
+                if (mark := self._mark(column, in_use)) is None:
+                    raise column.ambiguity()
+                values[name] = column.values(mark)
+        except AmbiguousCellError as error:
+            raise InputError(
+                f"{place(self.source, lines[columns[name].rows[error.row]])}: "
+                f"'{texts[name][error.row]}' in column '{name}' can be read two ways. "
+                f"{error.remedy}"
+            ) from None
+        return {name: _whole_column(values[name], columns[name], texts[name]) for name in columns}
 
-    def mark(self, column: Numerals, in_use: set[str]) -> str | None:
+    def _mark(self, column: Numerals, in_use: set[str]) -> str | None:
         return self.spec.decimal or choose_mark(column, in_use, self.other_marks, self.semicolons)
 
     def settled_mark(self, head: Strings) -> str | None:
@@ -119,82 +152,27 @@ class CellReader:
             return None
         if mark := self.spec.decimal or column.proven_mark():
             return mark
-        return None if self.semicolons or "," in self.other_marks() else self.mark(column, set())
+        return None if self.semicolons or "," in self.other_marks() else self._mark(column, set())
 
-    def _times(self, name: str, text: Strings, cells: RawColumn, lines: Indices) -> Values | None:
-        if cells.numbers is not None and np.isfinite(cells.numbers).sum() > len(text):
+    def _times(self, name: str, text: Strings, cells: RawColumn) -> Values | None:
+        if np.isfinite(cells.numbers).sum() > len(text):
             return None
         timed = holds_times(text)
         if self.spec.date_format and not cells.typed_dates and (timed or name in self.spec.x):
             times = dates.formatted_times(text, self.spec.date_format)
             if timed or 2 * np.count_nonzero(~np.isnat(times)) > len(text) - text.null_count:
-                return _marked(Values(times, note=f"was read as {self.spec.date_format}"), text)
-        if not timed:
-            return None
-        try:
-            times, note = dates.inferred_times(text)
-        except dates.AmbiguousTimeError as error:
-            raise InputError(
-                f"{place(self.source, lines[error.row])}: '{text[error.row]}' in column '{name}' "
-                f"can be read two ways: {error.ways}. Give `date_format` for the whole cell."
-            ) from None
-        self._refuse_midnight(name, times, lines)
-        return _marked(Values(times, note=note), text)
-
-    def _refuse_midnight(self, name: str, times: Any, lines: Indices) -> None:
-        """A clock that runs on through midnight would put the last rows before the first."""
-        known = ~np.isnat(times)
-        if times.dtype.kind != "m" or not known.any():
-            return
-        clock = times[known]
-        back = np.flatnonzero(clock[1:] < clock[:-1]) + 1
-        within_a_day = clock.max() < np.timedelta64(1, "D") and clock[-1] < clock[0]
-        if len(back) == 1 and within_a_day and np.ptp(clock) > np.timedelta64(12, "h"):
-            raise InputError(
-                f"{place(self.source, lines[known][back[0]])}: the clock in column '{name}' seems "
-                "to pass midnight. Write the date with each time, or set `date_format` to take "
-                "the times as they stand."
-            )
-
-    def _two_numbers(self, name: str, column: Numerals, lines: Indices) -> InputError:
-        commas = column.ambiguous[","].any() and column.proven_mark() != ","
-        mark = "," if commas else "."
-        row = int(np.argmax(column.ambiguous[mark]))
-        cell = column.text[row].as_py()
-        return InputError(
-            f"{place(self.source, lines[row])}: '{cell}' in column '{name}' can be read two ways. "
-            f'Set `decimal: "{mark}"` if the {MARKS[mark]} is a decimal mark, or '
-            f'`decimal: "{OTHER[mark]}"` if the number is {cell.replace(mark, "")}.'
-        )
+                return Values(times, note=f"was read as {self.spec.date_format}")
+        return dates.inferred_times(text) if timed else None
 
 
-def _numbers(column: Numerals, mark: str, text: Strings) -> Values:
-    notes = ["decimal commas"] if mark == "," else []
-    if column.ambiguous[OTHER[mark]].any() or column.has_thousands(mark):
-        notes.append(f"{MARKS[OTHER[mark]]}s between thousands")
-    if column.unit:
-        notes.append(f"{column.unit} taken as its unit")
-    note = f"was read with {' and '.join(notes)}" if notes else ""
-    return _marked(Values(column.read(mark), unit=column.unit, note=note), text)
-
-
-def _marked(values: Values, text: Strings) -> Values:
-    """The values, with the cells that hold something but gave nothing marked as unreadable."""
-    rows = np.flatnonzero(np.isnan(values.array) & present(text))
-    return values._replace(unreadable=rows, texts=text.take(rows).to_numpy(zero_copy_only=False))
-
-
-def _whole_column(values: Values, cells: RawColumn) -> Values:
-    if cells.rows is None:
-        return values
-    rows = cells.rows[values.unreadable]
-    texts, array = values.texts, cells.numbers
+def _whole_column(values: Values, cells: RawColumn, text: Strings) -> Values:
+    """The values of the text among the numbers. Text that gave no value is unreadable."""
+    failed = np.isnan(values.array) & present(text)
+    texts = dict(zip(cells.rows[failed].tolist(), text.filter(failed).to_pylist(), strict=True))
+    array = cells.numbers
     if values.array.dtype.kind != "f":
         # A bare number among dates is no date.
-        bare = np.flatnonzero(~np.isnan(array))
-        rows = np.concatenate([rows, bare])
-        texts = np.array([*texts, *map(as_text, array[bare])], dtype=object)[np.argsort(rows)]
-        rows.sort()
+        texts |= {row: as_text(array[row]) for row in np.flatnonzero(~np.isnan(array)).tolist()}
         array = np.full(len(array), "NaT", dtype=values.array.dtype)
     array[cells.rows] = values.array
-    return values._replace(array=array, unreadable=rows, texts=texts)
+    return values._replace(array=array, unreadable=texts)

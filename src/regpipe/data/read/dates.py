@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from regpipe.data.read.kinds import MONTHS, WEEKDAY, ZONE
-from regpipe.data.read.numerals import floats
-from regpipe.data.read.rows import Strings, present
+from regpipe.data.read.numerals import AmbiguousCellError, Strings, flags, floats, present
+from regpipe.data.table import Values
 from regpipe.errors import InputError
 
 Times = NDArray[Any]
@@ -39,13 +39,6 @@ _ORDERS = {
 }
 
 
-class AmbiguousTimeError(Exception):
-    """A row that reads two ways; the ways, and the `date_format` of each."""
-
-    def __init__(self, row: int, ways: str) -> None:
-        self.row, self.ways = row, ways
-
-
 def formatted_times(text: Strings, date_format: str) -> Times:
     """The cells under the user's format, with NaT where one does not follow it."""
     cells = text.to_numpy(zero_copy_only=False)
@@ -58,10 +51,10 @@ def formatted_times(text: Strings, date_format: str) -> Times:
     return moments if has_day else moments - np.datetime64("1900-01-01")
 
 
-def inferred_times(text: Strings) -> tuple[Times, str]:
-    """The cells as dates or else as durations, with NaT where neither; and how they were read."""
+def inferred_times(text: Strings) -> Values:
+    """The cells as dates or else as durations, with NaT where neither."""
     try:
-        return pc.cast(text, pa.timestamp("us")).to_numpy(zero_copy_only=False), ""
+        return Values(pc.cast(text, pa.timestamp("us")).to_numpy(zero_copy_only=False))
     except pa.ArrowInvalid:
         parts = pc.extract_regex(pc.utf8_lower(text), _PARTS)
     day = _field(parts, "day")
@@ -71,9 +64,10 @@ def inferred_times(text: Strings) -> tuple[Times, str]:
         short = present(_field(parts, "h")) & ~present(_field(parts, "s"))
         if (unsure := short & ((seconds >= 24 * 3600) | present(_field(parts, "part")))).any():
             ways = "hours and minutes (%H:%M), or minutes and seconds (%M:%S or %M:%S.%f)"
-            raise AmbiguousTimeError(int(np.argmax(unsure)), ways)
+            raise _two_ways(int(np.argmax(unsure)), ways)
         seconds[present(day)] = np.nan
-        return _durations(seconds), "was read as hours:minutes" if short.any() else ""
+        _refuse_midnight(seconds)
+        return Values(_durations(seconds), note="was read as hours:minutes" if short.any() else "")
     days, order = _days(day)
     seconds[~present(_field(parts, "h"))] = 0
     zone = _field(parts, "zone")
@@ -81,7 +75,20 @@ def inferred_times(text: Strings) -> tuple[Times, str]:
     if present(zone).any():
         seconds -= _offsets(zone)
         notes.append("was converted to UTC")
-    return days + _durations(seconds), " and ".join(notes)
+    return Values(days + _durations(seconds), note=" and ".join(notes))
+
+
+def _refuse_midnight(seconds: Times) -> None:
+    """A clock that runs on through midnight would put the last rows before the first."""
+    rows = np.flatnonzero(~np.isnan(seconds))
+    hours = seconds[rows] / 3600
+    back = rows[1:][np.diff(hours) < 0]
+    if len(back) == 1 and hours[-1] < hours[0] and hours.max() < 24 and np.ptp(hours) > 12:
+        raise AmbiguousCellError(
+            back[0],
+            "The clock seems to pass midnight. Write the date with each time, or set "
+            "`date_format` to take the times as they stand.",
+        )
 
 
 def _field(parts: Any, name: str) -> Strings:
@@ -89,9 +96,12 @@ def _field(parts: Any, name: str) -> Strings:
     return pc.if_else(pc.equal(field, ""), None, field)
 
 
+def _two_ways(row: int, ways: str) -> AmbiguousCellError:
+    return AmbiguousCellError(row, f"It is {ways}. Give `date_format` for the whole cell.")
+
+
 def _durations(seconds: Times) -> Times:
-    micros = np.round(np.nan_to_num(seconds) * 1e6).astype("m8[us]")
-    return np.where(np.isnan(seconds), np.timedelta64("NaT", "us"), micros)
+    return np.round(seconds * 1e6).astype("m8[us]")
 
 
 def _seconds(parts: Any, dated: bool) -> Times:
@@ -107,12 +117,9 @@ def _seconds(parts: Any, dated: bool) -> Times:
 
 def _offsets(zone: Strings) -> Times:
     """Seconds east of UTC; NaN for a time with no zone among times that have one."""
-    encoded = zone.dictionary_encode()
-    offsets = []
-    for name in encoded.dictionary.to_pylist():
-        digits = re.sub(r"\D", "", name).ljust(4, "0")
-        offsets.append((-60 if "-" in name else 60) * (60 * int(digits[:2]) + int(digits[2:])))
-    return np.array([*offsets, np.nan])[encoded.indices.fill_null(-1).to_numpy()]
+    digits = pc.utf8_rpad(pc.replace_substring_regex(zone, r"[^-\d]", ""), 1, "0")
+    offset = floats(digits) * np.where(flags(pc.match_substring_regex(zone, r"\d.?\d\d")), 1, 100)
+    return 3600 * np.trunc(offset / 100) + 60 * np.fmod(offset, 100)
 
 
 def _days(day: Strings) -> tuple[Times, str]:
@@ -137,7 +144,7 @@ def _days(day: Strings) -> tuple[Times, str]:
         if differ.any() and (rival[1] != "y" or _span(readings[rival]) < _span(readings[best])):
             row = int(np.argmax(np.append(differ, False)[codes]))
             ways = " or ".join(_way(form, day[row].as_py()) for form in (best, rival))
-            raise AmbiguousTimeError(row, ways)
+            raise _two_ways(row, ways)
     return np.append(readings[best], np.datetime64("NaT", "us"))[codes], _ORDERS[best]
 
 

@@ -1,64 +1,36 @@
 """Delimited text, read a block of lines at a time.
 
-Every block is cut into cells and sorted into data and other rows in the same way. A column becomes
-floats block by block once its decimal mark is known, since as text it is three times the size.
+A column becomes floats block by block once its decimal mark is known, since as text it is three
+times the size.
 """
 
 import re
-from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.read.body import Body
-from regpipe.data.read.cells import CellReader, RawColumn, labels_of, plain_floats, trimmed
+from regpipe.data.read.cells import CellReader, ColumnBuilder, trimmed
+from regpipe.data.read.kinds import TextRow
 from regpipe.data.read.layout import ROWS, TableLayout, find_layout
-from regpipe.data.read.numerals import Numerals
-from regpipe.data.read.rows import RowBlock, Strings
-from regpipe.data.read.split import SEPARATORS, SPACES, named_separator, split_lines, split_rows
+from regpipe.data.read.numerals import Numerals, Strings, flags
+from regpipe.data.read.split import SEPARATORS, SPACES, named_separator, split_plain, split_rows
 from regpipe.data.read.text import TextFile
-from regpipe.data.table import ColumnRequest, RawTable
+from regpipe.data.table import ColumnRequest, Labels, RawTable
 from regpipe.errors import InputError
-from regpipe.types import Array, Indices
+from regpipe.types import Flags, Indices
 
 _DECLARED = re.compile(r'"?sep=([!#-~\t])"?[,;\t ]*\n', re.IGNORECASE)
 _SAMPLED_COLUMNS = 50
-_MOST_THREADS = 8
-
-
-class _BlockColumns(NamedTuple):
-    lines: Indices
-    values: dict[str, Array | Strings]
-    labels: dict[str, Strings]
-
-
-class _ColumnBuilder:
-    """Joins the blocks of a column. A bytearray grows in place, so no column is held twice."""
-
-    def __init__(self) -> None:
-        self.numbers = bytearray()
-        self.texts: list[Strings] = []
-        self.rows: list[Indices] = []
-
-    def append(self, cells: Array | Strings) -> None:
-        if not isinstance(cells, np.ndarray):
-            self.texts.append(cells)
-            self.rows.append(len(self.numbers) // 8 + np.arange(len(cells)))
-            cells = np.full(len(cells), np.nan)
-        self.numbers += cells.data
-
-    def column(self) -> RawColumn:
-        text, numbers = pa.concat_arrays(self.texts), np.frombuffer(self.numbers)
-        if len(text) == len(numbers):
-            return RawColumn(text)
-        return RawColumn(text, np.concatenate(self.rows), numbers)
 
 
 class DelimitedReader:
@@ -72,19 +44,19 @@ class DelimitedReader:
 
     def read(self, wanted: ColumnRequest) -> RawTable:
         body = Body(self.name, self.layout, wanted)
-        reader = CellReader(self.name, self.spec, self.separator == ";", self._proven_marks)
+        reader = CellReader(self.name, self.spec, self.separator == ";", cache(self._proven_marks))
         line_numbers = bytearray()
-        builders = {name: _ColumnBuilder() for name in body.values}
+        builders = {name: ColumnBuilder(reader) for name in body.values}
         texts: dict[str, list[Strings]] = {name: [] for name in body.labels}
-        for block in islice(self._blocks(body, reader), 1 if wanted.sample else None):
-            line_numbers += block.lines.data
-            for name, cells in block.values.items():
-                builders[name].append(cells)
-            for name, cells in block.labels.items():
-                texts[name].append(cells)
+        for lines, cells in islice(self._blocks(body), 1 if wanted.sample else None):
+            line_numbers += lines.data
+            for name, index in body.values.items():
+                builders[name].append(cells[index])
+            for name, index in body.labels.items():
+                texts[name].append(cells[index])
         lines = np.frombuffer(line_numbers, dtype=np.intp)
-        labels = {name: labels_of(texts.pop(name)) for name in body.labels}
         columns = {name: builders.pop(name).column() for name in body.values}
+        labels = {name: Labels.of(pa.chunked_array(texts[name]).to_pandas()) for name in texts}
         encoding = self.file.encoding.replace("_", "-").upper()
         between = SEPARATORS.get(self.separator, f"'{self.separator}'")
         how = f"as {encoding} text with {between} between the columns"
@@ -111,42 +83,70 @@ class DelimitedReader:
             )
         return max(layouts.items(), key=lambda pair: _score(*pair))
 
-    def _head_rows(self, separator: str) -> RowBlock:
-        first = 1 if _DECLARED.match(self.head) else 0
-        return split_rows(split_lines(self.head), separator).take(slice(first, ROWS))
+    def _head_rows(self, separator: str) -> Iterator[TextRow]:
+        lines, first = self.head.split("\n"), 1 if _DECLARED.match(self.head) else 0
+        return islice(split_rows(lines, separator, range(first, len(lines))), ROWS)
 
     def _proven_marks(self) -> set[str]:
-        rows, layout = self._head_rows(self.separator), self.layout
-        rows = rows.take((rows.lines >= layout.start) & (rows.widths == layout.width))
-        texts = (trimmed(rows.column(index)) for index in layout.numeric[:_SAMPLED_COLUMNS])
+        start, width = self.layout.start, self.layout.width
+        rows = [r.cells for r in self._head_rows(self.separator) if r.line >= start]
+        texts = (
+            trimmed(pa.array([cells[index] for cells in rows if len(cells) == width], pa.string()))
+            for index in self.layout.numeric[:_SAMPLED_COLUMNS]
+        )
         return {mark for text in texts if (mark := Numerals(text).proven_mark())}
 
-    def _blocks(self, body: Body, reader: CellReader) -> Iterator[_BlockColumns]:
-        """In order. The first stays text, and settles the decimal marks for the others."""
-        marks: dict[str, str | None] = {}
-        threads = min(pa.cpu_count(), _MOST_THREADS)
-        waiting: deque[Future[_BlockColumns]] = deque()
-        with closing(self.file.blocks()) as blocks, ThreadPoolExecutor(threads) as pool:
-            text, last = next(blocks)
-            lines, line = split_lines(text), 1
-            yield (head := self._columns(body, lines, line, last, {}))
-            for text, last in blocks:
-                marks = marks or {name: reader.settled_mark(c) for name, c in head.values.items()}
-                line += len(lines)
-                lines = split_lines(text)
-                waiting.append(pool.submit(self._columns, body, lines, line, last, marks))
-                if len(waiting) > threads:
-                    yield waiting.popleft().result()
-            yield from (future.result() for future in waiting)
+    def _blocks(self, body: Body) -> Iterator[tuple[Indices, dict[int, Strings]]]:
+        """The lines of each block's data, and their cells in the wanted columns."""
+        wanted = {*body.values.values(), *body.labels.values()}
+        width, first = max(self.layout.width, len(self.columns)), 1
+        spare = range(len(self.columns), width)
+        for text, last, (plain, cells) in self._split_ahead(width, [*wanted, *spare], body):
+            parsed = np.flatnonzero(plain)
+            for index in spare:
+                plain[parsed] &= flags(pc.equal(pc.utf8_trim_whitespace(cells[str(index)]), ""))
+            plain[: max(self.layout.start - first, 0)] = False
+            rows = self._other_rows(body, text, plain, first, last)
+            lines = first + parsed
+            columns = {index: cells[str(index)].combine_chunks() for index in wanted}
+            if not plain.all():
+                lines = np.append(lines, [row.line for row in rows]).astype(np.intp)
+                kept = np.flatnonzero(np.append(plain[parsed], np.ones(len(rows))))
+                order = kept[np.argsort(lines[kept], kind="stable")]
+                lines = lines[order]
+                for index, column in columns.items():
+                    more = pa.array([row.cells[index] for row in rows], pa.string())
+                    columns[index] = pa.concat_arrays([column, more]).take(order)
+            yield lines, columns
+            first += len(plain)
 
-    def _columns(
-        self, body: Body, lines: Strings, line: int, last: bool, marks: Mapping[str, str | None]
-    ) -> _BlockColumns:
-        rows = body.data(split_rows(lines, self.separator, line), last)
-        values = {name: rows.column(index) for name, index in body.values.items()}
-        values |= {name: plain_floats(values[name], mark) for name, mark in marks.items() if mark}
-        labels = {name: rows.column(index) for name, index in body.labels.items()}
-        return _BlockColumns(rows.lines, values, labels)
+    def _split_ahead(self, width: int, columns: list[int], body: Body) -> Iterator[Any]:
+        """Each block, whether it is the last, and its split, made while the one before is used."""
+        with closing(self.file.blocks()) as blocks, ThreadPoolExecutor() as pool:
+            started = (
+                (text, last, pool.submit(split_plain, text, self.separator, width, columns, body))
+                for text, last in blocks
+            )
+            text, last, split = next(started)
+            for following in started:
+                yield text, last, split.result()
+                text, last, split = following
+            yield text, last, split.result()
+
+    def _other_rows(
+        self, body: Body, text: str, plain: Flags, first: int, last: bool
+    ) -> list[TextRow]:
+        """The data that are not on plain lines. Any line that these take in ceases to be plain."""
+        lines = text.split("\n")[:-1] if last or not plain.all() else []
+        # A footer may look plain, so the end is examined as far back as a row that is surely data.
+        for index in np.flatnonzero(plain)[::-1] if last else ():
+            plain[index] = False
+            if not body.may_be_footer(next(split_rows(lines, self.separator, [index]))):
+                break
+        rows = list(split_rows(lines, self.separator, np.flatnonzero(~plain).tolist(), first))
+        for row in rows:
+            plain[row.line - first :][: row.span] = False
+        return body.data(rows, last, int(plain.sum()))
 
 
 def _score(separator: str, layout: TableLayout) -> tuple[Any, ...]:

@@ -2,18 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from regpipe.config.schema import DatasetSpec
-from regpipe.data.names import matches
+from regpipe.data.covariance import check_size
+from regpipe.data.names import find, matches
 from regpipe.data.paths import is_glob, matching_files
 from regpipe.data.read.delimited import DelimitedReader
+from regpipe.data.read.frames import FrameReader
 from regpipe.data.read.globs import GlobReader
 from regpipe.data.read.kinds import is_datum, is_missing, is_time
 from regpipe.data.table import ColumnRequest, RawTable, TableReader
 from regpipe.errors import InputError, suggest
+from regpipe.types import Array
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -41,6 +48,33 @@ def _kind(cells: Sequence[str]) -> str:
     return "date" if 2 * sum(map(is_time, known)) > len(known) else "number"
 
 
+def read_matrix(file: str, spec: DatasetSpec, folder: Path) -> Array:
+    """A table of numbers, less any row and column that only label it."""
+    source = FileReader(file, DatasetSpec(decimal=spec.decimal), folder, ("1",))
+    check_size(len(source.columns) - 1, file)
+    table = source.read(ColumnRequest(tuple(filter(None, source.columns))))
+    columns = list(table.values.items())
+    if len(columns) > 1 and np.isnan(columns[0][1].array).all():
+        del columns[0]
+    for name, values in columns:
+        if values.unreadable or values.array.dtype.kind != "f":
+            row = min(values.unreadable, default=0)
+            raise InputError(f"{table.place(row)}: column {name} must hold a covariance.")
+    matrix = np.column_stack([values.array for _, values in columns])
+    # pandas numbers the columns, and the rows too unless it is told not to.
+    if len(matrix) > 1 and np.isnan(matrix[0, 0]) and _is_numbering(matrix[0, 1:]):
+        return matrix[1:, 1:]
+    if len(matrix) == matrix.shape[1] + 1 and _is_numbering(matrix[0]):
+        return matrix[1:]
+    if matrix.shape[1] == len(matrix) + 1 and _is_numbering(matrix[:, 0]):
+        return matrix[:, 1:]
+    return matrix
+
+
+def _is_numbering(values: Array) -> bool:
+    return any(np.array_equal(values, np.arange(len(values)) + first) for first in (0, 1))
+
+
 class FileReader:
     """One file of any format, whose faults all become an InputError."""
 
@@ -66,8 +100,6 @@ class FileReader:
 
             return WorkbookReader(self.path, self.name, spec, hints)
         if magic == b"PAR1\x15":
-            from regpipe.data.read.parquet import ParquetReader
-
             return ParquetReader(self.path, self.name, spec)
         return DelimitedReader(self.path, self.name, spec, hints)
 
@@ -78,3 +110,24 @@ class FileReader:
         except (OSError, UnicodeError, pa.ArrowException) as error:
             reason = getattr(error, "strerror", None) or error
             raise InputError(f"{self.name} cannot be read: {reason}") from None
+
+
+class ParquetReader:
+    """Its columns carry their own types, as those of a frame do."""
+
+    def __init__(self, path: Path, name: str, spec: DatasetSpec) -> None:
+        self.path, self.name, self.spec = path, name, spec
+        self.columns = tuple(pq.read_schema(path).names)
+
+    def read(self, wanted: ColumnRequest) -> RawTable:
+        names = (*wanted.values, *wanted.labels)
+        used = sorted({self.columns[find(name, self.columns, self.name)] for name in names})
+        with pq.ParquetFile(self.path) as file:
+            table = file.read(columns=used)
+        # Without pandas' metadata an index stays a column, and integers with gaps stay integers.
+        frame = table.replace_schema_metadata().to_pandas(types_mapper=pd.ArrowDtype)
+        return replace(
+            FrameReader(frame, self.spec, self.name).read(wanted),
+            columns=self.columns,
+            reading=(f"{self.name} was read as Parquet. Its lines are its rows, from 1.",),
+        )

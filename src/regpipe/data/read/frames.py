@@ -64,10 +64,6 @@ class FrameReader:
 
     def _labels(self, name: str) -> Labels:
         try:
-            codes, distinct = pd.factorize(self._column(name))
+            return Labels.of(self._column(name))
         except TypeError:
             raise InputError(f"The column '{name}' must hold one label for each row.") from None
-        names = list(map(str, distinct.tolist()))
-        if distinct.dtype.kind == "f":  # a file's 2 becomes 2.0 beside a 0.5 or a gap
-            names = [name.removesuffix(".0") for name in names]
-        return Labels.tidied(codes, names)

@@ -115,8 +115,7 @@ def _joined_values(parts: list[Values]) -> Values:
     starts = np.cumsum([0, *(len(part.array) for part in parts[:-1])])
     return Values(
         np.concatenate([part.array for part in parts]),
-        np.concatenate([p.unreadable + s for p, s in zip(parts, starts, strict=True)]),
-        [text for part in parts for text in part.texts],
+        {s + row: t for p, s in zip(parts, starts, strict=True) for row, t in p.unreadable.items()},
         note=parts[0].note,
     )
 

@@ -1,11 +1,14 @@
-"""A quick look at what one cell holds, enough to tell data from headings."""
+"""A quick look at what one cell or row holds, enough to tell data from headings."""
 
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 _MISSING = ("NA", "N/A", "#N/A", "#NA", "N.A.", "<NA>", "NaN", "-NaN", "NaT", "Null", "None")
 _WORDS = (*_MISSING, "Nil", "Missing", "(blank)", r"\N", "", "-", "--", "---", "–", "—", ".", "?")
 MISSING = frozenset(form(word) for word in _WORDS for form in (str, str.lower, str.upper))
 
+COMMENT = re.compile(r"[ \t]*(#+|%+|//)[ \t]*")
 SIGNS = "%‰$€£¥₹"
 SPACES = " \u00a0\u2007\u2009\u202f"
 MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
@@ -29,6 +32,22 @@ _TIME = re.compile(
 )
 _DATUM = re.compile(f"{_NUMBER}|{_TIME.pattern}", re.IGNORECASE)
 _LONGEST = 80  # characters
+
+
+class TextRow(NamedTuple):
+    line: int
+    cells: list[str]
+    text: str = ""  # its first line as typed, in a text file
+    span: int = 1  # lines
+    unclosed: bool = False  # it opens a quote that does not close as a cell should
+
+
+def filled(cells: Sequence[str]) -> int:
+    """The number of cells, up to the last that is not empty."""
+    count = len(cells)
+    while count and not cells[count - 1].strip():
+        count -= 1
+    return count
 
 
 def is_missing(cell: str) -> bool:

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from regpipe.data.names import folded, matches, numbered, without_unit
-from regpipe.data.read.kinds import is_datum, is_missing, is_text
-from regpipe.data.read.rows import COMMENT, TextRow, filled
+from regpipe.data.read.kinds import COMMENT, TextRow, filled, is_datum, is_missing, is_text
 
 ROWS = 2_000  # the header must stand among the first so many
 _SAMPLE = 30  # rows from which the shape of the data is judged
@@ -56,7 +55,7 @@ class TableLayout:
 
 def find_layout(block: Iterable[TextRow], names: Sequence[str]) -> TableLayout | None:
     """The layout, or None if no row holds data. The config's names point to the header."""
-    rows = [row for row in block if filled(row.cells)]
+    rows = [row for row in islice(block, ROWS) if filled(row.cells)]
     words = [name for name in names if not is_datum(name)]
     named = _named_header(rows, words)
     below = rows if named is None else rows[named + 1 :]

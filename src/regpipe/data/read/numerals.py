@@ -1,19 +1,43 @@
 """Numbers from text: decimal marks, thousands, minus signs, percent and currency."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from regpipe.data.read.kinds import SIGNS, SPACES
-from regpipe.data.read.rows import Strings, flags, present
+from regpipe.data.table import Values
 from regpipe.types import Array, Flags
+
+Strings = Any  # an Arrow array of strings; pyarrow has no type stubs
 
 MARKS = {".": "point", ",": "comma"}
 OTHER = {".": ",", ",": "."}
 
 _EXPONENT = r"(?:[eEdD][-+]?\d+)?"
+
+
+class AmbiguousCellError(Exception):
+    """A row that reads two ways, and the sentences that say how to settle it."""
+
+    def __init__(self, row: int, remedy: str) -> None:
+        self.row, self.remedy = row, remedy
+
+
+def flags(booleans: Any) -> Flags:
+    """Arrow's booleans as numpy's, with False for null."""
+    return booleans.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def present(text: Strings) -> Flags:
+    return flags(text.is_valid())
+
+
+def literal(text: str) -> str:
+    """As `re.escape`, for Arrow's patterns."""
+    return "".join(rf"\x{{{ord(letter):x}}}" for letter in text)
 
 
 def matching(text: Strings, pattern: str) -> Flags:
@@ -62,7 +86,16 @@ class Numerals:
         whole = matching(self.text, r"[-+]?[1-9]\d\d?")
         return bool(whole.any() and (self.ambiguous["."] & matching(self.text, ".*0")).any())
 
-    def read(self, mark: str) -> Array:
+    def values(self, mark: str) -> Values:
+        notes = ["decimal commas"] if mark == "," else []
+        if self.ambiguous[OTHER[mark]].any() or self.has_thousands(mark):
+            notes.append(f"{MARKS[OTHER[mark]]}s between thousands")
+        if self.unit:
+            notes.append(f"{self.unit} taken as its unit")
+        note = f"was read with {' and '.join(notes)}" if notes else ""
+        return Values(self._read(mark), unit=self.unit, note=note)
+
+    def _read(self, mark: str) -> Array:
         """The values, with NaN where a cell is no number under this mark."""
         if self._plain is not None and mark == ".":
             return self._plain
@@ -71,15 +104,21 @@ class Numerals:
         text = pc.replace_substring_regex(pc.replace_substring(text, ",", "."), "[dD]", "e")
         return floats(text)
 
+    def ambiguity(self) -> AmbiguousCellError:
+        mark = "," if self.ambiguous[","].any() and self.proven_mark() != "," else "."
+        row = int(np.argmax(self.ambiguous[mark]))
+        return AmbiguousCellError(
+            row,
+            f'Set `decimal: "{mark}"` if the {MARKS[mark]} is a decimal mark, or `decimal: '
+            f'"{OTHER[mark]}"` if the number is {self.text[row].as_py().replace(mark, "")}.',
+        )
+
     def _without_signs(self, text: Strings) -> Strings:
         """The commonest percent or currency sign becomes the unit. Any other stays, as text."""
         text = pc.replace_substring_regex(text, "^'", "")
         signs = pc.struct_field(pc.extract_regex(text, f"(?P<sign>[{SIGNS}])"), "sign").drop_null()
-        if not len(signs):
-            return text
-        counts = {entry["values"]: entry["counts"] for entry in signs.value_counts().to_pylist()}
-        sign = max(counts, key=counts.__getitem__)
-        if 2 * counts[sign] < len(text) - text.null_count:
+        sign = max(SIGNS, key=signs.to_pylist().count)
+        if 2 * matching(signs, f"[{sign}]").sum() < len(text) - text.null_count:
             return text
         self.unit = sign
         pattern = f"^([-+]?)[{sign}][{SPACES}]?|[{SPACES}]?[{sign}]$"

@@ -1,15 +1,20 @@
-"""Cutting lines of text into cells."""
+"""Lines of text into cells: the plain ones in bulk by Arrow, any other by the `csv` module."""
 
 import csv
 import re
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
-from regpipe.data.read.rows import COMMENT, RowBlock, Strings, flags, may_hold, strings
+from regpipe.data.read.body import Body
+from regpipe.data.read.kinds import COMMENT, TextRow
+from regpipe.data.read.numerals import literal, matching
 from regpipe.errors import InputError
+from regpipe.types import Flags
 
 SPACES = " "  # any run of spaces and tabs
 GAPS = "  "  # a run of two or more, between aligned columns whose cells hold single spaces
@@ -25,6 +30,7 @@ SEPARATORS = {
 
 _WORDS = {"tab": "\t", r"\t": "\t", "space": SPACES, "whitespace": SPACES}
 _WORD = re.compile(r'"([^"]*)"(?=[ \t]|$)|([^ \t]+)')
+_GAP = r"[ \t]{2,}|\t"
 _BRACKETED = re.compile(r"\(.*\)|\[.*\]")
 
 
@@ -36,29 +42,80 @@ def named_separator(text: str) -> str:
     return separator
 
 
-def split_lines(text: str) -> Strings:
-    lines = pc.split_pattern(strings([text]), "\n").values
-    return lines[:-1] if text.endswith("\n") else lines
+def split_plain(
+    text: str, separator: str, width: int, columns: Sequence[int], body: Body
+) -> tuple[Flags, pa.Table]:
+    """Which lines are a row of `width` cells and beyond doubt, and their columns."""
+    data = np.frombuffer(text.encode(), np.uint8)
+    starts = np.append(0, np.flatnonzero(data == ord("\n")) + 1).astype(np.int32)
+    lines = pa.StringArray.from_buffers(len(starts) - 1, pa.py_buffer(starts), pa.py_buffer(data))
+    plain = ~body.doubtful(lines, data[starts[:-1]], separator)
+    names = list(map(str, columns))
+    if separator in (SPACES, GAPS):
+        lines = pc.utf8_trim_whitespace(lines)
+        if separator == SPACES:
+            plain &= matching(lines, r'[^"#(\[]*')
+            cells = pc.ascii_split_whitespace(lines)
+        else:
+            cells = pc.split_pattern_regex(lines, _GAP)
+        plain &= cells.value_lengths().to_numpy() == width
+        cells = cells.filter(plain)
+        return plain, pa.table([pc.list_element(cells, index) for index in columns], names)
+    if '"' in text or "\0" in text:
+        # Arrow would let a stray quote swallow the lines after it, and can stumble on a null.
+        mark = literal(separator)
+        cell = rf'(?:"(?:[^"\0]|"")*"| *(?:[^" \0{mark}][^\0{mark}]*)?)'
+        plain &= matching(lines, rf"{cell}(?:{mark}{cell})*\n")
+    misfits: list[int] = []
+    chosen = data if plain.all() else data[plain.repeat(np.diff(starts))]
+    table = _parsed(pa.py_buffer(chosen), separator, width, names, misfits)
+    plain[np.flatnonzero(plain)[misfits]] = False
+    return plain, table
 
 
-def split_rows(lines: Strings, separator: str, first_line: int = 1) -> RowBlock:
-    if separator == GAPS:
-        cells = pc.split_pattern_regex(pc.utf8_trim_whitespace(lines), r"[ \t]{2,}|\t")
-        return RowBlock.of_lists(cells, lines, first_line)
-    if separator == SPACES:
-        cells = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
-        block = RowBlock.of_lists(cells, lines, first_line)
-        return _with_words(block) if may_hold(lines, b'"#([') else block
-    if not may_hold(lines, b'"'):
-        return RowBlock.of_lists(pc.split_pattern(lines, separator), lines, first_line)
-    cells = pc.split_pattern(pc.replace_substring(lines, '"', ""), separator)
-    return _with_escapes(RowBlock.of_lists(cells, lines, first_line), separator)
+def _parsed(
+    lines: pa.Buffer, separator: str, width: int, names: list[str], misfits: list[int]
+) -> pa.Table:
+    """The lines that have `width` cells. The positions of the others are added to `misfits`."""
+
+    def skip(row: pyarrow.csv.InvalidRow) -> str:
+        misfits.append(row.number - 1)
+        return "skip"
+
+    types = pa.schema(dict.fromkeys(names, pa.string()))
+    if not len(lines):
+        return types.empty_table()
+    return pyarrow.csv.read_csv(
+        lines,
+        # Only a single thread numbers the rows that it skips.
+        pyarrow.csv.ReadOptions(
+            column_names=list(map(str, range(width))), use_threads=False, block_size=len(lines)
+        ),
+        pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=skip),
+        pyarrow.csv.ConvertOptions(column_types=types, include_columns=names, check_utf8=False),
+    )
 
 
-def _with_words(block: RowBlock) -> RowBlock:
-    """The block, put right where a quote, a bracket or a comment takes in spaces."""
-    marked = np.flatnonzero(flags(pc.match_substring_regex(block.texts, r'["#(\[]'))).tolist()
-    return block.with_cells(marked, [_words(block.texts[index].as_py()) for index in marked])
+def split_rows(
+    lines: list[str], separator: str, starts: Iterable[int], first_line: int = 1
+) -> Iterator[TextRow]:
+    """The rows that begin at these of the lines, which ascend. A quoted cell may span several."""
+    following = 0
+    for index in starts:
+        if index < following:
+            continue
+        line, span, unclosed = lines[index], 1, False
+        if separator == SPACES:
+            cells = _words(line)
+        else:
+            cells = re.split(_GAP, line.strip()) if separator == GAPS else line.split(separator)
+        if '"' in line and separator not in (SPACES, GAPS):
+            try:
+                cells, span = _quoted_row(lines, index, separator)
+            except csv.Error:
+                unclosed = True
+        following = index + span
+        yield TextRow(first_line + index, cells, line, span, unclosed)
 
 
 def _words(line: str) -> list[str]:
@@ -74,35 +131,11 @@ def _words(line: str) -> list[str]:
     return words
 
 
-def _with_escapes(block: RowBlock, separator: str) -> RowBlock:
-    """The block, put right where quotes do more than stand round a plain cell."""
-    mark = rf"\x{ord(separator):02x}"
-    cell = f'(?: *"[^"{mark}]*"|[^"{mark}]*)'
-    escaped = ~flags(pc.match_substring_regex(block.texts, f"^{cell}(?:{mark}{cell})*$"))
-    if not escaped.any():
-        return block
-    lines = [f"{line}\n" for line in block.texts.to_pylist()]
-    starts_row = np.ones(len(lines), dtype=bool)
-    indices, rows, unclosed = [], [], set()
-    for index in np.flatnonzero(escaped).tolist():
-        if not starts_row[index]:
-            continue
-        try:
-            cells, span = _quoted_row(lines, index, separator)
-        except csv.Error:
-            cells, span = lines[index][:-1].split(separator), 1
-            unclosed.add(block.first_line + index)
-        starts_row[index + 1 : index + span] = False
-        indices.append(index)
-        rows.append(cells)
-    return replace(block.with_cells(indices, rows), unclosed=frozenset(unclosed)).take(starts_row)
-
-
 def _quoted_row(lines: list[str], index: int, separator: str) -> tuple[list[str], int]:
     """The cells of a row and the number of lines that it spans. A stray quote raises."""
     line = lines[index]
     end = index + 1 if COMMENT.match(line) else len(lines)
-    source = chain(map(lines.__getitem__, range(index, end)), ["\n"])
+    source = chain((f"{lines[at]}\n" for at in range(index, end)), ["\n"])
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
     cells, span = next(reader), reader.line_num
     if span > 1:

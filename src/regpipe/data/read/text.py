@@ -21,7 +21,7 @@ class TextFile:
         self.encoding = encoding or _detected_encoding(path)
 
     def blocks(self) -> Generator[tuple[str, bool], None, None]:
-        """Each block, with line feeds for line ends, and whether it is the last."""
+        """Each block, with a line feed to end each line, and whether it is the last."""
         try:
             with self.path.open(encoding=self.encoding, newline="") as stream:
                 block = _whole_rows(stream, HEAD).removeprefix("\ufeff")
@@ -29,7 +29,7 @@ class TextFile:
                 while len(following := _whole_rows(stream, BLOCK)) > HEAD // 8:
                     yield block, False
                     block = following
-                yield (block + following).rstrip("\x1a"), True
+                yield (block + following).rstrip("\x1a").removesuffix("\n") + "\n", True
         except LookupError:
             raise InputError(f"encoding: '{self.encoding}' is not a known encoding.") from None
         except UnicodeError:

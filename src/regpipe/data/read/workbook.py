@@ -1,19 +1,19 @@
 """One sheet of an Excel or OpenDocument workbook."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
+import numpy as np
 import python_calamine as calamine
 
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.names import folded
 from regpipe.data.read.body import Body
-from regpipe.data.read.cells import CellReader, RawColumn, as_text, labels_of
+from regpipe.data.read.cells import CellReader, RawColumn, as_text
+from regpipe.data.read.kinds import TextRow
 from regpipe.data.read.layout import ROWS, TableLayout, find_layout
-from regpipe.data.read.rows import RowBlock
-from regpipe.data.table import ColumnRequest, RawTable
+from regpipe.data.table import ColumnRequest, Labels, RawTable
 from regpipe.errors import InputError, listing, suggest
 
 _CELLS = 100_000_000  # one stray cell far away makes a small file a vast sheet
@@ -38,15 +38,18 @@ class WorkbookReader:
         grid = _grid(self.sheet, None)
         for index in body.labels.values():
             _fill_merged(grid, self.sheet, index)
-        block = body.data(_rows(grid), last=True)
-        lines = block.lines.tolist()
+        rows = body.data(_rows(grid), last=True)
+        lines = np.array([row.line for row in rows], dtype=np.intp)
         columns = {
-            name: RawColumn.of_objects([grid[line - 1][index] for line in lines])
+            name: RawColumn.of_objects([grid[row.line - 1][index] for row in rows])
             for name, index in body.values.items()
         }
-        values = CellReader(self.name, self.spec).read(columns, block.lines)
-        labels = {name: labels_of([block.column(index)]) for name, index in body.labels.items()}
-        return body.table(block.lines, values, labels, f"from its sheet '{self.sheet.name}'")
+        labels = {
+            name: Labels.of(np.array([row.cells[index] for row in rows], dtype=object))
+            for name, index in body.labels.items()
+        }
+        values = CellReader(self.name, self.spec).read(columns, lines)
+        return body.table(lines, values, labels, f"from its sheet '{self.sheet.name}'")
 
     def _choose_sheet(self, book: Any, hints: Sequence[str]) -> tuple[Any, TableLayout]:
         """The sheet that is named, or else the only one that holds the most of the columns."""
@@ -63,7 +66,7 @@ class WorkbookReader:
                     f"Sheet '{sheet.name}' of {self.name} spans over {_CELLS:,} cells. "
                     "Delete the stray cells far from the table, or save it as CSV."
                 )
-            if layout := find_layout(_rows(_grid(sheet, ROWS)).take(slice(ROWS)), hints):
+            if layout := find_layout(_rows(_grid(sheet, ROWS)), hints):
                 tables.append((sheet, layout))
         if not tables:
             raise InputError(f"{self.name} holds no rows of numbers.")
@@ -88,9 +91,8 @@ def _grid(sheet: Any, rows: int | None) -> list[list[Any]]:
     return [[c.value if isinstance(c, calamine.CellError) else c for c in row] for row in grid]
 
 
-def _rows(grid: list[list[Any]]) -> RowBlock:
-    cells = pa.array([list(map(as_text, row)) for row in grid], pa.list_(pa.string()))
-    return RowBlock.of_lists(cells, pa.repeat("", len(grid)))
+def _rows(grid: list[list[Any]]) -> Iterator[TextRow]:
+    return (TextRow(line, list(map(as_text, cells))) for line, cells in enumerate(grid, 1))
 
 
 def _fill_merged(grid: list[list[Any]], sheet: Any, column: int) -> None:
