@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from regpipe.config.check import dataset_from_keys
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.load import check_columns, load
 from regpipe.data.simulate.generate import redraw, truth_at
@@ -13,7 +14,7 @@ RECIPE = {"truth": "1 + 2*x", "ranges": {"t": [0, 10]}, "n": 41, "noise": 0.5}
 
 
 def made(recipe=(), name="a", seed=1, **keys):
-    spec = DatasetSpec(generate=RECIPE | dict(recipe), **keys)
+    spec = dataset_from_keys({"generate": RECIPE | dict(recipe), **keys})
     return spec, load(name, spec, Path(), seed)[0].rows
 
 
@@ -105,13 +106,18 @@ def test_correlated_noise_at_many_points(kernel, spacing):
     assert np.mean(rows.y[0, 1:] * rows.y[0, :-1]) / 0.25 == pytest.approx(expected, abs=0.03)
 
 
+def test_a_lone_point_may_have_correlated_noise():
+    assert np.isfinite(made({"n": 1, "correlation": {"length": 1}})[1].y).all()
+
+
 @pytest.mark.parametrize(
     ("recipe", "message"),
     [
         ({"truth": "ln(t)"}, "no finite value at t = 0"),
         ({"truth": "a*t"}, "uses 'a', which has no range"),
         ({"noise": "5 - t"}, "negative or not finite at t = 5.25"),
-        ({"ranges": {"t": [1, 1]}}, "low, high"),
+        ({"ranges": {"t": [1, 1]}}, "low end, 1, must come first"),
+        ({"ranges": {"t": [-1e308, 1e308]}}, "too wide"),
         (
             {"n": 20_000, "spacing": "random", "correlation": {"kernel": "gaussian", "length": 1}},
             "limit is 10,000",

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from regpipe.config.check import dataset_from_keys
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.load import from_frame, load, predictors_of
 from regpipe.errors import InputError, TooFewPointsError
@@ -137,9 +138,8 @@ def test_errors_fresh_and_predict():
         ({"x": "short"}, "equally long"),
         ({"y": "day"}, "only be a predictor"),
         ({"y": "3"}, "no column '3'"),
-        ({"categorical": "c"}, "categorical: 'c' is not a predictor"),
-        ({"x": ["x", "s"], "x_error": 1}, "each predictor by name"),
-        ({"x": ["x", "s"], "predict": [1]}, "Name a file"),
+        ({"x": ["x", "c"], "categorical": "c", "x_error": {"c": 1}}, "'c' holds levels"),
+        ({"x": "c", "categorical": "c", "x_error": 1}, "'c' holds levels"),
         ({"where": 'x > "3"'}, "without quotes"),
         ({"where": "x > 0 and c == treated"}, "put it in quotes: 'treated'"),
     ],
@@ -149,6 +149,19 @@ def test_refusals(keys, message):
     frame |= {"short": [1], "day": ["2026-01-01", "2026-01-02"]}
     with pytest.raises(InputError, match=message):
         chosen(frame, **keys)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"categorical": "c"}, "categorical: 'c' is not under `x`"),
+        ({"x": ["x", "s"], "x_error": 1}, "x_error: Say whose error this is"),
+        ({"x": ["x", "s"], "predict": [1]}, "predict: .*name a file"),
+    ],
+)
+def test_keys_that_clash_are_refused_before_any_data(keys, message):
+    with pytest.raises(InputError, match=message):
+        dataset_from_keys({"x": "x", "y": "y"} | keys)
 
 
 def test_no_rows_left():

@@ -7,11 +7,10 @@ from typing import Any
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.covariance import checked_covariance
 from regpipe.data.names import numbered
-from regpipe.data.prepare.query import KeyProblem, draft_query, expected_names, make_query
+from regpipe.data.prepare.query import Query, expected_names
 from regpipe.data.prepare.select import new_predictors, select
 from regpipe.data.read.frames import FrameReader
-from regpipe.data.simulate.generate import generate
-from regpipe.data.simulate.recipe import SOURCE, generated_columns, recipe_problems
+from regpipe.data.simulate.generate import generate, generated_query
 from regpipe.data.table import ColumnRequest, TableReader
 from regpipe.errors import InputError
 from regpipe.types import Columns, Measurements
@@ -20,10 +19,11 @@ from regpipe.types import Columns, Measurements
 def load(name: str, spec: DatasetSpec, folder: Path, seed: int) -> list[Measurements]:
     """A dataset's measurements, one set for each response. Paths are relative to `folder`."""
     if spec.generate is not None:
-        table, query = generate(name, spec, seed)
+        query = generated_query(spec, spec.generate).checked()
+        table = generate(name, spec.generate, query, seed)
     else:
         source = _open(spec.file, spec, folder)
-        query = make_query(spec, source.columns, source.name)
+        query = Query(spec, source.columns, source.name).checked()
         table = source.read(query.wanted)
     fresh = None if spec.fresh is None else _open(spec.fresh, spec, folder).read(query.wanted)
     if fresh is not None and (fresh.files is None) != (table.files is None):
@@ -32,8 +32,7 @@ def load(name: str, spec: DatasetSpec, folder: Path, seed: int) -> list[Measurem
     if spec.covariance is not None:
         from regpipe.data.read.files import read_matrix
 
-        matrix = read_matrix(spec.covariance, spec, folder)
-        covariance = checked_covariance(matrix, spec.covariance)
+        covariance = checked_covariance(read_matrix(spec.covariance, spec, folder), spec.covariance)
     return [_with_predict(m, spec, folder) for m in select(name, table, query, covariance, fresh)]
 
 
@@ -42,16 +41,13 @@ def from_frame(
 ) -> list[Measurements]:
     """As `load`, for a DataFrame or a mapping of columns, an array and a second frame."""
     source = FrameReader(frame, spec)
-    query = make_query(spec, source.columns, source.name)
-    wanted = query.wanted
-    selected = select(
-        name,
-        source.read(wanted),
-        query,
-        None if covariance is None else checked_covariance(covariance, None),
-        None if fresh is None else FrameReader(fresh, spec, "The fresh table").read(wanted),
-    )
-    return [_with_predict(measured, spec, Path()) for measured in selected]
+    query = Query(spec, source.columns, source.name).checked()
+    table = source.read(query.wanted)
+    if covariance is not None:
+        covariance = checked_covariance(covariance, None)
+    if fresh is not None:
+        fresh = FrameReader(fresh, spec, "The fresh table").read(query.wanted)
+    return [_with_predict(m, spec, Path()) for m in select(name, table, query, covariance, fresh)]
 
 
 def predictors_of(frame: Any, measurements: Measurements) -> Columns:
@@ -61,21 +57,15 @@ def predictors_of(frame: Any, measurements: Measurements) -> Columns:
 
 def columns_of(spec: DatasetSpec, folder: Path) -> tuple[str, ...]:
     """The columns of a dataset's source, from its header alone."""
-    if spec.generate is not None:
-        return generated_columns(spec.generate)
-    return _open(spec.file, spec, folder).columns
+    return tuple(_query(spec, folder).columns)
 
 
-def check_columns(spec: DatasetSpec, folder: Path) -> list[KeyProblem]:
-    """Every column that the dataset names and its source lacks."""
-    if spec.generate is not None:
-        _, absent = draft_query(spec, generated_columns(spec.generate), SOURCE)
-        return recipe_problems(spec, spec.generate) + absent
+def check_columns(spec: DatasetSpec, folder: Path) -> list[tuple[str, str]]:
+    """Every column that the dataset names and its source lacks, as a key and a message."""
     try:
-        source = _open(spec.file, spec, folder)
+        return _query(spec, folder).problems
     except InputError as error:
-        return [KeyProblem("file", str(error))]
-    return draft_query(spec, source.columns, source.name)[1]
+        return [("file", str(error))]
 
 
 def describe(path: Path) -> dict[str, str]:
@@ -83,6 +73,13 @@ def describe(path: Path) -> dict[str, str]:
     from regpipe.data.read.files import column_kinds
 
     return column_kinds(path)
+
+
+def _query(spec: DatasetSpec, folder: Path) -> Query:
+    if spec.generate is not None:
+        return generated_query(spec, spec.generate)
+    source = _open(spec.file, spec, folder)
+    return Query(spec, source.columns, source.name)
 
 
 def _open(file: str | None, spec: DatasetSpec, folder: Path) -> TableReader:
@@ -109,12 +106,7 @@ def _with_predict(measured: Measurements, spec: DatasetSpec, folder: Path) -> Me
         # This file has a layout of its own, so only the keys that say how cells are typed apply.
         own = DatasetSpec(x=spec.predictors, decimal=spec.decimal, date_format=spec.date_format)
         at = _predictors(_open(spec.predict, own, folder), measured)
-    elif len(measured.rows.x) == 1 and not measured.rows.levels:
+    else:
         listed = {spec.predictors[0]: spec.predict}
         at = _predictors(FrameReader(listed, DatasetSpec(), "The list under `predict`"), measured)
-    else:
-        raise InputError(
-            "predict: A list of values serves one numeric predictor. "
-            "Name a file with a column for each predictor."
-        )
     return replace(measured, predict_at=at)

@@ -65,6 +65,13 @@ def test_plain_rows_are_read_in_bulk_and_are_exact(read, short_blocks, change):
     assert sum(short_blocks) > 0.85 * N
 
 
+def test_quoted_separators_are_read_in_bulk(read, short_blocks):
+    lines, y = long_file('"a, ""b""",{x},{y}')
+    measured = read("\n".join(lines), group_by="g")
+    assert (measured.rows.y.tolist(), measured.groups) == ([y.tolist()], ('a, "b"',))
+    assert sum(short_blocks) > 0.85 * N
+
+
 @pytest.mark.parametrize("extra", ["", ",,", "  ", "# note", "#a,1,2", "g,x,y"])
 @pytest.mark.parametrize("keys", [{}, {"where": 'g != "b"'}])
 def test_an_untidy_line_in_the_middle_shifts_nothing(read, short_blocks, extra, keys):

@@ -11,16 +11,15 @@ from regpipe.errors import InputError
 from regpipe.types import Flags, Indices
 
 
-def group_labels(parts: Sequence[Labels], among: Flags | None) -> Labels:
+def group_labels(parts: Sequence[Labels], among: Flags) -> Labels:
     """The combinations of labels among some rows, in order of first appearance."""
-    if len(parts) == 1 and among is None:
+    if len(parts) == 1 and among.all():
         return parts[0]
-    rows = slice(None) if among is None else among
-    codes, distinct = pd.factorize(parts[0].codes[rows])
+    codes, distinct = pd.factorize(parts[0].codes[among])
     names = [parts[0].names[code] for code in distinct.tolist()]
     for part in parts[1:]:
         width = len(part.names)
-        codes, distinct = pd.factorize(codes * width + part.codes[rows])
+        codes, distinct = pd.factorize(codes * width + part.codes[among])
         pairs = (divmod(code, width) for code in distinct.tolist())
         names = [f"{names[first]}, {part.names[second]}" for first, second in pairs]
     if len(set(names)) < len(names):
@@ -29,14 +28,13 @@ def group_labels(parts: Sequence[Labels], among: Flags | None) -> Labels:
             "Take the commas out, or group by one column."
         )
     every = np.full(len(parts[0].codes), -1)
-    every[rows] = codes
+    every[among] = codes
     return Labels(every, names)
 
 
-def without_empty(labels: Labels, among: Flags | None, keep: Container[str]) -> Labels:
+def without_empty(labels: Labels, among: Flags, keep: Container[str]) -> Labels:
     """The labels that some of the rows bear, and those to keep, in the order that they have."""
-    codes = labels.codes if among is None else labels.codes[among]
-    counts = np.bincount(codes, minlength=len(labels.names)).tolist()
+    counts = np.bincount(labels.codes[among], minlength=len(labels.names)).tolist()
     pairs = zip(labels.names, counts, strict=True)
     return Labels.tidied(labels.codes, [name if n or name in keep else "" for name, n in pairs])
 

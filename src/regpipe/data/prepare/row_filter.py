@@ -18,7 +18,7 @@ class RowFilter:
         self.table = table
         self.origins = dict(origins or {})
         self.numbers = {name: self._as_numbers(name, origins is None) for name in table.values}
-        self.kept: Flags | None = None  # None while every row is
+        self.kept = np.ones(len(table.lines), dtype=bool)
         self.refusals = dict(table.refusals)
 
     def _as_numbers(self, name: str, choose_origin: bool) -> Array:
@@ -37,29 +37,27 @@ class RowFilter:
 
     def kept_rows(self) -> Indices | slice:
         """A slice if all are kept, so that no column is copied."""
-        return slice(None) if self.kept is None else np.flatnonzero(self.kept)
+        return slice(None) if self.kept.all() else np.flatnonzero(self.kept)
 
     def leave_out(self, rows: Flags) -> int:
-        if self.kept is not None:
-            rows = rows & self.kept
-        count = int(np.count_nonzero(rows))
-        if count:
-            self.kept = ~rows if self.kept is None else self.kept & ~rows
+        count = int(np.count_nonzero(rows & self.kept))
+        self.kept &= ~rows
         return count
 
-    def refuse(self, faulty: Flags, fault: Callable[[int], str]) -> None:
+    def refuse(self, faulty: Flags, fault: str | Callable[[int], str]) -> None:
         """Stop at the first faulty row that is kept. In a glob only its file stops."""
-        if not faulty.any():
-            return
-        rows = np.flatnonzero(faulty if self.kept is None else faulty & self.kept)
-        files = self.table.files
+        rows, files = np.flatnonzero(faulty & self.kept), self.table.files
         if not len(rows):
             return
+
+        def message(row: int) -> str:
+            return f"{self.table.place(row)}: {fault if isinstance(fault, str) else fault(row)}"
+
         if files is None:
-            raise InputError(f"{self.table.place(rows[0])}: {fault(rows[0])}{self._also(rows[1:])}")
+            raise InputError(message(rows[0]) + self._also(rows[1:]))
         codes, firsts = np.unique(files.codes[rows], return_index=True)
         for code, row in zip(codes, rows[firsts], strict=True):
-            self.refusals[files.names[code]] = f"{self.table.place(row)}: {fault(row)}"
+            self.refusals[files.names[code]] = message(row)
         self.leave_out(np.isin(files.codes, codes))
 
     def _also(self, rows: Indices) -> str:
@@ -71,10 +69,8 @@ class RowFilter:
         values = self.table.values[name]
         self.refuse(
             np.isinf(self.numbers[name]) & among,
-            lambda _: (
-                f"column '{name}' holds an infinite value. "
-                "Empty the cell, or leave the row out with `where`."
-            ),
+            f"column '{name}' holds an infinite value. "
+            "Empty the cell, or leave the row out with `where`.",
         )
         if not values.unreadable:
             return
@@ -94,10 +90,6 @@ class RowFilter:
                 f"which is not {kind}. {remedy}"
             ),
         )
-
-    def refuse_missing(self, name: str) -> None:
-        empty = np.isnan(self.numbers[name])
-        self.refuse(empty, lambda _: f"column '{name}' is empty. Fill it in.")
 
     def coded(self, labels: Labels, known: tuple[str, ...], what: str) -> Indices:
         def fault(row: int) -> str:

@@ -45,14 +45,8 @@ def new_predictors(table: RawTable, like: Measurements) -> Columns:
         else:
             rows.refuse_unreadable(name)
             columns[name] = rows.numbers[name]
-            rows.refuse_missing(name)
+            rows.refuse(np.isnan(columns[name]), f"column '{name}' is empty. Fill it in.")
     return {name: column[None] for name, column in columns.items()}
-
-
-@np.errstate(all="ignore")
-def _surely_finite(column: Array) -> bool:
-    """The quickest pass over a column: any value that is not finite spoils its sum of squares."""
-    return bool(np.isfinite(column @ column))
 
 
 class _Selection(RowFilter):
@@ -71,19 +65,20 @@ class _Selection(RowFilter):
         groups = self._groups()
         self._drop_missing()
         y = self._computed(self.query.responses[self.response], f"the response {self.response}")
-        y_error, x_error = self._errors()
+        x_error = {key: self._error(node, "x_error") for key, node in self.query.x_error.items()}
+        y_error = None if self.query.y_error is None else self._error(self.query.y_error, "y_error")
         levels, codes = self._levels()
         rows, labels, sizes = self._arranged(groups)
-        x = {key: codes[key] if key in codes else self.numbers[key] for key in self.spec.predictors}
+        x = {key: (self.numbers | codes)[key] for key in self.spec.predictors}
+        if covariance is not None:
+            covariance = cut_covariance(covariance, len(y), rows, sizes, self.spec.covariance)
         data = Dataset(
             x={key: column[None, rows] for key, column in x.items()},
             y=y[None, rows],
             lines=self.table.lines[None, rows],
             y_error=None if y_error is None else y_error[None, rows],
             x_error={key: column[None, rows] for key, column in x_error.items()},
-            covariance=None
-            if covariance is None
-            else cut_covariance(covariance, len(y), rows, sizes, self.spec.covariance),
+            covariance=covariance,
             absolute=self.spec.errors == "absolute",
             levels=levels,
             numbered="line" if self.spec.file else "row",
@@ -104,7 +99,7 @@ class _Selection(RowFilter):
         )
 
     def _apply_where(self, where: Node) -> None:
-        holds, fails = evaluate_where(where, self.table, self.numbers, self.origins)
+        holds, fails = evaluate_where(where, self)
         self.excluded = self.leave_out(fails)
         for name in names(where):
             if name in self.numbers:
@@ -128,7 +123,7 @@ class _Selection(RowFilter):
                 raise InputError(
                     f"Column '{name}' holds dates or times, which can only be a predictor."
                 )
-        gaps = [name for name in used if not _surely_finite(self.numbers[name])]
+        gaps = [name for name in used if not np.isfinite(self.numbers[name]).all()]
         for name in gaps:
             self.refuse_unreadable(name)
         for name in gaps:
@@ -154,11 +149,6 @@ class _Selection(RowFilter):
     def _given(self, node: Node, row: int) -> str:
         cells = [f"column '{name}' is {self.numbers[name][row]:g}" for name in names(node)]
         return f" where {listing(cells)}" if cells else ""
-
-    def _errors(self) -> tuple[Array | None, dict[str, Array]]:
-        x_error = {key: self._error(node, "x_error") for key, node in self.query.x_error.items()}
-        node = self.query.y_error
-        return None if node is None else self._error(node, "y_error"), x_error
 
     def _error(self, node: Node, key: str) -> Array:
         error = self._computed(node, key)

@@ -33,6 +33,7 @@ class Body:
         self.source, self.layout = source, layout
         self.values = {name: find(name, layout.columns, source) for name in wanted.values}
         self.labels = {name: find(name, layout.columns, source) for name in wanted.labels}
+        self.wanted = sorted({*self.values.values(), *self.labels.values()})
         self.skipped: dict[str, list[int]] = defaultdict(list)
         # Pasting two exports together repeats what stood above the first.
         self._above = {_key(row) for row in layout.above}
@@ -41,7 +42,7 @@ class Body:
     def doubtful(self, lines: Strings, initials: NDArray[np.uint8], separator: str) -> Flags:
         """The lines that may be blank, a comment, a second heading or a summary."""
         firsts = {re.split('["\n]', next(filter(None, key), ""))[0] for key in self._above}
-        blank = rf'[\s\pZ"{literal(separator)}]'
+        blank = rf'[\pC\pZ"{literal(separator)}]'
         words = "|".join([rf"(?i:{_STATISTIC.pattern})[:.]*", *map(literal, firsts)])
         pattern = rf"^{blank}*(?:$|#|%|//|\x{{feff}}|(?:{words})(?:{blank}|$))"
         # Most lines begin with a number, which their first byte shows at little cost.

@@ -6,28 +6,26 @@ times the size.
 
 import re
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from itertools import islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.read.body import Body
 from regpipe.data.read.cells import CellReader, ColumnBuilder, trimmed
 from regpipe.data.read.kinds import TextRow
 from regpipe.data.read.layout import ROWS, TableLayout, find_layout
-from regpipe.data.read.numerals import Numerals, Strings, flags
+from regpipe.data.read.numerals import Numerals
 from regpipe.data.read.split import SEPARATORS, SPACES, named_separator, split_plain, split_rows
 from regpipe.data.read.text import TextFile
 from regpipe.data.table import ColumnRequest, Labels, RawTable
 from regpipe.errors import InputError
-from regpipe.types import Flags, Indices
+from regpipe.types import Flags
 
 _DECLARED = re.compile(r'"?sep=([!#-~\t])"?[,;\t ]*\n', re.IGNORECASE)
 _SAMPLED_COLUMNS = 50
@@ -37,8 +35,7 @@ class DelimitedReader:
     def __init__(self, path: Path, name: str, spec: DatasetSpec, hints: Sequence[str]) -> None:
         self.name, self.spec = name, spec
         self.file = TextFile(path, name, spec.encoding)
-        with closing(self.file.blocks()) as blocks:
-            self.head, _ = next(blocks)
+        self.head, _ = next(self.file.blocks())
         self.separator, self.layout = self._choose_separator(hints)
         self.columns = self.layout.columns
 
@@ -47,16 +44,16 @@ class DelimitedReader:
         reader = CellReader(self.name, self.spec, self.separator == ";", cache(self._proven_marks))
         line_numbers = bytearray()
         builders = {name: ColumnBuilder(reader) for name in body.values}
-        texts: dict[str, list[Strings]] = {name: [] for name in body.labels}
-        for lines, cells in islice(self._blocks(body), 1 if wanted.sample else None):
-            line_numbers += lines.data
+        labelled = []
+        for block in islice(self._blocks(body), 1 if wanted.sample else None):
+            line_numbers += block["line"].to_numpy().data
             for name, index in body.values.items():
-                builders[name].append(cells[index])
-            for name, index in body.labels.items():
-                texts[name].append(cells[index])
+                builders[name].append(block[str(index)].combine_chunks())
+            labelled.append(pa.table({name: block[str(i)] for name, i in body.labels.items()}))
         lines = np.frombuffer(line_numbers, dtype=np.intp)
         columns = {name: builders.pop(name).column() for name in body.values}
-        labels = {name: Labels.of(pa.chunked_array(texts[name]).to_pandas()) for name in texts}
+        texts = pa.concat_tables(labelled)
+        labels = {name: Labels.of(texts[name].to_pandas()) for name in body.labels}
         encoding = self.file.encoding.replace("_", "-").upper()
         between = SEPARATORS.get(self.separator, f"'{self.separator}'")
         how = f"as {encoding} text with {between} between the columns"
@@ -96,47 +93,33 @@ class DelimitedReader:
         )
         return {mark for text in texts if (mark := Numerals(text).proven_mark())}
 
-    def _blocks(self, body: Body) -> Iterator[tuple[Indices, dict[int, Strings]]]:
-        """The lines of each block's data, and their cells in the wanted columns."""
-        wanted = {*body.values.values(), *body.labels.values()}
-        width, first = max(self.layout.width, len(self.columns)), 1
-        spare = range(len(self.columns), width)
-        for text, last, (plain, cells) in self._split_ahead(width, [*wanted, *spare], body):
-            parsed = np.flatnonzero(plain)
-            for index in spare:
-                plain[parsed] &= flags(pc.equal(pc.utf8_trim_whitespace(cells[str(index)]), ""))
-            plain[: max(self.layout.start - first, 0)] = False
-            rows = self._other_rows(body, text, plain, first, last)
-            lines = first + parsed
-            columns = {index: cells[str(index)].combine_chunks() for index in wanted}
-            if not plain.all():
-                lines = np.append(lines, [row.line for row in rows]).astype(np.intp)
-                kept = np.flatnonzero(np.append(plain[parsed], np.ones(len(rows))))
-                order = kept[np.argsort(lines[kept], kind="stable")]
-                lines = lines[order]
-                for index, column in columns.items():
-                    more = pa.array([row.cells[index] for row in rows], pa.string())
-                    columns[index] = pa.concat_arrays([column, more]).take(order)
-            yield lines, columns
-            first += len(plain)
-
-    def _split_ahead(self, width: int, columns: list[int], body: Body) -> Iterator[Any]:
-        """Each block, whether it is the last, and its split, made while the one before is used."""
-        with closing(self.file.blocks()) as blocks, ThreadPoolExecutor() as pool:
+    def _blocks(self, body: Body) -> Iterator[pa.Table]:
+        """The data of each block: their lines, and the wanted columns under their positions."""
+        first = 1
+        with ThreadPoolExecutor() as pool:
             started = (
-                (text, last, pool.submit(split_plain, text, self.separator, width, columns, body))
-                for text, last in blocks
+                (text, last, pool.submit(split_plain, text, self.separator, body))
+                for text, last in self.file.blocks()
             )
-            text, last, split = next(started)
-            for following in started:
-                yield text, last, split.result()
-                text, last, split = following
-            yield text, last, split.result()
+            # Looking at pairs has the next block parsed while this one is used.
+            for (text, last, split), _ in pairwise(chain(started, [("", True, Future())])):
+                plain, table = split.result()
+                parsed = np.flatnonzero(plain)
+                table = table.append_column("line", pa.array(first + parsed))
+                rows = self._other_rows(body, text, plain, first, last)
+                if not plain.all():
+                    others = [[row.cells[index] for row in rows] for index in body.wanted]
+                    lines = [row.line for row in rows]
+                    more = pa.table([*others, lines], schema=table.schema)
+                    table = pa.concat_tables([table.filter(plain[parsed]), more]).sort_by("line")
+                yield table
+                first += len(plain)
 
     def _other_rows(
         self, body: Body, text: str, plain: Flags, first: int, last: bool
     ) -> list[TextRow]:
         """The data that are not on plain lines. Any line that these take in ceases to be plain."""
+        plain[: max(self.layout.start - first, 0)] = False
         lines = text.split("\n")[:-1] if last or not plain.all() else []
         # A footer may look plain, so the end is examined as far back as a row that is surely data.
         for index in np.flatnonzero(plain)[::-1] if last else ():

@@ -37,7 +37,7 @@ def open_source(file: str, spec: DatasetSpec, folder: Path, hints: Sequence[str]
 def column_kinds(path: Path) -> dict[str, str]:
     source = FileReader(str(path), DatasetSpec(), Path(), ())
     names = [name for name in source.columns if name and len(matches(name, source.columns)) == 1]
-    labels = source.read(ColumnRequest((), tuple(names), sample=True)).labels
+    labels = source.read(ColumnRequest((), tuple(names), sample=True)).labels if names else {}
     return {name: _kind(labels[name].names[:1000]) for name in names}
 
 

@@ -42,14 +42,12 @@ class FrameReader:
 
     def _values(self, name: str) -> Values:
         column = self._column(name)
-        kind = column.dtype.kind
-        if kind in "fiub" and isinstance(column.dtype, np.dtype):
-            array = column if isinstance(column, np.ndarray) else column.to_numpy()
-            return Values(np.ascontiguousarray(array, dtype=np.float64))
+        if column.dtype.kind in "fiub" and isinstance(column.dtype, np.dtype):
+            return Values(np.ascontiguousarray(column, dtype=np.float64))
         series = pd.Series(column)
         if isinstance(series.dtype, pd.CategoricalDtype):
             series = series.astype(object).infer_objects()
-            kind = series.dtype.kind
+        kind = series.dtype.kind
         if kind in "fiub":
             return Values(series.to_numpy(dtype=np.float64, na_value=np.nan))
         if kind == "M":

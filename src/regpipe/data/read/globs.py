@@ -1,14 +1,17 @@
 """Many files as one table, in which each file is a group."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from pathlib import PurePath
+from typing import TypeVar
 
 import numpy as np
 
 from regpipe.data.table import ColumnRequest, Labels, RawTable, TableReader, Values
 from regpipe.errors import InputError
 
+T = TypeVar("T")
 _SAMPLED = 20  # files among which the usual header is sought
 
 
@@ -18,21 +21,18 @@ class GlobReader:
     ) -> None:
         self.name, self.paths, self.open_file = name, tuple(paths), open_file
         self.stems = _stems(paths)
-        self.columns = self._usual_columns()
+        self.refusals: dict[str, str] = {}
+        # The commonest header, so that one odd file does not speak for the rest.
+        opened = islice(self._readable(open_file), _SAMPLED)
+        counts = Counter(source.columns for _, source in opened)
+        self.columns = max(counts, key=lambda header: (counts[header], len(header)))
 
     def read(self, wanted: ColumnRequest) -> RawTable:
-        tables, refusals = {}, {}
-        for code, path in enumerate(self.paths):
-            try:
-                tables[code] = self._read_file(path, wanted)
-            except InputError as error:
-                refusals[self.stems[code]] = str(error)
-        if not tables:
-            raise self._none_readable(next(iter(refusals.values())))
+        tables = dict(self._readable(lambda path: self._read_file(path, wanted)))
         usual = Counter(map(_signature, tables.values())).most_common(1)[0][0]
         first = next(table for table in tables.values() if _signature(table) == usual)
         for code in [code for code, table in tables.items() if _signature(table) != usual]:
-            refusals[self.stems[code]] = (
+            self.refusals[self.stems[code]] = (
                 f"{tables.pop(code).source} has dates or numbers where {first.source} has not. "
                 "Write the columns of all the files in the same way."
             )
@@ -48,7 +48,7 @@ class GlobReader:
             self._reading(parts),
             files=Labels(np.repeat(list(tables), sizes), self.stems),
             paths=self.paths,
-            refusals=refusals,
+            refusals=self.refusals,
         )
 
     def _read_file(self, path: str, wanted: ColumnRequest) -> RawTable:
@@ -57,23 +57,16 @@ class GlobReader:
             raise InputError(f"{path} has no rows of data.")
         return table
 
-    def _usual_columns(self) -> tuple[str, ...]:
-        """The commonest header, so that one odd file does not speak for the rest."""
-        headers, errors = [], []
-        for path in self.paths:
+    def _readable(self, attempt: Callable[[str], T]) -> Iterator[tuple[int, T]]:
+        """What each file gives, with its position. The others are noted as refused."""
+        self.refusals = {}
+        for code, path in enumerate(self.paths):
             try:
-                headers.append(self.open_file(path).columns)
+                yield code, attempt(path)
             except InputError as error:
-                errors.append(str(error))
-            if len(headers) == _SAMPLED:
-                break
-        if not headers:
-            raise self._none_readable(errors[0])
-        counts = Counter(headers)
-        return max(counts, key=lambda header: (counts[header], len(header)))
-
-    def _none_readable(self, reason: str) -> InputError:
-        return InputError(f"No file of {self.name} can be read. {reason}")
+                self.refusals[self.stems[code]] = str(error)
+        if len(self.refusals) == len(self.paths):
+            raise InputError(f"No file of {self.name} can be read. {self.refusals[self.stems[0]]}")
 
     def _reading(self, tables: list[RawTable]) -> tuple[str, ...]:
         """The account of the first file, and what the others add to it."""

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import numpy as np
@@ -12,7 +12,7 @@ import pyarrow.csv
 
 from regpipe.data.read.body import Body
 from regpipe.data.read.kinds import COMMENT, TextRow
-from regpipe.data.read.numerals import literal, matching
+from regpipe.data.read.numerals import flags, literal, matching
 from regpipe.errors import InputError
 from regpipe.types import Flags
 
@@ -42,14 +42,15 @@ def named_separator(text: str) -> str:
     return separator
 
 
-def split_plain(
-    text: str, separator: str, width: int, columns: Sequence[int], body: Body
-) -> tuple[Flags, pa.Table]:
-    """Which lines are a row of `width` cells and beyond doubt, and their columns."""
+def split_plain(text: str, separator: str, body: Body) -> tuple[Flags, pa.Table]:
+    """Which lines are beyond doubt a row of data, and their cells in the wanted columns."""
+    named = len(body.layout.columns)
+    width = max(body.layout.width, named)
     data = np.frombuffer(text.encode(), np.uint8)
     starts = np.append(0, np.flatnonzero(data == ord("\n")) + 1).astype(np.int32)
     lines = pa.StringArray.from_buffers(len(starts) - 1, pa.py_buffer(starts), pa.py_buffer(data))
     plain = ~body.doubtful(lines, data[starts[:-1]], separator)
+    columns = [*body.wanted, *range(named, width)]
     names = list(map(str, columns))
     if separator in (SPACES, GAPS):
         lines = pc.utf8_trim_whitespace(lines)
@@ -60,16 +61,21 @@ def split_plain(
             cells = pc.split_pattern_regex(lines, _GAP)
         plain &= cells.value_lengths().to_numpy() == width
         cells = cells.filter(plain)
-        return plain, pa.table([pc.list_element(cells, index) for index in columns], names)
-    if '"' in text or "\0" in text:
-        # Arrow would let a stray quote swallow the lines after it, and can stumble on a null.
-        mark = literal(separator)
-        cell = rf'(?:"(?:[^"\0]|"")*"| *(?:[^" \0{mark}][^\0{mark}]*)?)'
-        plain &= matching(lines, rf"{cell}(?:{mark}{cell})*\n")
-    misfits: list[int] = []
-    chosen = data if plain.all() else data[plain.repeat(np.diff(starts))]
-    table = _parsed(pa.py_buffer(chosen), separator, width, names, misfits)
-    plain[np.flatnonzero(plain)[misfits]] = False
+        table = pa.table([pc.list_element(cells, index) for index in columns], names)
+    else:
+        if '"' in text or "\0" in text:
+            # Arrow would let a stray quote swallow later lines, and can stumble on a null.
+            mark = literal(separator)
+            cell = rf'(?:"(?:[^"\0]|"")*"| *(?:[^" \0{mark}][^\0{mark}]*)?)'
+            plain &= matching(lines, rf"{cell}(?:{mark}{cell})*\n")
+        misfits: list[int] = []
+        chosen = data if plain.all() else data[plain.repeat(np.diff(starts))]
+        table = _parsed(pa.py_buffer(chosen), separator, width, names, misfits)
+        plain[np.flatnonzero(plain)[misfits]] = False
+    for spare in names[len(body.wanted) :]:
+        empty = flags(pc.equal(pc.utf8_trim_whitespace(table[spare]), ""))
+        plain[np.flatnonzero(plain)] = empty
+        table = table.filter(empty).drop_columns(spare)
     return plain, table
 
 

@@ -1,17 +1,18 @@
 """Data drawn from a known truth, once for the fit and again for the fresh-data check."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from regpipe.config.schema import DatasetSpec, GenerateSpec
-from regpipe.data.prepare.query import Query, make_query, refuse_any
-from regpipe.data.simulate.correlated import correlated_noise
-from regpipe.data.simulate.recipe import SOURCE, expression, generated_columns, recipe_problems
+from regpipe.data.prepare.query import Query
 from regpipe.data.table import RawTable, Values
-from regpipe.errors import InputError, listing
+from regpipe.errors import InputError, listing, suggest
 from regpipe.expressions.evaluate import evaluate
-from regpipe.expressions.nodes import Node, names
+from regpipe.expressions.nodes import Name, Node, names, substitute
+from regpipe.expressions.parse import parse
 from regpipe.seeds import stream
 from regpipe.types import Array, Columns, Dataset
 
@@ -19,8 +20,17 @@ _OUTLIER_SIZES = (6.0, 15.0)  # standard deviations, up or down
 _ATTEMPTS = 8
 
 
-def generate(name: str, spec: DatasetSpec, seed: int) -> tuple[RawTable, Query]:
-    recipe, query = _checked(spec)
+def generated_query(spec: DatasetSpec, recipe: GenerateSpec) -> Query:
+    """The keys over the generated columns, with the recipe's own problems among theirs."""
+    query = Query(spec, (*recipe.ranges, "y"), "The generated table")
+    if set(spec.predictors) != set(recipe.ranges):
+        message = "Generated data use every predictor under `ranges`. Leave `x` out."
+        query.problems.append(("x", message))
+    query.problems[:0] = [("generate", fault) for fault in _faults(recipe)]
+    return query
+
+
+def generate(name: str, recipe: GenerateSpec, query: Query, seed: int) -> RawTable:
     x = _points(recipe, seed, name)
     _check_truth(recipe, x)
     y = _draw(recipe, x, x, stream(seed, name, "noise"), 1)[0]
@@ -33,15 +43,14 @@ def generate(name: str, spec: DatasetSpec, seed: int) -> tuple[RawTable, Query]:
         columns[predictor] = x[predictor] + error * deviates
     values = {key: Values(column) for key, column in columns.items()}
     lines = np.arange(1, recipe.n + 1)
-    return RawTable(
-        SOURCE, tuple(columns), lines, values, {}, reading=_description(spec, recipe)
-    ), query
+    reading = _description(query.spec, recipe)
+    return RawTable(query.source, tuple(columns), lines, values, {}, reading=reading)
 
 
 def truth_at(spec: DatasetSpec, x: Columns, response: str) -> Array:
     """The response without noise, in the shape of the columns of x."""
     recipe, query = _checked(spec)
-    truth = _values(expression(recipe, recipe.truth), x)
+    truth = _values(_expression(recipe, recipe.truth), x)
     return _values(query.responses[response], {**x, "y": truth})
 
 
@@ -79,14 +88,31 @@ def redraw(
 
 def _checked(spec: DatasetSpec) -> tuple[GenerateSpec, Query]:
     assert spec.generate is not None
-    refuse_any(recipe_problems(spec, spec.generate))
-    return spec.generate, make_query(spec, generated_columns(spec.generate), SOURCE)
+    return spec.generate, generated_query(spec, spec.generate).checked()
+
+
+def _faults(recipe: GenerateSpec) -> Iterator[str]:
+    if "y" in recipe.ranges:
+        yield "`y` is the response. Give the predictor another name."
+    if any(high - low == np.inf for low, high in recipe.ranges.values()):
+        yield "A range is too wide for a float. Give it in larger units."
+    for key, known in (("truth", [*recipe.ranges]), ("noise", [*recipe.ranges, "y"])):
+        with suppress(InputError):  # the config's own check reports what does not parse
+            for name in names(_expression(recipe, getattr(recipe, key))):
+                if name not in known:
+                    yield f"The {key} uses '{name}', which has no range. {suggest(name, known)}"
+
+
+def _expression(recipe: GenerateSpec, text: str) -> Node:
+    """A lone predictor may be called x, whatever its name."""
+    node = parse(text)
+    return substitute(node, {"x": Name(*recipe.ranges)}) if len(recipe.ranges) == 1 else node
 
 
 def _truth_and_noise(recipe: GenerateSpec, x: Columns) -> tuple[Array, Array]:
     """The true y, and the standard deviation about it."""
-    truth = _values(expression(recipe, recipe.truth), x)
-    return truth, _values(expression(recipe, recipe.noise), {**x, "y": truth})
+    truth = _values(_expression(recipe, recipe.truth), x)
+    return truth, _values(_expression(recipe, recipe.noise), {**x, "y": truth})
 
 
 def _values(node: Node, columns: Columns) -> Array:
@@ -137,10 +163,12 @@ def _draw(
     if recipe.correlation is None:
         noise = rng.standard_normal((count, n))
     else:
+        from regpipe.data.simulate.correlated import correlated_noise
+
         (low, high), *others = recipe.ranges.values()
         on_grid = not others and _spacing(recipe) == "even"
         step = (high - low) / max(recipe.n - 1, 1) if on_grid else None
-        points = np.column_stack(list(recorded.values()))
+        points = np.stack(list(recorded.values()))
         noise = correlated_noise(recipe.correlation, points, step, rng, count)
     if outliers := round(recipe.outliers * n):
         rows = np.argpartition(rng.random((count, n)), outliers - 1, axis=1)[:, :outliers]
