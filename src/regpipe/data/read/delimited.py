@@ -45,11 +45,12 @@ class DelimitedReader:
         line_numbers = bytearray()
         builders = {name: ColumnBuilder(reader) for name in body.values}
         labelled = []
-        for block in islice(self._blocks(body), 1 if wanted.sample else None):
-            line_numbers += block["line"].to_numpy().data
-            for name, index in body.values.items():
-                builders[name].append(block[str(index)].combine_chunks())
-            labelled.append(pa.table({name: block[str(i)] for name, i in body.labels.items()}))
+        with ThreadPoolExecutor() as pool:
+            for block in islice(self._blocks(body, pool), 1 if wanted.sample else None):
+                line_numbers += block["line"].to_numpy().data
+                cells = [block[str(index)].combine_chunks() for index in body.values.values()]
+                list(pool.map(ColumnBuilder.append, builders.values(), cells))
+                labelled.append(pa.table({name: block[str(i)] for name, i in body.labels.items()}))
         lines = np.frombuffer(line_numbers, dtype=np.intp)
         columns = {name: builders.pop(name).column() for name in body.values}
         texts = pa.concat_tables(labelled)
@@ -93,27 +94,26 @@ class DelimitedReader:
         )
         return {mark for text in texts if (mark := Numerals(text).proven_mark())}
 
-    def _blocks(self, body: Body) -> Iterator[pa.Table]:
+    def _blocks(self, body: Body, pool: ThreadPoolExecutor) -> Iterator[pa.Table]:
         """The data of each block: their lines, and the wanted columns under their positions."""
         first = 1
-        with ThreadPoolExecutor() as pool:
-            started = (
-                (text, last, pool.submit(split_plain, text, self.separator, body))
-                for text, last in self.file.blocks()
-            )
-            # Looking at pairs has the next block parsed while this one is used.
-            for (text, last, split), _ in pairwise(chain(started, [("", True, Future())])):
-                plain, table = split.result()
-                parsed = np.flatnonzero(plain)
-                table = table.append_column("line", pa.array(first + parsed))
-                rows = self._other_rows(body, text, plain, first, last)
-                if not plain.all():
-                    others = [[row.cells[index] for row in rows] for index in body.wanted]
-                    lines = [row.line for row in rows]
-                    more = pa.table([*others, lines], schema=table.schema)
-                    table = pa.concat_tables([table.filter(plain[parsed]), more]).sort_by("line")
-                yield table
-                first += len(plain)
+        started = (
+            (text, last, pool.submit(split_plain, text, self.separator, body))
+            for text, last in self.file.blocks()
+        )
+        # Looking at pairs has the next block parsed while this one is used.
+        for (text, last, split), _ in pairwise(chain(started, [("", True, Future())])):
+            plain, table = split.result()
+            parsed = np.flatnonzero(plain)
+            table = table.append_column("line", pa.array(first + parsed))
+            rows = self._other_rows(body, text, plain, first, last)
+            if not plain.all():
+                others = [[row.cells[index] for row in rows] for index in body.wanted]
+                lines = [row.line for row in rows]
+                more = pa.table([*others, lines], schema=table.schema)
+                table = pa.concat_tables([table.filter(plain[parsed]), more]).sort_by("line")
+            yield table
+            first += len(plain)
 
     def _other_rows(
         self, body: Body, text: str, plain: Flags, first: int, last: bool
