@@ -5,10 +5,12 @@ import pytest
 from scipy.interpolate import BSpline
 from scipy.linalg import null_space
 
+from regpipe.config.schema import FitSpec
+from regpipe.fitting import smoothing
+from regpipe.fitting.task import Task
 from regpipe.smoothers.bins import BINNED_ABOVE, Scaling, summarise
 from regpipe.smoothers.kernel import RIDGE, KernelRegression, Sample
-from regpipe.smoothers.local import fit_local
-from regpipe.smoothers.spline import fit_spline
+from regpipe.types import Dataset
 
 
 def curve_data(n, power=1, seed=0):
@@ -18,13 +20,14 @@ def curve_data(n, power=1, seed=0):
     return x, np.sin(7 * x ** (1 / power)) + errors * rng.normal(size=n), errors
 
 
-def fitted(smoother, x, y, errors, known_scale=False):
-    x, y, errors = x[None], y[None], errors[None]
-    return smoother("x", Scaling.around(x, y), x, y, errors, known_scale)
+def fitted(method, x, y, errors, known_scale=False):
+    lines = np.arange(len(y))[None]
+    data = Dataset({"x": x[None]}, y[None], lines, errors[None], absolute=known_scale)
+    return getattr(smoothing, method)(data, Task(FitSpec(method=method), None))
 
 
 def spline_matrices(spline, x):
-    knots = spline.curve.knots[0, : spline.curve.segments[0] + 7]
+    knots = spline.scaled.knots[0, : spline.scaled.segments[0] + 7]
     design = BSpline.design_matrix(x, knots, 3, extrapolate=True).toarray()
     centres = np.convolve(knots[1:-1], np.ones(3) / 3, "valid")
     slopes = np.diff(np.eye(len(centres)), axis=0) / np.diff(centres)[:, None]
@@ -35,26 +38,26 @@ def spline_matrices(spline, x):
 @pytest.mark.parametrize(("n", "power"), [(80, 1), (80, 6), (BINNED_ABOVE + 1, 1), (30_000, 6)])
 def test_the_spline_solves_its_penalised_normal_equations(n, power):
     x, y, errors = curve_data(n, power)
-    spline = fitted(fit_spline, x, y, errors)
+    spline = fitted("spline", x, y, errors).curve
     design, differences = spline_matrices(spline, x)
     gram = design.T / errors**2 @ design
-    inverse = np.linalg.inv(gram + spline.curve.penalty[0] * differences.T @ differences)
+    inverse = np.linalg.inv(gram + spline.scaled.penalty[0] * differences.T @ differences)
     values = design @ (inverse @ (design.T @ (y / errors**2)))
     trace = np.trace(inverse @ gram)
     noise = np.sum(((y - values) / errors) ** 2) / (n - trace)
     tolerance = 1e-8 if n <= BINNED_ABOVE else 1e-4  # bins keep the first two moments alone
     assert spline.values({"x": x[None]})[0] == pytest.approx(values, abs=tolerance)
-    assert spline.complexity[0] == pytest.approx(trace, rel=tolerance)
-    assert spline.noise[0] == pytest.approx(noise, rel=tolerance)
+    assert spline.scaled.complexity[0] == pytest.approx(trace, rel=tolerance)
+    assert spline.scaled.noise[0] == pytest.approx(noise, rel=tolerance)
     variance = noise * np.vecdot(design @ inverse, design)
-    assert spline.variance({"x": x[None]})[0] == pytest.approx(variance, rel=10 * tolerance)
+    assert spline.std({"x": x[None]})[0] ** 2 == pytest.approx(variance, rel=10 * tolerance)
 
 
 @pytest.mark.parametrize("known_scale", [False, True])
 @pytest.mark.parametrize("power", [1, 3])
 def test_the_penalty_maximises_the_likelihood_of_the_contrasts(known_scale, power):
     x, y, errors = curve_data(60, power)
-    spline = fitted(fit_spline, x, y, errors, known_scale)
+    spline = fitted("spline", x, y, errors, known_scale).curve
     design, differences = spline_matrices(spline, x)
     contrasts = null_space(np.vander(x, 2).T).T
     bends = contrasts @ design @ np.linalg.pinv(differences)
@@ -64,19 +67,20 @@ def test_the_penalty_maximises_the_likelihood_of_the_contrasts(known_scale, powe
         squares = contrasts @ y @ np.linalg.solve(covariance, contrasts @ y)
         return np.linalg.slogdet(covariance)[1] + (squares if known_scale else 58 * np.log(squares))
 
-    chosen = spline.curve.penalty[0]
+    chosen = spline.scaled.penalty[0]
     assert deviance(chosen) < min(map(deviance, chosen * np.geomspace(1e-4, 1e4, 161))) + 0.02
 
 
 @pytest.mark.parametrize("n", [300, 50_000])
 def test_local_is_the_weighted_line_under_a_triweight_of_its_bandwidth(n):
     x, y, errors = curve_data(n)
-    local = fitted(fit_local, x, y, errors)
+    fit = fitted("local", x, y, errors)
+    local, bandwidth = fit.curve, fit.extras["bandwidth"].estimate[0]
     grid, expected = np.linspace(0, 1, 41), []
     for at in grid:
-        kernel = np.maximum(1 - ((x - at) / (3 * local.tuning["bandwidth"][0])) ** 2, 0) ** 3
+        kernel = np.maximum(1 - ((x - at) / (3 * bandwidth)) ** 2, 0) ** 3
         expected.append(np.polyfit(x - at, y, 1, w=np.sqrt(kernel) / errors)[1])
-    standard_error = np.sqrt(local.variance({"x": grid[None]})[0])
+    standard_error = local.std({"x": grid[None]})[0]
     assert np.abs((local.values({"x": grid[None]})[0] - expected) / standard_error).max() < 0.25
 
 

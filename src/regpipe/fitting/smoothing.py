@@ -1,93 +1,162 @@
 """The methods with no model: `local`, `spline` and `metric`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from regpipe import limits
+from regpipe.batches import blocks
 from regpipe.errors import InputError, TooFewPointsError
 from regpipe.fitting.fit import Fit
 from regpipe.fitting.task import Task
 from regpipe.objective.likelihoods.base import Extra, Scatter
 from regpipe.objective.likelihoods.gaussian import weighted
 from regpipe.results import LearnedDistance
-from regpipe.smoothers.base import Smooth
-from regpipe.smoothers.bins import Scaling
+from regpipe.smoothers.binned_planes import BinnedPlanes
+from regpipe.smoothers.bins import Bins, Scaling, summarise
+from regpipe.smoothers.kernel_fit import KernelFit
 from regpipe.smoothers.local import fit_local
-from regpipe.smoothers.spline import fit_spline
-from regpipe.smoothers.surface import fit_surface
+from regpipe.smoothers.local_lines import LocalLines
+from regpipe.smoothers.rows import CACHED, assemble, take
+from regpipe.smoothers.spline import SplineCurve, fit_spline
 from regpipe.types import Array, Columns, Dataset, Flags
 
 SPARE_POINTS = 4  # beyond one for each predictor: for the level, the smoothness and the noise
+PLANES_BINNED_ABOVE = 4_000  # rows; unbinned, a fit costs their square
+
+Scaled = SplineCurve | LocalLines
+
+
+@dataclass(frozen=True)
+class Univariate:
+    """The curves of a batch along one predictor, back in the data's units."""
+
+    predictor: str
+    scaling: Scaling
+    scaled: Scaled
+    distances = ()  # none is learned
+
+    def values(self, x: Columns) -> Array:
+        return self.scaling.level + self._evaluate(self.scaled.values, x[self.predictor])
+
+    def std(self, x: Columns) -> Array:
+        return np.sqrt(self._evaluate(self.scaled.variance, x[self.predictor]))
+
+    def _evaluate(self, function: Callable[[Array], Array], x: Array) -> Array:
+        """A few columns at a time, so that the temporaries stay small."""
+        result = np.empty((len(self.scaling.span), x.shape[1]))
+        for block in blocks(x.shape[1], CACHED // len(result)):
+            result[:, block] = function(self.scaling.unit(x[:, block]))
+        return result
+
+
+@dataclass(frozen=True)
+class Surface:
+    """A kernel regression for each member: local planes, or means under a learned distance."""
+
+    predictors: Sequence[str]
+    members: Sequence[KernelFit]
+    distances: Sequence[LearnedDistance]  # by member, if they were learned
+
+    def values(self, x: Columns) -> Array:
+        return np.array([member.values(points) for member, points in self._paired(x)])
+
+    def std(self, x: Columns) -> Array:
+        return np.sqrt([member.variance(points) for member, points in self._paired(x)])
+
+    def _paired(self, x: Columns) -> Iterator[tuple[KernelFit, Array]]:
+        points = np.stack(np.broadcast_arrays(*(x[name] for name in self.predictors)), axis=2)
+        points = np.broadcast_to(points, (len(self.members), *points.shape[1:]))
+        return zip(self.members, points, strict=True)
+
+
+SmoothCurve = Univariate | Surface  # its `std` allows for the bias of smoothing
 
 
 def spline(data: Dataset, task: Task) -> Fit:
-    return _curve_fit(data, task, fit_spline)
+    return _curve_fit(data, task, fit_spline, CACHED)
 
 
 def local(data: Dataset, task: Task) -> Fit:
     if len(data.x) == 1:
-        return _curve_fit(data, task, fit_local)
+        return _curve_fit(data, task, fit_local, CACHED // 4)  # a window to each bin is large
     if len(data.x) > limits.LOCAL_BINNED_PREDICTORS:
         _check_size(data, task.spec.method, limits.LOCAL_ROWS, limits.LOCAL_PREDICTORS)
-    return _surface_fit(data, task, planes=True)
+    elif data.n > PLANES_BINNED_ABOVE:
+        return _surface_fit(data, task, BinnedPlanes)
+    return _surface_fit(data, task, partial(KernelFit, planes=True))
 
 
 def metric(data: Dataset, task: Task) -> Fit:
     _check_size(data, task.spec.method, limits.METRIC_ROWS, limits.METRIC_PREDICTORS)
-    return _surface_fit(data, task, planes=False)
-
-
-@dataclass(frozen=True)
-class SmoothCurve:
-    smooth: Smooth
-    distances: Sequence[LearnedDistance] = ()  # by member, if they were learned
-
-    def values(self, x: Columns) -> Array:
-        return self.smooth.values(x)
-
-    def std(self, x: Columns) -> Array:
-        return np.sqrt(self.smooth.variance(x))
+    return _surface_fit(data, task, partial(KernelFit, planes=False))
 
 
 def _curve_fit(
-    data: Dataset,
-    task: Task,
-    smoother: Callable[[str, Scaling, Array, Array, Array | None, bool], Smooth],
+    data: Dataset, task: Task, smoother: Callable[[Bins, int, bool], Scaled], block_bins: int
 ) -> Fit:
-    method = task.spec.method
-    _check_enough(data, method)
+    """The smoother takes members that have about `block_bins` bins in all."""
+    _check_enough(data, task.spec.method)
     ((name, x),) = data.x.items()
     scaling = Scaling.around(x, data.y)
     constant = scaling.span[:, 0] == 0
-    failures = _constant_predictors({name: constant}, method)
+    failures = _constant_predictors({name: constant}, task.spec.method)
     if failures:  # any x will do to keep those members out of the others' way
         x = np.where(constant[:, None], np.arange(data.n), x)
         scaling = Scaling.around(x, data.y)
+    bins = summarise(scaling, x, data.y, data.y_error)
     known_scale = weighted(data, task.spec).known_scale
-    smooth = smoother(name, scaling, x, data.y, data.y_error, known_scale)
-    return _fit(data, task, SmoothCurve(smooth), failures)
+    parts = [
+        (block, smoother(take(bins, block), data.n, known_scale))
+        for block in blocks(data.batch, block_bins // bins.x.shape[1])
+    ]
+    scaled = assemble(parts, data.batch)
+    curve, tuning = Univariate(name, scaling, scaled), scaled.tuning(scaling.span[:, 0])
+    return _fit(data, task, curve, scaled.complexity, scaled.noise, tuning, failures)
 
 
-def _surface_fit(data: Dataset, task: Task, planes: bool) -> Fit:
-    method = task.spec.method
+def _surface_fit(
+    data: Dataset, task: Task, smoother: Callable[[Array, Array, Array, bool], KernelFit]
+) -> Fit:
+    method, known_scale = task.spec.method, weighted(data, task.spec).known_scale
     _check_enough(data, method)
     # A fold may lose the few rows in which a predictor varies, and does without it.
     checked = {} if task.refit else data.x
     failures = _constant_predictors({k: np.ptp(x, axis=1) == 0 for k, x in checked.items()}, method)
-    surface = fit_surface(data, planes, weighted(data, task.spec).known_scale)
-    learned = [] if planes else list(map(LearnedDistance, surface.relevance, surface.directions))
-    return _fit(data, task, SmoothCurve(surface, learned), failures)
+    x = np.stack(list(data.x.values()), axis=2)
+    weights = np.ones(data.y.shape) if data.y_error is None else data.y_error**-2.0
+    fits = [smoother(*points, known_scale) for points in zip(x, data.y, weights, strict=True)]
+    learned = [_described(fit.transform) for fit in fits if not fit.sample.planes]
+    names = [f"bandwidth[{name}]" for name in data.x] if len(data.x) > 1 else ["bandwidth"]
+    tuning = dict(zip(names, np.array([fit.bandwidths for fit in fits]).T, strict=True))
+    size, noise = np.array([(fit.complexity, fit.unit_noise) for fit in fits]).T
+    return _fit(data, task, Surface(list(data.x), fits, learned), size, noise, tuning, failures)
 
 
-def _fit(data: Dataset, task: Task, curve: SmoothCurve, failures: Mapping[int, str]) -> Fit:
-    likelihood, smooth = weighted(data, task.spec), curve.smooth
+def _described(transform: Array) -> LearnedDistance:
+    """Each predictor's share of the distance, and its axes, the heaviest first."""
+    squares = (transform**2).sum(axis=0) + np.finfo(float).tiny
+    _, weights, axes = np.linalg.svd(transform)
+    leading = axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)]
+    return LearnedDistance(squares / squares.sum(), (weights * np.sign(leading))[:, None] * axes)
+
+
+def _fit(
+    data: Dataset,
+    task: Task,
+    curve: SmoothCurve,
+    size: Array,  # the effective number of parameters
+    noise: Array,  # the variance of a point of weight one
+    tuning: Mapping[str, Array],
+    failures: Mapping[int, str],
+) -> Fit:
+    likelihood = weighted(data, task.spec)
     scatter = Scatter.of(np.ones(data.batch), np.full(data.batch, np.inf))
     if not likelihood.known_scale:
-        scatter = Scatter.of(np.sqrt(smooth.noise), data.n - smooth.complexity)
-    extras = {name: Extra("tuning", value) for name, value in smooth.tuning.items()}
-    size = smooth.complexity
+        scatter = Scatter.of(np.sqrt(noise), data.n - size)
+    extras = {name: Extra("tuning", value) for name, value in tuning.items()}
     return Fit(data, task, likelihood, curve, scatter, size, extras=extras, failures=failures)
 
 

@@ -4,14 +4,11 @@ The points are averaged in bins, and a plane is fitted at each bin's mean. Anywh
 nearest planes are blended.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-
 import numpy as np
 
 from regpipe.batches import blocks
 from regpipe.smoothers.bins import PHASE
-from regpipe.smoothers.kernel_fit import KernelFit, fit_kernel
+from regpipe.smoothers.kernel_fit import KernelFit
 from regpipe.smoothers.rows import CACHED
 from regpipe.types import Array, Indices
 
@@ -19,84 +16,58 @@ BINS = 4096  # about as many points as are fitted unbinned
 BLENDED = 6  # planes: as many as a bin has faces in three predictors
 
 
-@dataclass(frozen=True)
-class BinnedPlanes:
-    fit: KernelFit  # to the bins' means
-    anchors: Array  # those means, where distance is in bandwidths
-    planes: Array
-    variances: Array
-    unit_noise: float
+class BinnedPlanes(KernelFit):
+    def __init__(self, x: Array, y: Array, weight: Array, known_scale: bool) -> None:
+        label = _labels(x)
+        total = np.bincount(label, weight).astype(float)
 
-    @property
-    def complexity(self) -> float:
-        return self.fit.complexity
+        def mean(column: Array) -> Array:
+            return column[0] + np.bincount(label, weight * (column - column[0])) / total
 
-    @property
-    def spread(self) -> Array:
-        return self.fit.spread
-
-    @property
-    def transform(self) -> Array:
-        return self.fit.transform
+        centres = np.column_stack([mean(column) for column in x.T])
+        heights = mean(y)
+        points = (centres, heights, total)
+        if len(total) < BINS // 8:
+            # Few bins, as in a factorial design, cannot tell their noise from the surface. Each
+            # is split in two halves, as far apart as the scatter within the bins would put them.
+            error = np.sqrt(np.mean(weight * (y - heights[label]) ** 2) / total)
+            halves = np.concatenate([heights - error, heights + error])
+            points = (np.tile(centres, (2, 1)), halves, np.tile(total / 2, 2))
+        super().__init__(*points, known_scale=False, planes=True)
+        self.anchors = self.standard(centres) @ self.transform.T  # distance is in bandwidths
+        self.planes, self.variances, squares = self.models(centres), super().variance(centres), 0.0
+        for block in blocks(len(y), CACHED):
+            own = self.planes[label[block]]
+            residuals = y[block] - own[:, 0] - np.vecdot(own[:, 1:], self.standard(x[block]))
+            squares += weight[block] @ residuals**2
+        self.unit_noise = 1.0 if known_scale else squares / (len(y) - self.complexity)
 
     def values(self, x: Array) -> Array:
-        result = np.empty(len(x))
-        for block, _, shares, heights in self._nearest(x):
-            result[block] = np.vecdot(shares, heights)
-        return result
+        return self._blend(x)[0]
 
     def variance(self, x: Array) -> Array:
-        """The planes' own, and their disagreement, which grows with the distance from them.
+        return self._blend(x)[1]
 
-        Two planes of equal share differ by twice their deviation, hence the 4.
-        """
-        result = np.empty(len(x))
-        for block, nearest, shares, heights in self._nearest(x):
-            deviations = heights - np.vecdot(shares, heights)[:, None]
-            result[block] = np.vecdot(shares, self.variances[nearest] + 4 * deviations**2)
-        return result
-
-    def _nearest(self, x: Array) -> Iterator[tuple[slice, Indices, Array, Array]]:
-        """The nearest planes, their shares and their heights at each x."""
+    def _blend(self, x: Array) -> tuple[Array, Array]:
+        """The nearest planes' mean height, and its variance: their own and their disagreement."""
         from scipy.spatial import KDTree
 
         tree, blended = KDTree(self.anchors), min(BLENDED, len(self.anchors) - 1)
+        mean, variance = np.empty(len(x)), np.empty(len(x))
         for block in blocks(len(x), CACHED):
-            standard = self.fit.standard(x[block])
+            standard = self.standard(x[block])
             distance, nearest = tree.query(standard @ self.transform.T, blended + 1)
             # A plane's share falls to nothing just as it leaves the nearest, so there is no step.
             closeness = 1 / (distance + 1e-6 * distance[:, -1:] + 1e-12)
             shares = (closeness[:, :-1] - closeness[:, -1:] * (1 - 1e-6)) ** 2
+            shares /= shares.sum(axis=1, keepdims=True)
             planes = self.planes[nearest[:, :-1]]
             heights = planes[:, :, 0] + np.matvec(planes[:, :, 1:], standard)
-            yield block, nearest[:, :-1], shares / shares.sum(axis=1, keepdims=True), heights
-
-
-def fit_binned_planes(x: Array, y: Array, weight: Array, known_scale: bool) -> BinnedPlanes:
-    label = _labels(x)
-    total = np.bincount(label, weight).astype(float)
-
-    def mean(column: Array) -> Array:
-        return column[0] + np.bincount(label, weight * (column - column[0])) / total
-
-    centres = np.column_stack([mean(column) for column in x.T])
-    heights = mean(y)
-    points = (centres, heights, total)
-    if len(total) < BINS // 8:
-        # Few bins, as in a factorial design, cannot tell their noise from the surface. Each is
-        # split in two halves, as far apart as the scatter within the bins would put them.
-        error = np.sqrt(np.mean(weight * (y - heights[label]) ** 2) / total)
-        halves = np.concatenate([heights - error, heights + error])
-        points = (np.tile(centres, (2, 1)), halves, np.tile(total / 2, 2))
-    fit = fit_kernel(*points, planes=True, known_scale=False)
-    planes, squares = fit.models(centres), 0.0
-    for block in blocks(len(y), CACHED):
-        own = planes[label[block]]
-        residuals = y[block] - own[:, 0] - np.vecdot(own[:, 1:], fit.standard(x[block]))
-        squares += weight[block] @ residuals**2
-    noise = 1.0 if known_scale else squares / (len(y) - fit.complexity)
-    anchors = fit.standard(centres) @ fit.transform.T
-    return BinnedPlanes(fit, anchors, planes, fit.variance(centres), noise)
+            mean[block] = np.vecdot(shares, heights)
+            # Two planes of equal share differ by twice their deviation.
+            disagreement = (2 * (heights - mean[block, None])) ** 2
+            variance[block] = np.vecdot(shares, self.variances[nearest[:, :-1]] + disagreement)
+        return mean, variance
 
 
 def _labels(x: Array) -> Indices:

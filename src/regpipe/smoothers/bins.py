@@ -1,6 +1,6 @@
 """Points along one predictor, summarised in bins, so that tuning costs the same for any n."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -115,30 +115,17 @@ def summarise(scaling: Scaling, x: Array, y: Array, errors: Array | None) -> Bin
     """One bin to each distinct x, or narrow bins of very many points."""
     batch, n = y.shape
     if n > BINNED_ABOVE:
-        return _binned(scaling, x, y, errors)
+        parts = [
+            (one, _bin(take(scaling, one), x[one], y[one], None if errors is None else errors[one]))
+            for one in blocks(batch, 1)
+        ]
+        return assemble(parts, batch)
     order = flat(x.argsort(axis=1), n)
     unit, ones, zeros = scaling.unit(x.take(order)), np.ones(y.shape), np.zeros(y.shape)
     weight = ones if errors is None else errors.take(order) ** -2.0
     heights = y.take(order) - scaling.level
     points = Bins(ones, weight, unit, heights, zeros, zeros, np.zeros(batch), np.full(batch, n))
     return points.merged(np.diff(unit) > TIE * unit[:, 1:])
-
-
-def _binned(scaling: Scaling, x: Array, y: Array, errors: Array | None) -> Bins:
-    parts = [
-        (one, _bin(take(scaling, one), x[one], y[one], None if errors is None else errors[one]))
-        for one in blocks(len(y), 1)
-    ]
-    bins = assemble(parts, len(y))
-    real = np.arange(bins.x.shape[1]) < bins.size[:, None]
-    return replace(
-        bins,
-        count=real * bins.count,
-        weight=real * bins.weight,
-        x=np.where(real, bins.x, 1),
-        xx=real * bins.xx,
-        xy=real * bins.xy,
-    )
 
 
 def _bin(scaling: Scaling, x: Array, y: Array, errors: Array | None) -> Bins:
@@ -172,11 +159,13 @@ def _accumulate(
     left, unit = ((used - PHASE) / BINS, 1 / BINS) if edges is None else (edges[used], 1.0)
     xx, xy = sxx - sx * sx / sw, sxy - sx * sy / sw
     wide = xx > 1e-9 * sxx  # or else its x are tied, and xx is what cancellation left
-    return Bins(
-        *(count, sw, left + unit * sx / sw, sy / sw, wide * xx * unit**2, wide * xy * unit),
-        yy=np.maximum(squares - np.vecdot(sy, sy / sw), 0),
-        size=np.array([len(used)]),
+    moments = np.array(
+        [count, sw, left + unit * sx / sw, sy / sw, wide * xx * unit**2, wide * xy * unit]
     )
+    padding = np.reshape([0, 0, 1, 0, 0, 0], (6, 1, 1))  # weightless, for `assemble` to repeat
+    yy = np.maximum(squares - np.vecdot(sy, sy / sw), 0)
+    count, weight, x, y, xx, xy = np.append(moments, padding, axis=2)
+    return Bins(count, weight, x, y, xx, xy, yy, np.array([len(used)]))
 
 
 def _place(scaling: Scaling, x: Array, edges: Array | None) -> tuple[Indices, Array]:

@@ -3,8 +3,6 @@
 A band matrix is (batch, k, 4): entry [i, d] stands in row i + d and column i.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from regpipe.smoothers.rows import flat, locate, totals
@@ -13,16 +11,10 @@ from regpipe.types import Array, Indices
 PAIRS = [(first, second) for first in range(4) for second in range(first, 4)]
 
 
-@dataclass(frozen=True)
 class SplineBasis:
     """At each of (batch, m) points, the four B-splines that are not zero there."""
 
-    first: Indices  # the flat index of the first of them, among (batch, k)
-    heights: list[Array]
-    k: int
-
-    @classmethod
-    def at(cls, knots: Array, segments: Indices, x: Array, slopes: bool = False) -> "SplineBasis":
+    def __init__(self, knots: Array, segments: Indices, x: Array, slopes: bool = False) -> None:
         """By de Boor's recurrence. `knots` go on for three more beyond each end."""
         segment = locate(knots[:, 3:-3], x, segments)
         where, line = flat(segment, knots.shape[1]), knots.ravel()
@@ -38,8 +30,8 @@ class SplineBasis:
                 raised.append(carried + fall * share)
                 carried = rise * share
             heights = [*raised, carried]
-        k = knots.shape[1] - 4
-        return cls(flat(segment, k), heights, k)
+        self.heights, self.k = heights, knots.shape[1] - 4
+        self.first = flat(segment, self.k)  # the index of the first of the four, among (batch, k)
 
     def combine(self, coefficients: Array) -> Array:
         line = coefficients.ravel()

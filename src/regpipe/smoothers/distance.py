@@ -1,7 +1,5 @@
 """Learning the distance of a kernel regression from its leave-one-out error."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from regpipe.smoothers.kernel import KernelRegression, Sample
@@ -17,39 +15,47 @@ SMALL_WEIGHT = 0.3
 WIDEST, NARROWEST = 100.0, 1e-3  # bandwidths, in standard deviations
 
 
-def learn_bandwidths(sample: Sample) -> Array:
-    """A diagonal transform: one over each predictor's bandwidth."""
-    sample, rows, d = _rounded(sample), _validation_rows(sample), sample.x.shape[1]
-    # A few bandwidths can hardly overfit, and all the points will pay for them.
-    strength = 0.6 * _strength(len(rows)) * len(rows) / len(sample.y)
+def learn_transform(sample: Sample) -> Array:
+    """For planes, one over each predictor's bandwidth on the diagonal. For means, a full matrix
+    (MLKR), penalised for each direction that it uses as well as each predictor.
+    """
+    from scipy.optimize import OptimizeResult, minimize
 
-    def cost(logs: Array) -> tuple[float, Array]:
-        weights = np.exp(logs)
-        loss, gradient = _loss(sample, np.diag(weights), rows)
-        penalty, slope = _sparsity(np.diag(weights))
-        return loss + strength * penalty, np.diag(gradient + strength * slope) * weights
+    sample, (n, d) = _rounded(sample), sample.x.shape
+    count = min(n, max(PAIRS // n, FEWEST_ROWS))
+    rows = (2 * np.arange(count) + 1) * n // (2 * count)  # left out in turn, evenly spread
+    # The penalty in full would outweigh a few points. The values are heuristic: the tests hold
+    # them to finding signal, and to finding none in noise.
+    strength, scale = min(2.5, count / 30), _best_scale(sample, rows)
+    start, bounds = scale * np.eye(d).ravel(), None
+    if sample.planes:
+        # A few bandwidths can hardly overfit, and all the points will pay for them.
+        strength = 0.6 * strength * count / n
+        start, bounds = np.full(d, np.log(scale)), [(-np.log(WIDEST), -np.log(NARROWEST))] * d
+    history: list[float] = []
 
-    start = np.full(d, np.log(_best_scale(sample, rows)))
-    bounds = [(-np.log(WIDEST), -np.log(NARROWEST))] * d
-    return np.diag(np.exp(_minimise(cost, start, len(rows), bounds)))
-
-
-def learn_metric(sample: Sample) -> Array:
-    """A full transform (MLKR), penalised for each predictor and each direction that it uses."""
-    sample, rows, d = _rounded(sample), _validation_rows(sample), sample.x.shape[1]
-    strength = _strength(len(rows))
+    def unpacked(entries: Array) -> Array:
+        return np.diag(np.exp(entries)) if sample.planes else entries.reshape(d, d)
 
     def cost(entries: Array) -> tuple[float, Array]:
-        transform = entries.reshape(d, d)
+        transform = unpacked(entries)
         loss, gradient = _loss(sample, transform, rows)
-        penalty, slope = _sparsity(transform)
-        inflated = SMALL_WEIGHT**2 * np.eye(d) + transform @ transform.T
-        penalty += np.linalg.slogdet(inflated / SMALL_WEIGHT**2)[1]
-        slope += 2 * np.linalg.solve(inflated, transform)
-        return loss + strength * penalty, (gradient + strength * slope).ravel()
+        penalty, slope = _penalty(transform, directions=not sample.planes)
+        gradient += strength * slope
+        by_entries = np.diag(gradient * transform) if sample.planes else gradient.ravel()
+        return loss + strength * penalty, by_entries
 
-    start = _best_scale(sample, rows) * np.eye(d)
-    return _minimise(cost, start.ravel(), len(rows), None).reshape(d, d)
+    def stop(intermediate_result: OptimizeResult) -> None:
+        """Once a few steps together gain less than the data can tell apart."""
+        history.append(intermediate_result.fun)
+        if len(history) > 4 and history[-5] - history[-1] < 0.1 + 1e-3 * count:
+            raise StopIteration
+
+    options = {"maxiter": 100}
+    found = minimize(
+        cost, start, jac=True, method="L-BFGS-B", bounds=bounds, callback=stop, options=options
+    )
+    return unpacked(found.x)
 
 
 def learned_parameters(transform: Array, diagonal: bool) -> float:
@@ -76,13 +82,6 @@ def _rounded(sample: Sample) -> Sample:
     return Sample(quantised(sample.x), quantised(sample.y), weight, sample.planes)
 
 
-def _validation_rows(sample: Sample) -> Indices:
-    """The rows that are left out in turn, evenly spread through the sample's order."""
-    n = len(sample.y)
-    count = min(n, max(PAIRS // n, FEWEST_ROWS))
-    return (2 * np.arange(count) + 1) * n // (2 * count)
-
-
 def _loss(sample: Sample, transform: Array, rows: Indices) -> tuple[float, Array]:
     """The negative log likelihood of the leave-one-out errors, and its gradient."""
     squares, gradient = KernelRegression(sample, transform).left_out(rows)
@@ -90,17 +89,15 @@ def _loss(sample: Sample, transform: Array, rows: Indices) -> tuple[float, Array
     return len(rows) / 2 * np.log(squares / len(rows)), len(rows) / (2 * squares) * gradient
 
 
-def _strength(rows: int) -> float:
-    """Of the penalty, against the log likelihood. In full it would outweigh a few points.
-
-    The values are heuristic. The tests hold them to finding signal, and to finding none in noise.
-    """
-    return min(2.5, rows / 30)
-
-
-def _sparsity(transform: Array) -> tuple[float, Array]:
+def _penalty(transform: Array, directions: bool) -> tuple[float, Array]:
+    """For each predictor that is used, and perhaps each direction; and its gradient."""
     inflated = SMALL_WEIGHT**2 + (transform**2).sum(axis=0)
-    return np.log(inflated / SMALL_WEIGHT**2).sum(), 2 * transform / inflated
+    penalty, slope = np.log(inflated / SMALL_WEIGHT**2).sum(), 2 * transform / inflated
+    if directions:
+        inflated = SMALL_WEIGHT**2 * np.eye(len(transform)) + transform @ transform.T
+        penalty += np.linalg.slogdet(inflated / SMALL_WEIGHT**2)[1]
+        slope += 2 * np.linalg.solve(inflated, transform)
+    return penalty, slope
 
 
 def _best_scale(sample: Sample, rows: Indices) -> float:
@@ -111,32 +108,3 @@ def _best_scale(sample: Sample, rows: Indices) -> float:
     scales = np.geomspace(min(1.0, 2 / d**0.5), min(max(narrowest, 1.5), 100), 4)
     losses = np.array([_loss(sample, scale * np.eye(d), some)[0] for scale in scales])
     return float(scales[np.argmin(losses + np.log(scales))])
-
-
-def _minimise(
-    cost: Callable[[Array], tuple[float, Array]],
-    start: Array,
-    rows: int,
-    bounds: list[tuple[float, float]] | None,
-) -> Array:
-    """Until a few steps together gain less than the data can tell apart."""
-    from scipy.optimize import OptimizeResult, minimize
-
-    history: list[float] = []
-
-    def stop_when_flat(intermediate_result: OptimizeResult) -> None:
-        history.append(intermediate_result.fun)
-        if len(history) > 4 and history[-5] - history[-1] < 0.1 + 1e-3 * rows:
-            raise StopIteration
-
-    options = {"maxiter": 100}
-    found = minimize(
-        cost,
-        start,
-        jac=True,
-        method="L-BFGS-B",
-        bounds=bounds,
-        callback=stop_when_flat,
-        options=options,
-    )
-    return np.asarray(found.x)

@@ -1,39 +1,43 @@
 """Kernel regression of one member's points, from the data's units and back."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from regpipe.smoothers.distance import learn_bandwidths, learn_metric, learned_parameters
+from regpipe.smoothers.distance import WIDEST, learn_transform, learned_parameters
 from regpipe.smoothers.kernel import KernelRegression, Sample
 from regpipe.types import Array
 
 PROBES = 31  # random vectors for Hutchinson's estimate of a trace; with y they make 32 columns
 
 
-@dataclass(frozen=True)
 class KernelFit:
     """One member's fit: a trend, plus a regression in standard units of what that leaves."""
 
-    centre: Array
-    spread: Array
-    trend: Array  # the coefficients of the sample's design
-    scale: float
-    regression: KernelRegression
-    residuals: Array  # in standard units, as are `noise` and `excess`
-    noise: float
-    excess: float  # the mean squared bias that the residuals show
-    typical_weight: float
-    complexity: float
+    def __init__(self, x: Array, y: Array, weight: Array, known_scale: bool, planes: bool) -> None:
+        order = np.lexsort([weight, y, *x.T])  # so that the order of the rows cannot matter
+        x, y, weight = x[order], y[order], weight[order]
+        self.centre, self.spread = x.mean(axis=0), x.std(axis=0)
+        self.spread[np.ptp(x, axis=0) == 0] = np.inf
+        typical = np.exp(np.log(weight).mean())
+        raw = Sample(self.standard(x), y - y[0], weight / typical, planes)
+        self.trend = raw.projector @ raw.y  # the coefficients of the sample's design
+        rest = raw.y - raw.design(raw.x) @ self.trend
+        self.trend[0] += y[0]
+        # What is left of an exact plane is rounding, which is not to be magnified and fitted.
+        self.scale = max(np.sqrt(np.mean(raw.weight * rest**2)), 1e-6 * y.std()) or typical**-0.5
+        self.sample = Sample(raw.x, rest / self.scale, raw.weight, planes)
+        self.transform = learn_transform(self.sample)
+        self.regression = KernelRegression(self.sample, self.transform)
+        n, learned = len(y), learned_parameters(self.transform, planes)
+        self.residuals, trace, biased, noise = _noise_estimates(self.regression, learned)
+        self.noise = 1 / (typical * self.scale**2) if known_scale else min(noise, biased)
+        self.unit_noise = self.noise * self.scale**2 * typical  # in the data's units, at weight one
+        self.excess = max(biased - self.noise, 0) * (1 - trace / n)  # the mean squared bias
+        self.complexity = min(trace + learned * (1 - trace / n), n - 1e-3)
 
     @property
-    def unit_noise(self) -> float:
-        """In the data's units, for a point of weight one."""
-        return self.noise * self.scale**2 * self.typical_weight
-
-    @property
-    def transform(self) -> Array:
-        return self.regression.transform
+    def bandwidths(self) -> Array:
+        """The kernel's standard deviation along each predictor, the others held still."""
+        return self.spread / np.maximum(np.linalg.norm(self.transform, axis=0), 1 / WIDEST)
 
     def standard(self, x: Array) -> Array:
         return (x - self.centre) / self.spread
@@ -43,10 +47,10 @@ class KernelFit:
         return self.trend + self.scale * self.regression.models(self.standard(x))
 
     def values(self, x: Array) -> Array:
-        return np.vecdot(self.regression.sample.design(self.standard(x)), self.models(x))
+        return np.vecdot(self.sample.design(self.standard(x)), self.models(x))
 
     def variance(self, x: Array) -> Array:
-        sample, result = self.regression.sample, np.empty(len(x))
+        sample, result = self.sample, np.empty(len(x))
         signal = np.mean((sample.y - self.residuals) ** 2)
         for block, rows, support in self.regression.influence(self.standard(x)):
             variance = self.noise * ((rows * rows) @ (1 / sample.weight))
@@ -63,32 +67,6 @@ class KernelFit:
         return self.scale**2 * result
 
 
-def fit_kernel(x: Array, y: Array, weight: Array, planes: bool, known_scale: bool) -> KernelFit:
-    order = np.lexsort([weight, y, *x.T])  # so that the order of the rows cannot matter
-    x, y, weight = x[order], y[order], weight[order]
-    centre, spread, typical = x.mean(axis=0), x.std(axis=0), np.exp(np.log(weight).mean())
-    spread[np.ptp(x, axis=0) == 0] = np.inf
-    x, weight = (x - centre) / spread, weight / typical
-    raw = Sample(x, y - y[0], weight, planes)
-    trend = raw.projector @ raw.y
-    rest = raw.y - raw.design(x) @ trend
-    trend[0] += y[0]
-    # What is left of an exact plane is rounding, which is not to be magnified and fitted.
-    scale = max(np.sqrt(np.mean(weight * rest**2)), 1e-6 * y.std()) or typical**-0.5
-    sample = Sample(x, rest / scale, weight, planes)
-    regression = KernelRegression(
-        sample, learn_bandwidths(sample) if planes else learn_metric(sample)
-    )
-    n, learned = len(y), learned_parameters(regression.transform, planes)
-    residuals, trace, biased, noise = _noise_estimates(regression, learned)
-    noise = 1 / (typical * scale**2) if known_scale else min(noise, biased)
-    excess = max(biased - noise, 0) * (1 - trace / n)
-    complexity = min(trace + learned * (1 - trace / n), n - 1e-3)
-    return KernelFit(
-        centre, spread, trend, scale, regression, residuals, noise, excess, typical, complexity
-    )
-
-
 def _noise_estimates(
     regression: KernelRegression, learned: float
 ) -> tuple[Array, float, float, float]:
@@ -102,7 +80,8 @@ def _noise_estimates(
     once, trace = _residuals(regression, np.column_stack([y, signs / np.sqrt(weight)[:, None]]))
     twice = _residuals(regression, once)[0]
     share = max(1 - learned / len(y), 1 / len(y))
-    biased, noise = (_variance(residuals, weight) / share for residuals in (once, twice))
+    squares = np.array([weight @ once**2, weight @ twice**2])
+    biased, noise = squares[:, 0] / np.maximum(squares[:, 1:].mean(axis=1), 1e-30) / share
     return once[:, 0].copy(), trace, biased, noise
 
 
@@ -113,9 +92,3 @@ def _residuals(regression: KernelRegression, columns: Array) -> tuple[Array, flo
         residuals[block] -= rows @ columns
         trace += np.trace(rows[:, block])
     return residuals, trace
-
-
-def _variance(residuals: Array, weight: Array) -> float:
-    """The first column's sum of squares, over that of the unit noise in the others."""
-    squares = weight @ residuals**2
-    return float(squares[0] / max(squares[1:].mean(), 1e-30))

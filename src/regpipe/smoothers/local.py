@@ -6,76 +6,54 @@ no need of a line where there are none.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from regpipe.smoothers.bins import BINS, PHASE, Bins
 from regpipe.smoothers.local_lines import LocalLines
-from regpipe.smoothers.rows import CACHED, assemble, take
-from regpipe.smoothers.univariate import fit_univariate
-from regpipe.smoothers.windows import Windows
+from regpipe.smoothers.rows import assemble, take
+from regpipe.smoothers.windows import WindowFit, Windows
 from regpipe.types import Array, Indices
 
 RADII = 8 * 2 ** np.array([0.5, 0.25, 0, -0.25])  # in bins; halving those continues the series
 ALWAYS_TRIED = 512  # finer bins than 1/512 of the range are tried only while they may help
 # Plain generalised cross-validation undersmooths badly in one sample out of ten or so. Counting
-# each parameter as 1.4, the usual `gamma` of mgcv, ends that and costs the others little.
+# each parameter as 1.4 ends that and costs the others little.
 INFLATION = 0.4
 # Beyond this many parameters the score's noise, and so the inflation, grow only as a root.
 INFLATED_IN_FULL = 25
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """A kernel that was tried on some members."""
-
-    members: Indices
-    bins: Bins
-    radius: float
-    by_rank: bool
-
-    def lines(self, rows: Indices, n: int, known_scale: bool) -> LocalLines:
-        fit = Windows.around(take(self.bins, rows), self.by_rank).fit(self.radius)
-        # A triweight's standard deviation is a third of its radius.
-        return fit.lines(n, known_scale, None if self.by_rank else self.radius / 3)
-
-
-def _best_lines(bins: Bins, n: int, known_scale: bool) -> LocalLines:
-    trials, winner = _cross_validate(bins, n, known_scale)
-    parts = []
-    for index in np.unique(winner):
-        trial = trials[index]
-        won = np.flatnonzero(winner[trial.members] == index)
-        parts.append((trial.members[won], trial.lines(won, n, known_scale)))
-    return assemble(parts, len(winner))
-
-
-def _cross_validate(bins: Bins, n: int, known_scale: bool) -> tuple[list[_Trial], Indices]:
-    """Kernels from wide to narrow, for uneven x in its rank too; and each member's best one."""
+def fit_local(bins: Bins, n: int, known_scale: bool) -> LocalLines:
+    """Each member's best among kernels from wide to narrow, for uneven x in its rank too."""
     batch = len(bins.size)
     floor = 1e8 * bins.rounding  # residuals of 1e-6 of y: of fits that good, the widest wins
     score, winner = np.full(batch, np.inf), np.zeros(batch, np.intp)
     noise_squares = n * _noise_bound(bins)
-    trials: list[_Trial] = []
+    trials: list[tuple[Indices, Bins, bool, float]] = []
     for by_rank, eligible in ((False, np.arange(batch)), (True, np.flatnonzero(bins.uneven))):
         active = np.arange(len(eligible))
         for divisions, level in _pyramid(take(bins, eligible), n, by_rank):
             some, members, first = take(level, active), eligible[active], len(trials)
-            windows = Windows.around(some, by_rank)
+            windows = Windows(some, by_rank)
             for radius in RADII / divisions:
-                fit = windows.fit(radius)
+                fit = WindowFit(windows, radius)
                 gcv = _score(np.maximum(fit.squares, floor[members]), fit.trace, n, known_scale)
                 gcv += 2 * by_rank  # one bandwidth for all x yields only to AIC's price
                 better = (gcv < score[members]) & (some.size > 1)
                 score[members[better]], winner[members[better]] = gcv[better], len(trials)
-                trials.append(_Trial(members, some, radius, by_rank))
+                trials.append((members, some, by_rank, radius))
             promising = (winner[members] >= first) | (fit.squares > noise_squares[members])
             active = active[promising | (divisions < ALWAYS_TRIED)]
             if not len(active):
                 break
-    return trials, winner
+    parts = []
+    for index in np.unique(winner):
+        members, level, by_rank, radius = trials[index]
+        won = np.flatnonzero(winner[members] == index)
+        fit = WindowFit(Windows(take(level, won), by_rank), radius)
+        parts.append((members[won], fit.lines(n, known_scale)))
+    return assemble(parts, batch)
 
 
 def _noise_bound(bins: Bins) -> Array:
@@ -108,6 +86,3 @@ def _pyramid(bins: Bins, n: int, by_rank: bool) -> Iterator[tuple[int, Bins]]:
         levels.append((finest, bins))
         finest //= 2
     return reversed(levels)
-
-
-fit_local = partial(fit_univariate, _best_lines, CACHED // 4)  # a window to each bin is large

@@ -29,7 +29,7 @@ class LocalLines:
         return {"bandwidth": self.bandwidth * span}
 
     def values(self, x: Array) -> Array:
-        at = _Interpolation.of(self, x)
+        at = _Interpolation(self, x)
         turn = pick(self.slope, at.left + 1) - pick(self.slope, at.left)
         # Across a gap the slopes at its edges say little, and the chord is the safer guess.
         quadratic = turn * np.minimum(at.gap, 2 * at.blend(self.width)) / 2
@@ -37,7 +37,7 @@ class LocalLines:
         return inside + at.beyond * at.blend(self.slope)
 
     def variance(self, x: Array) -> Array:
-        at = _Interpolation.of(self, x)
+        at = _Interpolation(self, x)
         near, width = at.blend(self.height_variance), at.blend(self.width)
         # At the best bandwidth the truth bends by about half an error within one. Where there are
         # no points it may go on doing so, though hardly by more than it varies elsewhere.
@@ -48,21 +48,15 @@ class LocalLines:
         return (np.sqrt(near) + of_slope) ** 2 + extrapolation
 
 
-@dataclass(frozen=True)
 class _Interpolation:
     """Where points lie among the local lines."""
 
-    left: Indices
-    gap: Array
-    share: Array  # of the way from the left line to the next
-    beyond: Array  # past the first or last
-
-    @classmethod
-    def of(cls, lines: LocalLines, x: Array) -> "_Interpolation":
-        left = locate(lines.x, x, lines.size - 1)
-        start, end = pick(lines.x, left), pick(lines.x, left + 1)
-        inside = np.clip(x, start, end)
-        return cls(left, end - start, (inside - start) / (end - start), x - inside)
+    def __init__(self, lines: LocalLines, x: Array) -> None:
+        self.left = locate(lines.x, x, lines.size - 1)
+        start, end = pick(lines.x, self.left), pick(lines.x, self.left + 1)
+        inside, self.gap = np.clip(x, start, end), end - start
+        self.share = (inside - start) / self.gap  # of the way from the left line to the next
+        self.beyond = x - inside  # past the first or last
 
     def blend(self, table: Array) -> Array:
         return (1 - self.share) * pick(table, self.left) + self.share * pick(table, self.left + 1)

@@ -1,7 +1,5 @@
 """A weighted line through the neighbours of each bin, under a triweight kernel."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
@@ -22,75 +20,52 @@ def _windows(array: Array, fill: float = 0.0) -> Array:
     )
 
 
-@dataclass(frozen=True)
 class Windows:
-    """Each bin's neighbours, as seen from it."""
+    """Each bin's neighbours, as seen from it. The kernel measures distance in x, or in its rank."""
 
-    bins: Bins
-    distance: Array  # squared, in what the kernel measures: x or its rank
-    least_radius: Array  # the squared radius that takes in enough points for a line
-    terms: Array  # (batch, m, 5, window): weight times 1, dx, dx^2, dy and dx dy
-
-    @classmethod
-    def around(cls, bins: Bins, by_rank: bool) -> "Windows":
+    def __init__(self, bins: Bins, by_rank: bool) -> None:
+        self.bins, self.by_rank = bins, by_rank
         position = bins.rank if by_rank else bins.x
         others = _windows(np.where(bins.count > 0, position, OUTSIDE), OUTSIDE)
-        distance = (others - position[:, :, None]) ** 2
-        nearest = np.sort(distance[:, :, HALF_WINDOW - 2 : HALF_WINDOW + 3], axis=2)
+        self.distance = (others - position[:, :, None]) ** 2  # squared, as is `least_radius`
+        nearest = np.sort(self.distance[:, :, HALF_WINDOW - 2 : HALF_WINDOW + 3], axis=2)
+        # A bin of replicates settles its own height, and needs a neighbour only for its slope.
+        # Any other takes in its second neighbour, with a margin that gives it some weight.
+        least = np.where(bins.count >= 3, 1.05**2 * nearest[:, :, 1], 1.5**2 * nearest[:, :, 2])
+        self.least_radius = least[:, :, None]
         dx = _windows(bins.x) - bins.x[:, :, None]
         dy = _windows(bins.y) - bins.y[:, :, None]
         weight = _windows(bins.weight)
         wx = weight * dx
         second = (wx * dx + _windows(bins.xx), weight * dy, wx * dy + _windows(bins.xy))
-        terms = np.stack([weight, wx, *second], axis=2)
-        # A bin of replicates settles its own height, and needs a neighbour only for its slope.
-        # Any other takes in its second neighbour, with a margin that gives it some weight.
-        least_radius = np.where(
-            bins.count >= 3, 1.05**2 * nearest[:, :, 1], 1.5**2 * nearest[:, :, 2]
-        )
-        return cls(bins, distance, least_radius[:, :, None], terms)
+        self.terms = np.stack([weight, wx, *second], axis=2)  # weight by 1, dx, dx^2, dy, dx dy
 
-    def fit(self, radius: float) -> "_WindowFit":
-        root = np.maximum(1 - self.distance / np.maximum(radius**2, self.least_radius), 0)
-        kernel = root * root * root
-        sums = np.matvec(self.terms, kernel)
-        s0, s1, s2, t0, t1 = sums.transpose(2, 0, 1)
+
+class WindowFit:
+    """A line in each window, whose height is `offset` above its bin's mean."""
+
+    def __init__(self, windows: Windows, radius: float) -> None:
+        self.windows, self.radius, bins = windows, radius, windows.bins
+        root = np.maximum(1 - windows.distance / np.maximum(radius**2, windows.least_radius), 0)
+        self.kernel = root * root * root
+        s0, s1, s2, t0, t1 = np.matvec(windows.terms, self.kernel).transpose(2, 0, 1)
         determinant = np.maximum(s0 * s2 - s1 * s1, 1e-13 * s0 * s2)  # its own rounding
-        usable = (self.bins.count > 0) & (determinant > 0)
+        usable = (bins.count > 0) & (determinant > 0)
         scale = np.divide(1, determinant, out=np.zeros(s0.shape), where=usable)
-        offset, slope = (s2 * t0 - s1 * t1) * scale, (s0 * t1 - s1 * t0) * scale
-        return _WindowFit(self, kernel, (s2 * scale, -s1 * scale, s0 * scale), offset, slope)
-
-
-@dataclass(frozen=True)
-class _WindowFit:
-    windows: Windows
-    kernel: Array
-    inverse: tuple[Array, Array, Array]  # of each line's normal matrix: entries 00, 01 and 11
-    offset: Array  # of each line above its bin's mean
-    slope: Array
-
-    @property
-    def squares(self) -> Array:
-        bins = self.windows.bins
+        self.offset, self.slope = (s2 * t0 - s1 * t1) * scale, (s0 * t1 - s1 * t0) * scale
+        self.inverse = s2 * scale, -s1 * scale, s0 * scale  # of the normal matrix: 00, 01 and 11
+        self.trace = np.vecdot(bins.weight, self.inverse[0]) + np.vecdot(bins.xx, self.inverse[2])
         within = bins.yy + np.vecdot(self.slope, self.slope * bins.xx - 2 * bins.xy)
-        return np.maximum(within, 0) + np.vecdot(bins.weight * self.offset, self.offset)
+        self.squares = np.maximum(within, 0) + np.vecdot(bins.weight * self.offset, self.offset)
 
-    @property
-    def trace(self) -> Array:
-        bins = self.windows.bins
-        return np.vecdot(bins.weight, self.inverse[0]) + np.vecdot(bins.xx, self.inverse[2])
-
-    def lines(self, n: int, known_scale: bool, bandwidth: float | None) -> LocalLines:
-        """With their errors. A kernel in ranks has no one `bandwidth`, and reports its typical."""
+    def lines(self, n: int, known_scale: bool) -> LocalLines:
+        """With their errors. A kernel in ranks has no one bandwidth, and reports its typical."""
         bins, terms, (i00, i01, i11) = self.windows.bins, self.windows.terms, self.inverse
         q0, q1, q2 = np.matvec(terms[:, :, :3], self.kernel**2).transpose(2, 0, 1)
         height_variance = np.maximum(i00 * i00 * q0 + 2 * i00 * i01 * q1 + i01 * i01 * q2, 0)
         slope_variance = np.maximum(i01 * i01 * q0 + 2 * i01 * i11 * q1 + i11 * i11 * q2, 0)
-        trace_of_square = np.vecdot(bins.weight, height_variance) + np.vecdot(
-            bins.xx, slope_variance
-        )
-        dof = np.maximum(n - 2 * self.trace + trace_of_square, 1e-3)
+        of_square = np.vecdot(bins.weight, height_variance) + np.vecdot(bins.xx, slope_variance)
+        dof = np.maximum(n - 2 * self.trace + of_square, 1e-3)  # the trace of (I - S)'(I - S)
         noise = np.ones(len(dof)) if known_scale else self.squares / dof
         # Smoothing the residuals shows the bias at a peak. Elsewhere the leverage, which exceeds
         # the variance by about the usual squared bias, stands for both.
@@ -109,7 +84,8 @@ class _WindowFit:
             *(bins.size, bins.x, height, self.slope, width, error),
             slope_variance=noise[:, None] * slope_variance,
             signal=np.vecdot(bins.count * deviation, deviation) / n,
-            bandwidth=typical if bandwidth is None else np.full(len(dof), bandwidth),
+            # A triweight's standard deviation is a third of its radius.
+            bandwidth=typical if self.windows.by_rank else np.full(len(dof), self.radius / 3),
             complexity=self.trace,
             noise=noise,
         )
