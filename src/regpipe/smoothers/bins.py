@@ -145,7 +145,17 @@ def _accumulate(
     size = BINS + 1 if edges is None else len(edges)
     sums, squares = np.zeros((6, size)), 0.0
     for block in blocks(x.size, CACHED):
-        index, dx = _place(scaling, x[:, block], edges)
+        if edges is None:  # in bin widths
+            dx = x[0, block] - scaling.low[0]
+            dx *= BINS / scaling.span[0]
+            dx += PHASE
+            whole = np.floor(dx)
+            dx -= whole
+            index = whole.astype(np.intp)
+        else:
+            dx = scaling.unit(x[:, block])[0]
+            index = edges.searchsorted(dx, "right") - 1
+            dx -= edges[index]
         dy = y[0, block] - scaling.level[0]
         weight = None if errors is None else errors[0, block] ** -2.0
         wx, wy = (dx, dy) if weight is None else (weight * dx, weight * dy)
@@ -159,24 +169,8 @@ def _accumulate(
     left, unit = ((used - PHASE) / BINS, 1 / BINS) if edges is None else (edges[used], 1.0)
     xx, xy = sxx - sx * sx / sw, sxy - sx * sy / sw
     wide = xx > 1e-9 * sxx  # or else its x are tied, and xx is what cancellation left
-    moments = np.array(
-        [count, sw, left + unit * sx / sw, sy / sw, wide * xx * unit**2, wide * xy * unit]
-    )
-    padding = np.reshape([0, 0, 1, 0, 0, 0], (6, 1, 1))  # weightless, for `assemble` to repeat
     yy = np.maximum(squares - np.vecdot(sy, sy / sw), 0)
-    count, weight, x, y, xx, xy = np.append(moments, padding, axis=2)
-    return Bins(count, weight, x, y, xx, xy, yy, np.array([len(used)]))
-
-
-def _place(scaling: Scaling, x: Array, edges: Array | None) -> tuple[Indices, Array]:
-    """Each point's bin, and how far into it the point lies: in bin widths if they are even."""
-    if edges is not None:
-        unit = scaling.unit(x)[0]
-        index = edges.searchsorted(unit, "right") - 1
-        return index, unit - edges[index]
-    position = x[0] - scaling.low[0]
-    position *= BINS / scaling.span[0]
-    position += PHASE
-    whole = np.floor(position)
-    position -= whole
-    return whole.astype(np.intp), position
+    moments = [count, sw, left + unit * sx / sw, sy / sw, wide * xx * unit**2, wide * xy * unit]
+    padding = np.reshape([0, 0, 1, 0, 0, 0], (6, 1, 1))  # weightless, for `assemble` to repeat
+    count, sw, x, y, xx, xy = np.append(np.array(moments), padding, axis=2)
+    return Bins(count, sw, x, y, xx, xy, yy, np.array([len(used)]))

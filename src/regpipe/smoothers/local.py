@@ -10,9 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from regpipe.smoothers.bins import BINS, PHASE, Bins
-from regpipe.smoothers.local_lines import LocalLines
+from regpipe.smoothers.local_lines import LocalLines, WindowFit, Windows
 from regpipe.smoothers.rows import assemble, take
-from regpipe.smoothers.windows import WindowFit, Windows
 from regpipe.types import Array, Indices
 
 RADII = 8 * 2 ** np.array([0.5, 0.25, 0, -0.25])  # in bins; halving those continues the series
