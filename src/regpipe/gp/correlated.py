@@ -1,6 +1,5 @@
 """Noise with a kernel's correlation: the quickest factor for each member, and a batch of them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -71,24 +70,6 @@ class KernelCovariance:
     def identity(cls, n: int) -> "KernelCovariance":
         return cls(White(np.ones(n)), 1.0, np.arange(n), np.ones(n))
 
-    def whiten(self, array: Array) -> Array:
-        return self._apply(self.process.whiten, array, 1 / self.unit)
-
-    def colour(self, array: Array) -> Array:
-        return self._apply(self.process.colour, array, self.unit)
-
-    def weights(self) -> Array:
-        weights = np.empty(len(self.order))
-        weights[self.order] = 1 / (self.unit * np.sqrt(self.variances))
-        return weights
-
-    def _apply(self, action: Callable[[Array], Array], array: Array, factor: float) -> Array:
-        rows = array.reshape(-1, len(self.order))
-        result = np.empty(rows.shape)
-        if len(rows):
-            result[:, self.order] = action(rows.take(self.order, axis=1)) * factor
-        return result.reshape(array.shape)
-
 
 @dataclass(frozen=True)
 class Correlated:
@@ -98,13 +79,16 @@ class Correlated:
 
     @property
     def weights(self) -> Array:
-        return np.stack([member.weights() for member in self.members])
+        weights = np.empty((len(self.members), len(self.members[0].order)))
+        for own, member in zip(weights, self.members, strict=True):
+            own[member.order] = 1 / (member.unit * np.sqrt(member.variances))
+        return weights
 
     def whiten(self, array: Array) -> Array:
-        return self._each(KernelCovariance.whiten, array)
+        return self._apply(array, whiten=True)
 
     def colour(self, array: Array) -> Array:
-        return self._each(KernelCovariance.colour, array)
+        return self._apply(array, whiten=False)
 
     def log_determinant(self) -> Array:
         return np.array(
@@ -116,10 +100,13 @@ class Correlated:
             return self
         return Correlated(tuple(self.members[i] for i in np.arange(len(self.members))[members]))
 
-    def _each(self, action: Callable[[KernelCovariance, Array], Array], array: Array) -> Array:
-        if len(self.members) == 1:
-            return action(self.members[0], array)
-        result = np.empty((len(self.members), *array.shape[1:]))
-        for i, part in enumerate(np.broadcast_to(array, result.shape)):
-            result[i] = action(self.members[i], part)
-        return result
+    def _apply(self, array: Array, whiten: bool) -> Array:
+        if len(self.members) > 1:
+            array = np.broadcast_to(array, (len(self.members), *array.shape[1:]))
+        rows = array.reshape(len(self.members), -1, array.shape[-1])
+        result = np.empty(rows.shape)
+        for i, member in enumerate(self.members if array.size else ()):
+            action = member.process.whiten if whiten else member.process.colour
+            factor = 1 / member.unit if whiten else member.unit
+            result[i][:, member.order] = action(rows[i].take(member.order, axis=1)) * factor
+        return result.reshape(array.shape)

@@ -1,6 +1,5 @@
 """The Gaussian kernel along one predictor: a band for short lengths, a Fourier series for long."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from math import ceil, isqrt, pi
 
@@ -19,7 +18,7 @@ from regpipe.gp.process import (
     solve_lower,
 )
 from regpipe.kernels import correlation
-from regpipe.types import Array, Indices
+from regpipe.types import Array
 
 CUTOFF = 8.3  # past this distance, or frequency, the kernel and its spectrum are under 1e-15
 NEIGHBOURHOOD = 256  # points that share one dense block in banded kriging
@@ -60,22 +59,18 @@ class Banded(Process):
     def krige(self, at: Array, rows: Array, variance: bool) -> tuple[Array, Array]:
         weights = solve_banded(self.root, self.whiten(rows), transposed=True)
         mean, remaining = np.zeros((len(rows), at.shape[1])), np.ones(at.shape[1])
-        for chosen, near in self._neighbourhoods(at[0]):
+        order = np.argsort(at[0])
+        first, last = np.searchsorted(self.points[0], at[0, order] + [[-CUTOFF], [CUTOFF]])
+        # New points that lie together are taken with the measured points within their cutoff.
+        reached = np.flatnonzero(last > first)
+        group = first[reached] // NEIGHBOURHOOD + reached // NEIGHBOURHOOD
+        for part in np.split(reached, np.flatnonzero(np.diff(group, prepend=-1)))[1:]:
+            chosen, near = order[part], slice(first[part[0]], last[part[-1]])
             cross = cross_correlation("gaussian", at[:, chosen], self.points[:, near])
             mean[:, chosen] = weights[:, near] @ cross.T
             if variance:
                 remaining[chosen] -= self._explained(cross, near.start)
         return mean, remaining
-
-    def _neighbourhoods(self, at: Array) -> Iterator[tuple[Indices, slice]]:
-        """New points that lie together, with the measured points within their cutoff."""
-        order = np.argsort(at)
-        first, last = np.searchsorted(self.points[0], [at[order] - CUTOFF, at[order] + CUTOFF])
-        index = np.arange(len(at))
-        cuts = np.flatnonzero(np.diff(first // NEIGHBOURHOOD) | np.diff(index // NEIGHBOURHOOD)) + 1
-        for part in np.split(index, cuts):
-            if len(part) and last[part[-1]] > first[part[0]]:
-                yield order[part], slice(first[part[0]], last[part[-1]])
 
     def _explained(self, cross: Array, start: int) -> Array:
         """The squared length of each whitened row. It is zero before `start`, and dies away."""
@@ -130,10 +125,8 @@ class Fourier(Process):
         mean, remaining = np.zeros((len(rows), at.shape[1])), np.ones(at.shape[1])
         mean[:, inside] = padded._synthesise(solve_lower(padded.root, half, True), at[0, inside])
         for part in blocks(len(inside) if variance else 0, BLOCK_SIZE // len(padded.root)):
-            angles = np.outer(
-                at[0, inside[part]] - x[0], np.arange(-padded.highest, padded.highest + 1)
-            )
-            features = np.sqrt(2) * np.sin(padded.step * angles + pi / 4) * padded.amplitudes
+            waves = _mirrored(_powers(padded._first(at[0, inside[part]]), padded.highest + 1).T)
+            features = (waves.real + waves.imag) * padded.amplitudes
             remaining[inside[part]] = np.square(solve_lower(padded.root, features)).sum(axis=1)
         return mean, remaining
 
@@ -163,36 +156,32 @@ class Fourier(Process):
         return (sums.real + sums.imag) * self.amplitudes
 
     def _transform(self, rows: Array, highest: int) -> Complex:
-        """The sum over the points of each row times harmonics 0 to `highest`."""
-        total = np.zeros((len(rows), highest + 1), complex)
-        for part, coarse, fine in self._harmonic_factors(self.points[0], highest, len(rows)):
-            weighted = (rows[:, None, part] * coarse).reshape(-1, fine.shape[1])
+        """The sum over the points of each row times harmonics 0 to `highest`.
+
+        Harmonic j * count + k is coarse[j] * fine[k], so the sums become a matrix product.
+        """
+        total, count = np.zeros((len(rows), highest + 1), complex), isqrt(highest) + 1
+        for part in blocks(len(self.white), max(64, BLOCK_SIZE // (8 * count * len(rows)))):
+            first = self._first(self.points[0, part])
+            fine = _powers(first, count)
+            coarse = _powers(fine[-1] * first, highest // count + 1)
+            weighted = (rows[:, None, part] * coarse).reshape(-1, len(first))
             total += (weighted @ fine.T).reshape(len(rows), -1)[:, : highest + 1]
         return total
 
     def _synthesise(self, coefficients: Array, x: Array) -> Array:
         """coefficients A', with A at these points."""
-        q, highest = len(coefficients), self.highest
-        scaled = coefficients * self.amplitudes
+        scaled, highest = coefficients * self.amplitudes, self.highest
         folded = (1 - 1j) * scaled[:, highest:] + (1 + 1j) * scaled[:, highest::-1]
         folded[:, 0] /= 2
-        result = np.empty((q, len(x)))
-        for part, coarse, fine in self._harmonic_factors(x, highest, q):
-            table = np.zeros((q, len(coarse) * len(fine)), complex)
-            table[:, : highest + 1] = folded
-            inner = (table.reshape(-1, len(fine)) @ fine).reshape(q, *coarse.shape)
-            result[:, part] = (inner * coarse).real.sum(axis=1)
+        result = np.empty((len(folded), len(x)))
+        for part in blocks(len(x), 1024):
+            result[:, part] = (folded @ _powers(self._first(x[part]), highest + 1)).real
         return result
 
-    def _harmonic_factors(
-        self, x: Array, highest: int, q: int
-    ) -> Iterator[tuple[slice, Complex, Complex]]:
-        """Harmonic j * len(fine) + k is coarse[j] * fine[k], so sums become matrix products."""
-        count = isqrt(highest) + 1
-        for part in blocks(len(x), max(64, BLOCK_SIZE // (8 * count * q))):
-            first = np.exp(1j * self.step * (x[part] - self.points[0, 0]))
-            fine = _powers(first, count)
-            yield part, _powers(fine[-1] * first, highest // count + 1), fine
+    def _first(self, x: Array) -> Complex:
+        """The first harmonic, of which the others are powers."""
+        return np.exp(1j * self.step * (x - self.points[0, 0]))
 
 
 def _powers(base: Complex, count: int) -> Complex:

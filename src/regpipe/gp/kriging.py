@@ -9,13 +9,17 @@ import numpy as np
 from regpipe.batches import take
 from regpipe.config.schema import FitSpec
 from regpipe.gp.correlated import KernelCovariance
-from regpipe.gp.correlogram import correlogram
 from regpipe.gp.descent import Minimum
 from regpipe.gp.deviance import ProfiledDeviance
 from regpipe.gp.kernel_model import KernelModel
+from regpipe.kernels import correlation
 from regpipe.objective.curve import ParametricCurve
 from regpipe.results import Correlogram
 from regpipe.types import Array, Columns, Dataset, Indices
+
+BINS = 20  # of a correlogram
+MOST_POINTS = 1500  # that it takes: about a million pairs
+FEWEST_PAIRS = 5  # in a bin that is shown
 
 
 @dataclass(frozen=True)
@@ -95,12 +99,32 @@ class Kriging:
 
     @np.errstate(all="ignore")
     def correlogram(self, member: int) -> Correlogram | None:
+        """The correlation of the residuals by distance, beside the one that was fitted."""
         if (tuned := self.members[member]) is None:
             return None
-        placement = tuned.placement
+        placement, model, theta = tuned.placement, tuned.placement.model, tuned.best.theta
         misses = self._misses[member, placement.order]
-        lag, fitted, observed = correlogram(placement.model, tuned.best.theta, misses)
-        return Correlogram(lag * placement.ranges[0], fitted, observed)
+        part, rows = model.thinned(MOST_POINTS)
+        signal, white = model.variances(theta)
+        lengths = np.exp(theta[: model.lengths])
+        points = model.scaled(part.points, theta)
+        span = np.linalg.norm(np.ptp(points, axis=1))
+        gap = max(model.spacing, model.n ** (-1 / len(points)))
+        # Four lengths show the decay and ten gaps fill the bins; few pairs span over half the data.
+        farthest = min(max(4, 10 * gap / lengths.min()), span / 2)
+        first, second = np.triu_indices(len(rows), 1)
+        distance = np.linalg.norm(points[:, first] - points[:, second], axis=0)
+        # The nudge keeps evenly spaced lags, which fall on the bins' edges, to one side.
+        bins = np.minimum(distance * (BINS / farthest) * (1 - 1e-9), BINS).astype(int)
+        products = misses[rows][first] * misses[rows][second] / np.mean(np.square(misses))
+        pairs, total, summed = (
+            np.bincount(bins, weights, BINS)[:BINS] for weights in (None, distance, products)
+        )
+        lag = np.where(pairs > 0, total / pairs, (np.arange(BINS) + 0.5) * farthest / BINS)
+        share = signal / (signal + white + model.known_scale)
+        observed = np.where(pairs >= FEWEST_PAIRS, summed / pairs, np.nan)
+        fitted = share * correlation(model.kernel, lag)
+        return Correlogram(lag * lengths[0] * placement.ranges[0], fitted, observed)
 
     @cached_property
     def _misses(self) -> Array:

@@ -193,9 +193,7 @@ def _two_filter_smoother(
     """Kriging, by joining the forecasts from the left and from the right of each new point."""
     merged = np.concatenate([x, at])
     order = np.argsort(merged, kind="stable")
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-    places = places[len(x) :]
+    places = np.argsort(order, kind="stable")[len(x) :]
     points = merged[None, order]
     white = np.concatenate([white, np.full(len(at), UNOBSERVED)])[order]
     rows = np.concatenate([rows, np.zeros((len(rows), len(at)))], axis=1)[:, order]

@@ -83,16 +83,12 @@ class Dense(White):
         return mean, remaining
 
 
-def distances(first: Array, second: Array) -> Array:
-    """(j, k), between the points (d, j) and (d, k)."""
-    if len(first) == 1:
-        return np.abs(first.T - second)
-    return np.sqrt(sum(np.square(a[:, None] - b) for a, b in zip(first, second, strict=True)))
-
-
 def cross_correlation(kernel: str, first: Array, second: Array) -> Array:
+    """(j, k), between the points (d, j) and (d, k)."""
+    from scipy.spatial.distance import cdist
+
     farthest = FARTHEST_GAUSSIAN if kernel == "gaussian" else FARTHEST
-    return correlation(kernel, np.minimum(distances(first, second), farthest))
+    return correlation(kernel, np.minimum(cdist(first.T, second.T), farthest))
 
 
 def cholesky(matrix: Array) -> Array:

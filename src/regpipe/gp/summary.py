@@ -22,19 +22,7 @@ Members = Sequence[Tuned | None]
 def kernel_results(
     data: Dataset, spec: FitSpec, members: Members, curve: ParametricCurve, confidence: float
 ) -> OwnResults:
-    values, log_errors, dof = _kernel_parameters(data, curve, members)
-    extras = _extras(data, values, log_errors, confidence)
-    if not white_noise(data, spec)[1]:
-        del extras["gp_noise"]
-    return OwnResults(extras, _doubts(members, log_errors[:, 2:], curve.covariance.rank > 0), dof)
-
-
-def _kernel_parameters(
-    data: Dataset, curve: ParametricCurve, members: Members
-) -> tuple[Array, Array, Array]:
-    """Amplitude, white noise and a length for each numeric predictor; the errors of their logs;
-    and the degrees of freedom of the mean's parameters.
-    """
+    # The amplitude, the white noise, and a length for each numeric predictor.
     values, log_errors = np.full((2, data.batch, 2 + len(data.numeric)), np.nan)
     dof = np.full(curve.beta.shape, np.nan)
     transforms = np.broadcast_to(curve.model.transform, curve.covariance.root.shape)
@@ -46,7 +34,10 @@ def _kernel_parameters(
         lengths = [2 + data.numeric.index(name) for name in placed.predictors]
         values[i, :2], values[i, lengths] = found[:2] * placed.unit, found[2:] * placed.ranges[:, 0]
         log_errors[i, :2], log_errors[i, lengths] = errors[:2], errors[2:]
-    return values, log_errors, dof
+    extras = _extras(data, values, log_errors, confidence)
+    if not white_noise(data, spec)[1]:
+        del extras["gp_noise"]
+    return OwnResults(extras, _doubts(members, log_errors[:, 2:], curve.covariance.rank > 0), dof)
 
 
 def _extras(data: Dataset, values: Array, log_errors: Array, confidence: float) -> dict[str, Extra]:

@@ -154,13 +154,9 @@ def _simplest(likelihood: ProfiledDeviance, best: Minimum, tolerance: float) -> 
         best = Minimum(uncorrelated, likelihood(uncorrelated), uncorrelated, False)
     if best.regular or not model.nugget:
         return best
-    reduced = _without_nugget(model, best.theta)
+    reduced = np.append(best.theta[:-1], -np.inf if model.known_scale else np.inf)  # no nugget
     if not likelihood(reduced) < best.deviance + NO_WORSE:
         return best
     if model.variances(reduced)[0] == 0 or not model.variances(best.theta)[0]:
         return Minimum(reduced, likelihood(reduced), reduced, False) if model.known_scale else best
     return replace(descend(likelihood, reduced, model.limits, tolerance), regular=False)
-
-
-def _without_nugget(model: KernelModel, theta: Array) -> Array:
-    return np.append(theta[:-1], -np.inf if model.known_scale else np.inf)
