@@ -1,14 +1,14 @@
 """Trees to numbers, by way of a flat program of numpy calls."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from regpipe.errors import InputError, suggest
 from regpipe.expressions.functions import FUNCTIONS, Operation
-from regpipe.expressions.nodes import CHAIN, COMPARISONS, LOGIC, Call, Name, Node, Number, walk
+from regpipe.expressions.nodes import CHAIN, COMPARISONS, LOGIC, Call, Name, Node, walk
 
 
 def _chain(left: Any, right: Any, **options: Any) -> Any:
@@ -21,24 +21,19 @@ def _chain(left: Any, right: Any, **options: Any) -> Any:
         return product
 
 
-def _compare(function: np.ufunc, left: Any, right: Any, **options: Any) -> Any:
-    try:
-        return function(left, right, **options)
-    except TypeError:
-        raise InputError(
-            "A condition compares text with a number. Quote text, as in run == 'A', and leave "
-            "numbers unquoted."
-        ) from None
-
-
 _ORDERS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
 _OPERATIONS: dict[str, Operation] = {
     **{"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power},
     **{"neg": np.negative, CHAIN: _chain},
     **{"and": np.logical_and, "or": np.logical_or, "not": np.logical_not},
-    **{name: partial(_compare, order) for name, order in zip(COMPARISONS, _ORDERS, strict=True)},
+    **dict(zip(COMPARISONS, _ORDERS, strict=True)),
     **{name: function.operation for name, function in FUNCTIONS.items()},
 }
+_ARITHMETIC = "An expression does arithmetic on text. Text can only be compared, as in run == 'A'."
+_MIXED = (
+    "A condition compares text with a number. Quote text, as in run == 'A', and leave numbers "
+    "unquoted."
+)
 
 
 class Program:
@@ -75,7 +70,10 @@ class Program:
         with np.errstate(all="ignore"):
             for index, operation, options, arguments, released in self._steps:
                 operands = [slots[argument] for argument in arguments]
-                slots[index] = operation(*operands, out=targets.get(index), **options)
+                try:
+                    slots[index] = operation(*operands, out=targets.get(index), **options)
+                except TypeError:
+                    raise InputError(_MIXED if operation in _ORDERS else _ARITHMETIC) from None
                 for argument in released:
                     slots[argument] = None
         for index, target in zip(written, into, strict=True):
@@ -92,15 +90,7 @@ def _compiled(*roots: Node) -> Program:
 def evaluate(node: Node, values: Mapping[str, Any]) -> Any:
     """The value of a tree, broadcast over its names. Out of range it is silently inf or NaN."""
     try:
-        if isinstance(node, Name):
-            return values[node.name]
-        if isinstance(node, Number):
-            return node.value
         return _compiled(node).run(values)[0]
     except KeyError as missing:
         name = missing.args[0]
         raise InputError(f"'{name}' is not known here. {suggest(name, values)}".strip()) from None
-    except TypeError:
-        raise InputError(
-            "An expression does arithmetic on text. Text can only be compared, as in run == 'A'."
-        ) from None

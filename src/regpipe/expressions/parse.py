@@ -1,13 +1,15 @@
-"""Text to tree, by precedence climbing."""
+"""Text to tokens, and tokens to a tree by precedence climbing."""
 
 import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 
 from regpipe import limits
 from regpipe.errors import InputError, suggest
 from regpipe.expressions.functions import FUNCTIONS
-from regpipe.expressions.nodes import COMPARISONS, Call, Name, Node, Number, Text
-from regpipe.expressions.tokens import Token, syntax_error, tokens
+from regpipe.expressions.nodes import COMPARISONS, LOGIC, Call, Name, Node, Number, Text
 
 PRECEDENCE = {
     **{"or": 1, "and": 2, "not": 3},
@@ -18,6 +20,34 @@ CONSTANTS = {"pi": math.pi, "π": math.pi}
 _SPELLINGS = {
     **{name: name for name in FUNCTIONS},
     **{function.alias: name for name, function in FUNCTIONS.items() if function.alias},
+}
+_SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+_LOWERED = str.maketrans(_SUPERSCRIPTS + "⁻−", "0123456789--")
+_OPERATORS = {
+    **{"**": "^", "−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "÷": "/"},
+    **{"≤": "<=", "≥": ">=", "≠": "!="},
+}
+# The second range holds the combining accents, as in a decomposed é.
+NAME = rf"[^\W\d{_SUPERSCRIPTS}](?:[^\W{_SUPERSCRIPTS}]|[\u0300-\u036f])*"
+_TOKEN = re.compile(
+    rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?)
+    |(?P<name>{NAME})
+    |(?P<quoted>`[^`]+`)
+    |(?P<text>'[^']*'|"[^"]*")
+    |(?P<superscript>⁻?[{_SUPERSCRIPTS}]+)
+    |(?P<operator>\*\*|[=!<>]=|[-+*/^()<>−–×·⋅÷≤≥≠])
+    |(?P<other>\S)""",
+    re.VERBOSE,
+)
+_BACKTICKS = "A column name with spaces or signs goes in backticks, as in `Time (s)`."
+_REMEDIES = {
+    ",": "Write decimals with a point; each function takes one argument.",
+    ".": f"Write functions with no prefix, as in exp(x). {_BACKTICKS}",
+    "`": "Put a name between two backticks.",
+    **dict.fromkeys("'\"", "Close the quotation."),
+    **dict.fromkeys("[]{}", f"Use round brackets. {_BACKTICKS}"),
+    **dict.fromkeys("&|!", "In a condition, write 'and', 'or' or 'not'."),
+    **dict.fromkeys("=~", "Give the right-hand side alone, with no 'y =' before it."),
 }
 
 
@@ -34,11 +64,51 @@ def parse(text: str, conditions: bool = False) -> Node:
     return _Parser(text, conditions).whole()
 
 
+@dataclass(frozen=True)
+class Token:
+    kind: str  # number, name, quoted, text, operator or end
+    text: str
+    position: int
+
+
+def _syntax_error(source: str, position: int, fault: str) -> InputError:
+    start = max(0, position - 40)
+    excerpt = "…" * (start > 0) + source[start : start + 80] + "…" * (len(source) > start + 80)
+    return InputError(f"Cannot read '{excerpt}' at character {position + 1}: {fault}")
+
+
+def _tokens(source: str, conditions: bool) -> Iterator[Token]:
+    for match in _TOKEN.finditer(source):
+        kind, text, position = str(match.lastgroup), match.group(), match.start()
+        if kind == "other":
+            remedy = _REMEDIES.get(text, _BACKTICKS)
+            if conditions and text == "=":
+                remedy = "Compare with '=='."
+            raise _syntax_error(source, position, f"{text!r} has no meaning here. {remedy}")
+        if kind == "superscript":
+            yield Token("operator", "^", position)
+            if text.startswith("⁻"):
+                yield Token("operator", "-", position)
+            kind, text = "number", text.removeprefix("⁻")
+        if kind == "number":
+            text = text.translate(_LOWERED)
+            if math.isinf(float(text)):
+                raise _syntax_error(
+                    source, position, "this number is too large. The limit is 1e308."
+                )
+        elif kind in ("quoted", "text"):
+            text = text[1:-1]
+        elif kind == "operator" or (conditions and text in LOGIC):
+            kind, text = "operator", _OPERATORS.get(text, text)
+        yield Token(kind, text, position)
+    yield Token("end", "", len(source.rstrip()))
+
+
 class _Parser:
     def __init__(self, source: str, conditions: bool) -> None:
         self.source = source
         self.conditions = conditions
-        self.pending = list(tokens(source, conditions))[::-1]
+        self.pending = list(_tokens(source, conditions))[::-1]
         self.nesting = 0
 
     def whole(self) -> Node:
@@ -134,7 +204,7 @@ class _Parser:
 
     def numeric(self, node: Node) -> Node:
         if isinstance(node, Text):
-            raise syntax_error(
+            raise _syntax_error(
                 self.source,
                 self.source.find(node.value),
                 "quoted text can only be compared in a condition, as in run == 'A'. "
@@ -143,4 +213,4 @@ class _Parser:
         return node
 
     def error(self, fault: str, token: Token | None = None) -> InputError:
-        return syntax_error(self.source, (token or self.pending[-1]).position, fault)
+        return _syntax_error(self.source, (token or self.pending[-1]).position, fault)

@@ -6,15 +6,14 @@ import unicodedata
 from html import escape
 
 from regpipe.expressions.nodes import CHAIN, COMPARISONS, LOGIC, Call, Name, Node, Number, fold
-from regpipe.expressions.parse import CONSTANTS, PRECEDENCE
-from regpipe.expressions.tokens import NAME
+from regpipe.expressions.parse import CONSTANTS, NAME, PRECEDENCE
 
 # What is set so far, and the precedence of its outermost operator.
 _Piece = tuple[str, int]
 _SUM, _PRODUCT, _SIGN, _POWER = (PRECEDENCE[operator] for operator in ("+", "*", "neg", "^"))
 _ATOM = _POWER + 1
 
-_SYMBOLS = {"-": "−", "==": "=", "!=": "≠", "<=": "≤", ">=": "≥"}
+_MINUS = '<mo form="prefix">−</mo>'
 _LETTERS = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi rho sigma tau "
     "upsilon phi chi psi omega"
@@ -80,34 +79,21 @@ def _mathml(node: Node, pieces: list[_Piece]) -> _Piece:
         return _number(node)
     if isinstance(node, Name):
         return _name(node.name), _ATOM
-    if not isinstance(node, Call):
-        return _tag("mtext", escape(f"“{node.value}”")), _ATOM
+    if not isinstance(node, Call) or node.function in COMPARISONS + LOGIC:  # never in a model
+        return _tag("mtext", escape(plain(node))), _ATOM
+    if node.function == "neg":
+        return _MINUS + _unsigned(pieces[0], _PRODUCT), _PRODUCT
+    if node.function == "+":
+        return f"{pieces[0][0]}<mo>+</mo>{_unsigned(pieces[1], _SUM)}", _SUM
+    if node.function == "-":
+        return f"{pieces[0][0]}<mo>−</mo>{_unsigned(pieces[1], _PRODUCT)}", _SUM
     if node.function in ("*", CHAIN):
         return _product(*pieces)
     if node.function == "/":
         return _fraction(*pieces)
     if node.function == "^":
         return _tag("msup", _row(_bracketed(pieces[0], _ATOM)), _row(pieces[1][0])), _POWER
-    if node.function in PRECEDENCE:
-        return _operator(node.function, pieces)
     return _function(node.function, pieces[0][0]), _ATOM
-
-
-_MINUS = '<mo form="prefix">−</mo>'
-
-
-def _operator(operator: str, pieces: list[_Piece]) -> _Piece:
-    rank = PRECEDENCE[operator]
-    if operator == "neg":
-        return _MINUS + _unsigned(pieces[0], _PRODUCT), _PRODUCT
-    symbol = _tag("mo", escape(_SYMBOLS.get(operator, operator)))
-    if operator == "not":
-        return symbol + _bracketed(pieces[0], rank), rank
-    left, right = _least_ranks(operator)
-    if rank != _SUM:
-        return _bracketed(pieces[0], left) + symbol + _bracketed(pieces[1], right), rank
-    second = _unsigned(pieces[1], rank if operator == "+" else right)
-    return _bracketed(pieces[0], left) + symbol + second, rank
 
 
 def _product(left: _Piece, right: _Piece) -> _Piece:
