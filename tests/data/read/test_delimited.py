@@ -28,14 +28,13 @@ def short_blocks(monkeypatch):
     """Cuts small files as large ones are cut, and counts the rows that need no second look."""
     monkeypatch.setattr(text, "HEAD", 600)
     monkeypatch.setattr(text, "BLOCK", 900)
-    counts, irregular = [], Body._irregular
+    counts, data = [], Body.data
 
-    def counting(self, block):
-        found = irregular(self, block)
-        counts.append(np.count_nonzero(~found))
-        return found
+    def counting(self, rows, last, others):
+        counts.append(others)
+        return data(self, rows, last, others)
 
-    monkeypatch.setattr(Body, "_irregular", counting)
+    monkeypatch.setattr(Body, "data", counting)
     return counts
 
 
@@ -63,6 +62,13 @@ def test_plain_rows_are_read_in_bulk_and_are_exact(read, short_blocks, change):
     assert measured.rows.x["x"].tolist() == [list(range(N))]
     assert measured.rows.lines.tolist() == [list(range(2, N + 2))]
     assert measured.groups == ("a",)
+    assert sum(short_blocks) > 0.85 * N
+
+
+def test_quoted_separators_are_read_in_bulk(read, short_blocks):
+    lines, y = long_file('"a, ""b""",{x},{y}')
+    measured = read("\n".join(lines), group_by="g")
+    assert (measured.rows.y.tolist(), measured.groups) == ([y.tolist()], ('a, "b"',))
     assert sum(short_blocks) > 0.85 * N
 
 

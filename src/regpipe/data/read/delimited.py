@@ -1,90 +1,60 @@
 """Delimited text, read a block of lines at a time.
 
-Every block is cut into cells and sorted into data and other rows in the same way. A column becomes
-floats block by block once its decimal mark is known, since as text it is three times the size.
+A column becomes floats block by block once its decimal mark is known, since as text it is three
+times the size.
 """
 
 import re
-from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
-from itertools import islice
+from functools import cache
+from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.read.body import Body
-from regpipe.data.read.cells import CellReader, RawColumn, labels_of, plain_floats, trimmed
+from regpipe.data.read.cells import CellReader, ColumnBuilder, trimmed
+from regpipe.data.read.kinds import TextRow
 from regpipe.data.read.layout import ROWS, TableLayout, find_layout
 from regpipe.data.read.numerals import Numerals
-from regpipe.data.read.rows import RowBlock, Strings
-from regpipe.data.read.split import SEPARATORS, SPACES, named_separator, split_lines, split_rows
+from regpipe.data.read.split import SEPARATORS, SPACES, named_separator, split_plain, split_rows
 from regpipe.data.read.text import TextFile
-from regpipe.data.table import ColumnRequest, RawTable
+from regpipe.data.table import ColumnRequest, Labels, RawTable
 from regpipe.errors import InputError
-from regpipe.types import Array, Indices
+from regpipe.types import Flags
 
 _DECLARED = re.compile(r'"?sep=([!#-~\t])"?[,;\t ]*\n', re.IGNORECASE)
 _SAMPLED_COLUMNS = 50
-_MOST_THREADS = 8
-
-
-class _BlockColumns(NamedTuple):
-    lines: Indices
-    values: dict[str, Array | Strings]
-    labels: dict[str, Strings]
-
-
-class _ColumnBuilder:
-    """Joins the blocks of a column. A bytearray grows in place, so no column is held twice."""
-
-    def __init__(self) -> None:
-        self.numbers = bytearray()
-        self.texts: list[Strings] = []
-        self.rows: list[Indices] = []
-
-    def append(self, cells: Array | Strings) -> None:
-        if not isinstance(cells, np.ndarray):
-            self.texts.append(cells)
-            self.rows.append(len(self.numbers) // 8 + np.arange(len(cells)))
-            cells = np.full(len(cells), np.nan)
-        self.numbers += cells.data
-
-    def column(self) -> RawColumn:
-        text, numbers = pa.concat_arrays(self.texts), np.frombuffer(self.numbers)
-        if len(text) == len(numbers):
-            return RawColumn(text)
-        return RawColumn(text, np.concatenate(self.rows), numbers)
 
 
 class DelimitedReader:
     def __init__(self, path: Path, name: str, spec: DatasetSpec, hints: Sequence[str]) -> None:
         self.name, self.spec = name, spec
         self.file = TextFile(path, name, spec.encoding)
-        with closing(self.file.blocks()) as blocks:
-            self.head, _ = next(blocks)
+        self.head, _ = next(self.file.blocks())
         self.separator, self.layout = self._choose_separator(hints)
         self.columns = self.layout.columns
 
     def read(self, wanted: ColumnRequest) -> RawTable:
         body = Body(self.name, self.layout, wanted)
-        reader = CellReader(self.name, self.spec, self.separator == ";", self._proven_marks)
+        reader = CellReader(self.name, self.spec, self.separator == ";", cache(self._proven_marks))
         line_numbers = bytearray()
-        builders = {name: _ColumnBuilder() for name in body.values}
-        texts: dict[str, list[Strings]] = {name: [] for name in body.labels}
-        for block in islice(self._blocks(body, reader), 1 if wanted.sample else None):
-            line_numbers += block.lines.data
-            for name, cells in block.values.items():
-                builders[name].append(cells)
-            for name, cells in block.labels.items():
-                texts[name].append(cells)
+        builders = {name: ColumnBuilder(reader) for name in body.values}
+        labelled = []
+        with ThreadPoolExecutor() as pool:
+            for block in islice(self._blocks(body, pool), 1 if wanted.sample else None):
+                line_numbers += block["line"].to_numpy().data
+                cells = [block[str(index)].combine_chunks() for index in body.values.values()]
+                list(pool.map(ColumnBuilder.append, builders.values(), cells))
+                labelled.append(pa.table({name: block[str(i)] for name, i in body.labels.items()}))
         lines = np.frombuffer(line_numbers, dtype=np.intp)
-        labels = {name: labels_of(texts.pop(name)) for name in body.labels}
         columns = {name: builders.pop(name).column() for name in body.values}
+        texts = pa.concat_tables(labelled)
+        labels = {name: Labels.of(texts[name].to_pandas()) for name in body.labels}
         encoding = self.file.encoding.replace("_", "-").upper()
         between = SEPARATORS.get(self.separator, f"'{self.separator}'")
         how = f"as {encoding} text with {between} between the columns"
@@ -111,42 +81,55 @@ class DelimitedReader:
             )
         return max(layouts.items(), key=lambda pair: _score(*pair))
 
-    def _head_rows(self, separator: str) -> RowBlock:
-        first = 1 if _DECLARED.match(self.head) else 0
-        return split_rows(split_lines(self.head), separator).take(slice(first, ROWS))
+    def _head_rows(self, separator: str) -> Iterator[TextRow]:
+        lines, first = self.head.split("\n"), 1 if _DECLARED.match(self.head) else 0
+        return islice(split_rows(lines, separator, range(first, len(lines))), ROWS)
 
     def _proven_marks(self) -> set[str]:
-        rows, layout = self._head_rows(self.separator), self.layout
-        rows = rows.take((rows.lines >= layout.start) & (rows.widths == layout.width))
-        texts = (trimmed(rows.column(index)) for index in layout.numeric[:_SAMPLED_COLUMNS])
+        start, width = self.layout.start, self.layout.width
+        rows = [r.cells for r in self._head_rows(self.separator) if r.line >= start]
+        texts = (
+            trimmed(pa.array([cells[index] for cells in rows if len(cells) == width], pa.string()))
+            for index in self.layout.numeric[:_SAMPLED_COLUMNS]
+        )
         return {mark for text in texts if (mark := Numerals(text).proven_mark())}
 
-    def _blocks(self, body: Body, reader: CellReader) -> Iterator[_BlockColumns]:
-        """In order. The first stays text, and settles the decimal marks for the others."""
-        marks: dict[str, str | None] = {}
-        threads = min(pa.cpu_count(), _MOST_THREADS)
-        waiting: deque[Future[_BlockColumns]] = deque()
-        with closing(self.file.blocks()) as blocks, ThreadPoolExecutor(threads) as pool:
-            text, last = next(blocks)
-            lines, line = split_lines(text), 1
-            yield (head := self._columns(body, lines, line, last, {}))
-            for text, last in blocks:
-                marks = marks or {name: reader.settled_mark(c) for name, c in head.values.items()}
-                line += len(lines)
-                lines = split_lines(text)
-                waiting.append(pool.submit(self._columns, body, lines, line, last, marks))
-                if len(waiting) > threads:
-                    yield waiting.popleft().result()
-            yield from (future.result() for future in waiting)
+    def _blocks(self, body: Body, pool: ThreadPoolExecutor) -> Iterator[pa.Table]:
+        """The data of each block: their lines, and the wanted columns under their positions."""
+        first = 1
+        started = (
+            (text, last, pool.submit(split_plain, text, self.separator, body))
+            for text, last in self.file.blocks()
+        )
+        # Looking at pairs has the next block parsed while this one is used.
+        for (text, last, split), _ in pairwise(chain(started, [("", True, Future())])):
+            plain, table = split.result()
+            parsed = np.flatnonzero(plain)
+            table = table.append_column("line", pa.array(first + parsed))
+            rows = self._other_rows(body, text, plain, first, last)
+            if not plain.all():
+                others = [[row.cells[index] for row in rows] for index in body.wanted]
+                lines = [row.line for row in rows]
+                more = pa.table([*others, lines], schema=table.schema)
+                table = pa.concat_tables([table.filter(plain[parsed]), more]).sort_by("line")
+            yield table
+            first += len(plain)
 
-    def _columns(
-        self, body: Body, lines: Strings, line: int, last: bool, marks: Mapping[str, str | None]
-    ) -> _BlockColumns:
-        rows = body.data(split_rows(lines, self.separator, line), last)
-        values = {name: rows.column(index) for name, index in body.values.items()}
-        values |= {name: plain_floats(values[name], mark) for name, mark in marks.items() if mark}
-        labels = {name: rows.column(index) for name, index in body.labels.items()}
-        return _BlockColumns(rows.lines, values, labels)
+    def _other_rows(
+        self, body: Body, text: str, plain: Flags, first: int, last: bool
+    ) -> list[TextRow]:
+        """The data that are not on plain lines. Any line that these take in ceases to be plain."""
+        plain[: max(self.layout.start - first, 0)] = False
+        lines = text.split("\n")[:-1] if last or not plain.all() else []
+        # A footer may look plain, so the end is examined as far back as a row that is surely data.
+        for index in np.flatnonzero(plain)[::-1] if last else ():
+            plain[index] = False
+            if not body.may_be_footer(next(split_rows(lines, self.separator, [index]))):
+                break
+        rows = list(split_rows(lines, self.separator, np.flatnonzero(~plain).tolist(), first))
+        for row in rows:
+            plain[row.line - first :][: row.span] = False
+        return body.data(rows, last, int(plain.sum()))
 
 
 def _score(separator: str, layout: TableLayout) -> tuple[Any, ...]:

@@ -42,14 +42,12 @@ class FrameReader:
 
     def _values(self, name: str) -> Values:
         column = self._column(name)
-        kind = column.dtype.kind
-        if kind in "fiub" and isinstance(column.dtype, np.dtype):
-            array = column if isinstance(column, np.ndarray) else column.to_numpy()
-            return Values(np.ascontiguousarray(array, dtype=np.float64))
+        if column.dtype.kind in "fiub" and isinstance(column.dtype, np.dtype):
+            return Values(np.ascontiguousarray(column, dtype=np.float64))
         series = pd.Series(column)
         if isinstance(series.dtype, pd.CategoricalDtype):
             series = series.astype(object).infer_objects()
-            kind = series.dtype.kind
+        kind = series.dtype.kind
         if kind in "fiub":
             return Values(series.to_numpy(dtype=np.float64, na_value=np.nan))
         if kind == "M":
@@ -64,10 +62,6 @@ class FrameReader:
 
     def _labels(self, name: str) -> Labels:
         try:
-            codes, distinct = pd.factorize(self._column(name))
+            return Labels.of(self._column(name))
         except TypeError:
             raise InputError(f"The column '{name}' must hold one label for each row.") from None
-        names = list(map(str, distinct.tolist()))
-        if distinct.dtype.kind == "f":  # a file's 2 becomes 2.0 beside a 0.5 or a gap
-            names = [name.removesuffix(".0") for name in names]
-        return Labels.tidied(codes, names)
