@@ -10,12 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe.batches import take_rows
+from regpipe.distributions import f_tail
 from regpipe.qr import gram_schmidt
 from regpipe.types import Array, Dataset, Flags, Indices
 
 _RUN = 8  # points
 _FEWEST_DOF = 12  # that runs must leave
-_KEPT_DOF = 6  # by few points, before any goes to a spare term
+_KEPT_DOF, _MOST_SPARE = 3, 5  # of few points, and terms
+_USEFUL = 0.02  # the p-value of spare terms
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Contrasts:
         return 2 * volume, total, count - (pivots > 0).sum(axis=1), kurtosis
 
 
-def contrasts(data: Dataset, fitted: Array, jacobian: Array, misses: Array) -> Iterator[Contrasts]:
+def contrasts(data: Dataset, fitted: Array, jacobian: Array, misses: Array, sd: Array) -> Iterator[Contrasts]:
     """For each set of members whose points are cut alike."""
     along_x = len(data.x) == 1 and bool(data.numeric)
     place = data.x[data.numeric[0]] if along_x else fitted
@@ -64,7 +66,7 @@ def contrasts(data: Dataset, fitted: Array, jacobian: Array, misses: Array) -> I
             design, present = _powers(t, 3), present & present.all(axis=2, keepdims=True)
         else:
             model = np.take_along_axis(jacobian[members], order[members, None], axis=2)
-            design = _model_and_spare_terms(model, present[:, 0])[:, :, None]
+            design = _model_and_spare_terms(model, own[:, 0], present[:, 0] / take_rows(sd, order)[members])[:, :, None]
         yield Contrasts(
             members, order[members][:, kept], np.concatenate([design, own[None]]), present
         )
@@ -88,14 +90,22 @@ def _powers(values: Array, count: int) -> Array:
     return np.stack([t**power for power in range(count)])
 
 
-def _model_and_spare_terms(jacobian: Array, present: Flags) -> Array:
-    """Orthonormal, (q, members, n). The spare terms are the first new powers of the rank."""
+def _model_and_spare_terms(jacobian: Array, misses: Array, weights: Array) -> Array:
+    """(q, members, n). The spare terms are the first new powers of the rank.
+
+    They cost power, so a member gets only as many as its weighted residuals show a use for.
+    """
     batch, p, n = jacobian.shape
-    powers = _powers(np.broadcast_to(np.arange(n, dtype=float), (batch, n)), 7)
-    columns = np.concatenate([jacobian.swapaxes(0, 1), powers, np.zeros((1, batch, n))]) * present
-    lengths = np.linalg.norm(columns, axis=2)
-    pivots = gram_schmidt(columns).diagonal(axis1=1, axis2=2).T
-    spare = np.clip((present.sum(axis=1) - (pivots[:p] > 0).sum(axis=0) - _KEPT_DOF) // 3, 0, 4)
-    new = pivots[p:] > 0.02 * lengths[p:]
-    columns[p:] *= (new & (new.cumsum(axis=0) <= spare))[:, :, None]
-    return columns[:-1][columns[:-1].any(axis=(1, 2))]
+    powers = _powers(np.broadcast_to(np.arange(n, dtype=float), (batch, n)), 8)
+    columns = np.concatenate([jacobian.swapaxes(0, 1), powers, misses[None]]) * weights
+    lengths = np.linalg.norm(columns[p:-1], axis=2)
+    factor = gram_schmidt(columns).transpose(1, 2, 0)
+    pivots, gains = np.einsum("iib->ib", factor)[:-1], factor[p:, -1] ** 2
+    new = pivots[p:] > 0.02 * lengths
+    added, gained = new.cumsum(axis=0), np.cumsum(gains[:-1] * new, axis=0)
+    dof = np.count_nonzero(weights, axis=1) - (pivots[:p] > 0).sum(axis=0) - added
+    p_values = f_tail(gained, added, gains.sum(axis=0) - gained, dof)
+    p_values = np.where(new & (dof >= _KEPT_DOF) & (added <= _MOST_SPARE), p_values, 1)
+    last = np.where(p_values < _USEFUL, added, 0).max(axis=0)
+    columns[p:-1] *= (new & (added <= last))[:, :, None]
+    return np.nan_to_num(columns[:-1] / weights, posinf=0, neginf=0)[columns[:-1].any(axis=(1, 2))]

@@ -21,20 +21,29 @@ class Grid:
     prior: Array
 
     @classmethod
-    def of(cls, floors: Sequence[float], powers: dict[float, float]) -> "Grid":
-        power, prior = np.tile(np.array(list(powers.items())).T, len(floors))
-        return cls(np.repeat(floors, len(powers)), power, prior / prior.sum())
+    def of(cls, floors: dict[float, float], powers: dict[float, float]) -> "Grid":
+        """From the prior weight of each floor and each power."""
+        floor, power = (grid.ravel() for grid in np.meshgrid(list(floors), list(powers)))
+        prior = np.outer(list(powers.values()), list(floors.values())).ravel()
+        return cls(floor, power, prior / prior.sum())
 
 
-# The prior favours what physics gives: shot noise, and a constant share.
-FINE = Grid.of(np.geomspace(1e-4, 0.65, 9).tolist(), {0.33: 1, 0.5: 4, 0.75: 2, 1.0: 8, 1.25: 1})
-COARSE = Grid.of([0.003, 0.15], {0.5: 1, 1.0: 1})
+# The prior favours what physics gives: shot noise or a constant share, with next to no floor.
+FINE = Grid.of(
+    dict.fromkeys(np.geomspace(3e-4, 0.65, 8).tolist(), 1.0) | {1e-4: 5.0},
+    {0.33: 1, 0.5: 4, 0.75: 2, 1.0: 10, 1.25: 1},
+)
+COARSE = Grid.of({0.001: 1, 0.1: 1}, {0.5: 1, 1.0: 1})
+_FEWEST_FOR_TAILS = 8  # degrees of freedom
 
 
 def weigh(
     parts: Sequence[Contrasts], level: Array, top: Array, grid: Grid, pool: Pool
 ) -> tuple[Array, Growth]:
-    """Twice the log Bayes factor of growth over even scatter; and the function, if it grows."""
+    """The evidence for growth, which is over 0 if it is shown; and the function, if so.
+
+    It is twice the log Bayes factor over even scatter, less what chance seldom exceeds.
+    """
     floors, none = grid.floor[:, None] * top, np.full(len(top), np.inf)
     sds = [
         Growth(f, np.full(len(f), p), top, none).sd(level)
@@ -48,7 +57,8 @@ def weigh(
     gains = np.nan_to_num(deviance[-1] - deviance[:-1], nan=0, posinf=0, neginf=-1e3)
     # Koenker's correction: outliers and heavy tails make any variance test too ready.
     tails = np.take_along_axis(pool(kurtosis * dof) / pool(dof), gains.argmax(axis=0)[None], axis=0)
-    gains /= np.fmax((tails - 1) / 2, 1)
+    dof = pool(dof)[-1]
+    gains /= np.where(dof < _FEWEST_FOR_TAILS, 1, np.fmax((tails - 1) / 2, 1))
     posterior = grid.prior[:, None] * np.exp((gains - gains.max(axis=0)) / 2)
     evidence = gains.max(axis=0) + 2 * np.log(posterior.sum(axis=0))
     logs = (
@@ -57,9 +67,21 @@ def weigh(
     )
     best, spread = _representative(logs, posterior / posterior.sum(axis=0), pool)
     floor = grid.floor[best] * top
-    return np.where(pool(dof)[-1] >= 2, evidence, -np.inf), Growth(
+    return np.where(dof >= 2, evidence - _by_chance(dof, level, top, pool), -np.inf), Growth(
         floor, grid.power[best], top, 0.5 / spread
     )
+
+
+def _by_chance(dof: Array, level: Array, top: Array, pool: Pool) -> Array:
+    """What even scatter exceeds in about 3% of sets, as `python -m benchmarks.noise` shows.
+
+    The more the points can tell, by their number and by the decades that they span, the warier the
+    Bayes factor is by itself. The lowest point alone tells nothing, as the curve can meet it.
+    """
+    sizes = np.sort(np.abs(level), axis=1)
+    logs = np.log(np.maximum(sizes, np.maximum(sizes[:, 1], 1e-3 * top)[:, None]))
+    information = dof * pool(logs.var(axis=1)) / pool(np.ones(len(top)))
+    return np.interp(np.log(information), np.log([3, 8, 15, 30, 60]), [3.6, 2.5, 1.6, 0.9, 0.3])
 
 
 def _terms(parts: Sequence[Contrasts], sd: Array) -> Array:
@@ -71,10 +93,11 @@ def _terms(parts: Sequence[Contrasts], sd: Array) -> Array:
 
 def _representative(logs: Array, posterior: Array, pool: Pool) -> tuple[Indices, Array]:
     """The function nearest in shape to the posterior's mean variance, which is what an estimate's
-    variance follows from; and the posterior variance of a point's log standard deviation.
+    variance follows from; and the posterior variance of a point's log standard deviation,
+    midway between its mean and its most, since an estimate may rest on the points at one end.
     """
     count, weights = pool(np.ones(logs.shape[1])), posterior[:, :, None]
     gaps = logs - np.log(np.sum(weights * np.exp(2 * logs), axis=0)) / 2
     gaps -= (pool(gaps.mean(axis=2)) / count)[:, :, None]
     spread = np.sum(weights * (logs - np.sum(weights * logs, axis=0)) ** 2, axis=0)
-    return pool(np.mean(gaps**2, axis=2)).argmin(axis=0), pool(spread.mean(axis=1)) / count
+    return pool(np.mean(gaps**2, axis=2)).argmin(axis=0), pool(spread.mean(axis=1) + spread.max(axis=1)) / count / 2

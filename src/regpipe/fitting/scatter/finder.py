@@ -18,12 +18,12 @@ from regpipe.fitting.task import Task
 from regpipe.objective.curve import Curve, ParametricCurve
 from regpipe.objective.growth import Growth
 from regpipe.objective.robust_scale import robust_scale
-from regpipe.qr import ROUNDING, Covariance
+from regpipe.qr import ROUNDING, Covariance, gram_schmidt
 from regpipe.solvers.solution import Solution
 from regpipe.types import Array, Dataset, Flags, Indices
 
-# Twice the log Bayes factor. `python -m benchmarks.noise` gives the rates that these lead to.
-_SUSPECTED, _SHOWN = -1.5, 2.0
+_SUSPECTED = -5.0  # the evidence, at a first look, from which a second is worth its cost
+_UNASKED = 5.0  # added to the score of a model that no one asked for
 _MOST_ROWS, _MOST_SORTED = 2_000, 200_000
 _MANY = 30  # points, among which neighbours give a level and outliers can be told
 _OUTLYING = 4.0  # robust standard deviations
@@ -62,12 +62,16 @@ class _Pilot:
         return cls(task, curve, term.values(solution.beta), size, solution)
 
     def score(self, data: Dataset, sd: Array) -> Array:
-        """BIC, or where the points are few the stricter corrected AIC."""
-        n, k = data.n, self.complexity + 1
-        squares = np.mean((data.misses(self.fitted) / sd) ** 2, axis=1)
-        penalty = np.maximum(k * np.log(n), 2 * k * n / np.maximum(n - k - 1, 0.5))
-        score = n * np.log(squares) + 2 * np.log(sd).sum(axis=1) + penalty
-        return np.where(np.isnan(score) | (n - self.complexity < 2), np.inf, score)
+        squares = np.sum((data.misses(self.fitted) / sd) ** 2, axis=1)
+        return _score(squares, self.complexity, data.n) + 2 * np.log(sd).sum(axis=1)
+
+
+def _score(squares: Array, complexity: Array, n: int) -> Array:
+    """BIC, or where the points are few the stricter corrected AIC."""
+    k = complexity + 1
+    penalty = np.maximum(k * np.log(n), 2 * k * n / np.maximum(n - k - 1, 0.5))
+    score = n * np.log(squares) + penalty
+    return np.where(np.isnan(score) | (n - complexity < 2), np.inf, score)
 
 
 @dataclass(frozen=True)
@@ -107,9 +111,9 @@ class ScatterFinder:
             last = _Round(sample, weighted, sd, together)
             level = last.fitted
             evidence, growth = last.weigh(level, FINE)
-        # Weights must not only excuse a model that another, with even scatter, would beat.
-        better = last.pool(last.scores.min(axis=0) - even.scores.min(axis=0)[members]) < 0
-        shown = (((evidence > _SHOWN) & better) | self.stated) & np.isfinite(level).all(axis=1)
+        # Weights must not only excuse a model that a more curved one, with even scatter, would beat.
+        better = last.pool(last.scores.min(axis=0) - even.score_if_curved()[members]) < 0
+        shown = (((evidence > 0) & better) | self.stated) & np.isfinite(level).all(axis=1)
         if not shown.any():
             return FoundScatter(grows, solutions=solutions)
         grows[members[shown]], sd = True, np.ones(data.y.shape)
@@ -140,6 +144,18 @@ class _Round:
             else values
         )
 
+    def score_if_curved(self) -> Array:
+        """The best score, were the square and the cube of the curve allowed as terms too."""
+        score, n = self.scores.min(axis=0), self.data.n
+        if n >= _MANY:  # runs of neighbours then leave no misfit
+            return score
+        t = self.fitted / np.abs(self.fitted).max(axis=1, keepdims=True)
+        columns = np.concatenate([self._jacobian().swapaxes(0, 1), [t**2, t**3, self.misses]])
+        left = np.cumsum(gram_schmidt(columns)[:, :-4:-1, -1] ** 2, axis=1)
+        size = self._chosen([pilot.complexity for pilot in self.pilots])
+        curved = np.minimum(_score(left[:, 1], size + 1, n), _score(left[:, 0], size + 2, n))
+        return np.minimum(score, curved + _UNASKED)
+
     def values(self, data: Dataset) -> Array:
         used = [
             p.curve.values(data.x) if k in self.best else data.y for k, p in enumerate(self.pilots)
@@ -152,7 +168,7 @@ class _Round:
             most = _OUTLYING * self.sd * robust_scale(misses / self.sd)[:, None]
             misses = np.where(most > 0, np.clip(misses, -most, most), misses)
         top = np.full_like(top, np.nanmax(top, initial=0)) if self.together else top
-        parts = list(contrasts(self.data, self.fitted, self._jacobian(), misses))
+        parts = list(contrasts(self.data, self.fitted, self._jacobian(), misses, self.sd))
         return weigh(parts, level, top, grid, self.pool)
 
     def _chosen(self, arrays: Sequence[Array]) -> Array:
