@@ -79,7 +79,7 @@ def test_a_wild_fit_leaves_the_axes_to_the_data():
     tame = samples.picture(data)
     wild = replace(tame, bands=(replace(tame.bands[0], estimate=np.geomspace(1, 1e300, 100)),))
     sheet, _ = fit(subject_of(data), wild)
-    low, high = sheet.plots[0].axes.get_ylim()
+    low, high = sheet.panels[0].axes.get_ylim()
     assert low < tame.y.min()
     assert tame.y.max() < high < low + 1.2 * np.ptp(tame.y)
 
@@ -89,9 +89,11 @@ def test_the_squares_are_square_and_their_areas_are_in_the_ratio_of_the_sums_of_
     sheet, _ = squares(subject_of(data), "line")
     sheet.finish()
     areas = []
-    for plot in sheet.plots:
-        paths = plot.axes.collections[0].get_paths()
-        sides = np.array([np.ptp(plot.axes.transAxes.transform(p.vertices), axis=0) for p in paths])
+    for panel in sheet.panels:
+        paths = panel.axes.collections[0].get_paths()
+        sides = np.array(
+            [np.ptp(panel.axes.transAxes.transform(p.vertices), axis=0) for p in paths]
+        )
         assert sides[:, 0] == pytest.approx(sides[:, 1])
         areas.append(sides.prod(axis=1).sum())
     r = np.corrcoef(data.rows.x["x"][0], data.rows.y[0])[0, 1]

@@ -9,7 +9,7 @@ from regpipe.config.schema import Study
 from regpipe.figures.draw import draw
 from regpipe.report.inputs import Provenance, ResponseSection, Section, summarise
 from regpipe.report.render import render
-from regpipe.results import TABLES, Band, Conclusion, Picture
+from regpipe.results import FLAGS, KEYS, TABLES, TEXTS, Band, Conclusion, Picture
 from regpipe.types import Dataset, Measurements
 
 AWKWARD = '<b>$x_1$ & {{y}} "50%" \\ ../温度</b>'
@@ -55,6 +55,20 @@ def picture(data, group="", **fields):
     )
 
 
+def completed(table, name):
+    """With every column of the table of that name, each of the type that the analysis gives it."""
+    table = table.reset_index(drop=True)
+    table = table.reindex(columns=list(dict.fromkeys([*table, *KEYS, *TABLES[name]])))
+    for column in (*KEYS, *TABLES[name]):
+        if column in TEXTS:
+            table[column] = table[column].astype(object).fillna("").astype("str")
+        else:
+            table[column] = (
+                table[column].eq(True) if column in FLAGS else table[column].astype(float)
+            )
+    return table
+
+
 def conclusion(data, fits, findings=(), drawn=None, **others):
     """`fits` gives, by name, the cells of `fits.csv` that differ from a sound line's."""
     groups, random = list(data.groups), np.random.default_rng(2)
@@ -81,9 +95,7 @@ def conclusion(data, fits, findings=(), drawn=None, **others):
         ),
         "findings": pd.DataFrame([{"group": groups[0], **one} for one in findings]),
     } | {name: pd.DataFrame(rows) for name, rows in others.items()}
-    for name, columns in TABLES.items():
-        table = tables.get(name, pd.DataFrame())
-        tables[name] = table.reindex(columns=list(dict.fromkeys([*table, "group", *columns])))
+    tables = {name: completed(tables.get(name, pd.DataFrame()), name) for name in TABLES}
     pictures = {
         name: ()
         if isinstance(cells.get("status"), str) and cells["status"] == "failed"

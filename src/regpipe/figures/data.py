@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from regpipe.figures.marks import DENSITY_POINTS
-from regpipe.figures.sheet import Panel, Sheet
+from regpipe.figures.panel import DENSITY_POINTS, Panel
+from regpipe.figures.sheet import Sheet, columns_for
 from regpipe.figures.subject import Drawing, Subject, error_bars, scatter, split
 
 _MOST_PANELS = 12
@@ -18,26 +18,19 @@ def data(subject: Subject) -> Drawing:
     y_error = None if rows.y_error is None else rows.y_error[0]
     x_error = {name: column[0] for name, column in rows.x_error.items()}
     names = list(x)[:_MOST_PANELS]
-    columns = 1 if len(names) == 1 else 2 if len(names) in (2, 4) else 3
+    columns = columns_for(len(names))
     up, titles = subject.y_scale(y, y_error), _correlations(subject, columns)
-    panels = [
-        Panel(
-            subject.x_scale(name, x[name], x_error.get(name)),
-            up,
-            titles.get(name, ""),
-            y_ticks=index % columns == 0,
-        )
-        for index, name in enumerate(names)
-    ]
-    sheet = Sheet.grid(panels, columns, {1: 2.4, 2: 2.0, 3: 1.4}[columns])
+    scales = {name: subject.x_scale(name, x[name], x_error.get(name)) for name in names}
+    panels = [Panel(across, up, titles.get(name, "")) for name, across in scales.items()]
+    sheet = Sheet.grid(panels, {1: 2.4, 2: 2.0, 3: 1.4}[columns])
     series = subject.series(x)
     if measurements.grouped and not rows.levels:
         codes = np.repeat(np.arange(len(measurements.groups)), measurements.sizes)
-        series = split(codes, dict(enumerate(measurements.groups)))
-    for name, plot in zip(names, sheet.plots, strict=True):
-        if not plot.x.names:
-            error_bars(plot, x[name], y, x_error.get(name), y_error)
-        scatter(sheet, plot, x[name], y, series)
+        series = split([codes], [measurements.groups])
+    for name, panel in zip(names, panels, strict=True):
+        if not panel.x.names:
+            error_bars(panel, x[name], y, x_error.get(name), y_error)
+        scatter(panel, x[name], y, series)
     caption = f"The {rows.n:,} points" + (" of all groups." if measurements.grouped else ".")
     if rows.n > DENSITY_POINTS and not series[0].name:
         caption += " Darker cells hold more of them."

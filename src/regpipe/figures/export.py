@@ -10,9 +10,24 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.transforms import Bbox
 
-from regpipe.figures.style import settings
+from regpipe.figures.style import FONT_SIZE, INK
 
+# PDF and PNG files hold their glyphs, so they need an installed font for each script.
+_OTHER_SCRIPTS = ("Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Nirmala UI")
+_SETTINGS: dict[Any, Any] = {
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "font.size": FONT_SIZE,
+    "text.parse_math": False,
+    "text.color": INK,
+    "axes.titley": 1.0,  # or matplotlib measures the axes to place an empty title
+    "lines.linewidth": 1.6,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "regpipe",
+    "pdf.fonttype": 42,
+}
 _UNDATED: dict[str, dict[str, Any]] = {
     "svg": dict.fromkeys(["Date", "Creator", "Format", "Type"]),
     "pdf": dict.fromkeys(["CreationDate", "Creator", "Producer"]),
@@ -30,18 +45,20 @@ _MARKERS = re.compile(r'<use [^>]*?( style="[^"]*")/>(?:<use [^>]*?\1/>)+')
 @contextmanager
 def house_style() -> Iterator[None]:
     """regpipe's look, whatever the user's matplotlibrc says."""
+    installed = {font.name for font in fontManager.ttflist}
+    families = ["sans-serif", *(name for name in _OTHER_SCRIPTS if name in installed)]
     with matplotlib.rc_context(), warnings.catch_warnings(), np.errstate(all="ignore"):
         matplotlib.rcdefaults()
-        matplotlib.rcParams.update(settings())
+        matplotlib.rcParams.update(_SETTINGS | {"font.family": families})
         # An SVG keeps text as text, and its reader finds glyphs that matplotlib's fonts lack.
         warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently does not")
         yield
 
 
-def export(figure: Figure, extension: str) -> bytes:
+def export(figure: Figure, box: Bbox, extension: str) -> bytes:
     file = io.BytesIO()
     dpi, metadata = _DOTS_PER_INCH[extension], _UNDATED[extension]
-    figure.savefig(file, format=extension, dpi=dpi, metadata=metadata)
+    figure.savefig(file, format=extension, dpi=dpi, metadata=metadata, bbox_inches=box)
     return _shrink(file.getvalue().decode()).encode() if extension == "svg" else file.getvalue()
 
 

@@ -1,35 +1,33 @@
 """One fit across many groups."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from regpipe.figures import marks
 from regpipe.figures.fit import placing, points_and_curves
+from regpipe.figures.panel import Panel, even_sample
 from regpipe.figures.scales import Scale, named_scale, scale_of
-from regpipe.figures.sheet import Panel, Plot, Sheet
-from regpipe.figures.style import BLUE, GREY, RED, SLATE
+from regpipe.figures.sheet import Sheet
+from regpipe.figures.style import BLUE, GREY, RED, SLATE, dot, ring
 from regpipe.figures.subject import Drawing, Subject
 
 _NAMED_GROUPS = 24
 _MOST_PARAMETERS = 8
 _MOST_INTERVALS = 150
-_DOUBTFUL = marks.ring(RED, "s", 5) | {"clip_on": False, "zorder": 5}
-_WHOLE_DOT = marks.dot(SLATE, size=5) | {"clip_on": False}
+_DOUBTFUL: dict[str, Any] = ring(RED, "s", 5) | {"clip_on": False, "zorder": 5}
+_WHOLE_DOT: dict[str, Any] = dot(SLATE, size=5) | {"clip_on": False}
 
 
 def worst(subject: Subject, name: str, most: int) -> Drawing:
     pictures = subject.pictures[name][:most]
-    columns = 2 if len(pictures) in (2, 4) else 3
-    panels = []
-    for index, picture in enumerate(pictures):
-        _, across, up = placing(subject, picture)
-        up = replace(up, label="") if index % columns else up
-        panels.append(Panel(across, up, "group " * picture.group.isdecimal() + picture.group))
-    sheet = Sheet.grid(panels, columns, 1.25 if columns == 3 else 1.5)
-    for plot, picture in zip(sheet.plots, pictures, strict=True):
-        points_and_curves(subject, sheet, plot, picture)
+    titles = ["group " * picture.group.isdecimal() + picture.group for picture in pictures]
+    scales = [placing(subject, picture)[1:] for picture in pictures]
+    panels = [Panel(*axes, title) for axes, title in zip(scales, titles, strict=True)]
+    sheet = Sheet.grid(panels, 1.5 if len(panels) in (2, 4) else 1.25)
+    for panel, picture in zip(sheet.panels, pictures, strict=True):
+        points_and_curves(subject, panel, picture)
     if len(pictures) == len(subject.measurements.groups):
         return sheet, "Every group, the worst fit first."
     return sheet, f"The {len(pictures)} groups that fit worst, the worst first."
@@ -50,19 +48,18 @@ def across_groups(subject: Subject, name: str) -> Drawing:
     shown, few = parts[:_MOST_PARAMETERS], len(labels) <= _NAMED_GROUPS
     scales = [_value_scale(parameter, part) for parameter, part in shown]
     if few:
-        up, columns = named_scale("group", list(labels), downward=True), 2 if len(shown) == 4 else 3
-        panels = [Panel(one, up, y_ticks=at % columns == 0) for at, one in enumerate(scales)]
-        sheet = Sheet.grid(panels, columns, max(1.2, 0.2 * len(labels)))
+        up = named_scale("group", list(labels), downward=True)
+        sheet = Sheet.grid([Panel(one, up) for one in scales], max(1.2, 0.2 * len(labels)))
     else:
         across = scale_of("group, in the order of the data", [1, len(labels)], whole=True)
         panels = [Panel(replace(across, label=""), one) for one in scales[:-1]]
-        sheet = Sheet.grid([*panels, Panel(across, scales[-1])], 1, 1.15)
-    for plot, (_, part) in zip(sheet.plots, shown, strict=True):
-        (_by_name if few else _by_number)(plot, part)
-    sheet.key("estimate", **marks.dot())
-    sheet.key("interval", color=BLUE)
+        sheet = Sheet(*((1.15, [panel]) for panel in (*panels, Panel(across, scales[-1]))))
+    for panel, (_, part) in zip(sheet.panels, shown, strict=True):
+        (_by_name if few else _by_number)(panel, part)
+    panel.key("estimate", **dot())
+    panel.key("interval", color=BLUE)
     if table["doubtful"].any():
-        sheet.key("doubtful fit", **_DOUBTFUL)
+        panel.key("doubtful fit", **_DOUBTFUL)
     caption = "Each parameter across the groups."
     if len(labels) > _MOST_INTERVALS:
         caption += f" Intervals are drawn for {_MOST_INTERVALS} evenly spaced groups."
@@ -86,23 +83,21 @@ def _value_scale(parameter: str, part: pd.DataFrame) -> Scale:
     return scale_of(parameter, values[near])
 
 
-def _by_name(plot: Plot, part: pd.DataFrame) -> None:
+def _by_name(panel: Panel, part: pd.DataFrame) -> None:
     place, doubtful = part["place"].to_numpy(), part["doubtful"].to_numpy()
-    value = np.clip(part["estimate"].to_numpy(), plot.x.low, plot.x.high)
-    marks.segments(plot, (part["lower"], part["upper"]), (place, place), color=BLUE, linewidth=1.5)
-    marks.points(plot, value[~doubtful], place[~doubtful], _WHOLE_DOT)
-    marks.points(plot, value[doubtful], place[doubtful], _DOUBTFUL)
+    value = np.clip(part["estimate"].to_numpy(), panel.x.low, panel.x.high)
+    panel.segments((part["lower"], part["upper"]), (place, place), color=BLUE, linewidth=1.5)
+    panel.points(value[~doubtful], place[~doubtful], **_WHOLE_DOT)
+    panel.points(value[doubtful], place[doubtful], **_DOUBTFUL)
 
 
-def _by_number(plot: Plot, part: pd.DataFrame) -> None:
+def _by_number(panel: Panel, part: pd.DataFrame) -> None:
     place, doubtful = part["place"].to_numpy() + 1, part["doubtful"].to_numpy()
-    value = np.clip(part["estimate"].to_numpy(), plot.y.low, plot.y.high)
-    some = part.iloc[marks.even_sample(len(part), _MOST_INTERVALS)]
+    value = np.clip(part["estimate"].to_numpy(), panel.y.low, panel.y.high)
+    some = part.iloc[even_sample(len(part), _MOST_INTERVALS)]
     x = some["place"] + 1
-    marks.segments(
-        plot, (x, x), (some["lower"], some["upper"]), color=BLUE, linewidth=0.6, zorder=3.5
-    )
-    marks.cloud(plot, place[~doubtful], value[~doubtful], GREY if len(part) > len(some) else SLATE)
+    panel.segments((x, x), (some["lower"], some["upper"]), color=BLUE, linewidth=0.6, zorder=3.5)
+    panel.cloud(place[~doubtful], value[~doubtful], GREY if len(part) > len(some) else SLATE)
     far = (value != part["estimate"].to_numpy()) & ~doubtful
-    marks.points(plot, place[far], value[far], _WHOLE_DOT)
-    marks.points(plot, place[doubtful], value[doubtful], _DOUBTFUL)
+    panel.points(place[far], value[far], **_WHOLE_DOT)
+    panel.points(place[doubtful], value[doubtful], **_DOUBTFUL)

@@ -1,18 +1,21 @@
 """What is known of a fit's parameters, and the figures that belong to one method."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 
-from regpipe.figures import marks
+from regpipe.figures.panel import Panel
 from regpipe.figures.scales import Scale, named_scale, scale_of
-from regpipe.figures.sheet import Panel, Plot, Sheet
-from regpipe.figures.style import BLUE, GREY, RED
+from regpipe.figures.sheet import Sheet
+from regpipe.figures.style import BLUE, GREY, RED, dot, swatch
 from regpipe.figures.subject import Drawing, Subject
 from regpipe.results import Picture
 from regpipe.types import Array
 
 _DIVERGING = LinearSegmentedColormap.from_list("signed", ["#f3bd92", "#f8f9fa", "#94c5e3"])
 _REGIONS = {0.99: 0.12, 0.95: 0.2, 0.68: 0.3}  # the opacity of each confidence level
+_PRIOR: dict[str, Any] = {"color": RED, "linestyle": "--", "clip_on": False}
 _MOST_PARAMETERS = 12
 _MOST_CORRELATED = 8
 
@@ -24,7 +27,7 @@ def correlation(picture: Picture) -> Drawing:
     names = picture.parameters[:_MOST_CORRELATED]
     panel = Panel(named_scale("", names), named_scale("", names, downward=True), framed=False)
     sheet = Sheet((max(1.1, 0.3 * len(names)), [panel]))
-    _heat_map(sheet.plots[0], matrix[: len(names), : len(names)], 3)
+    _heat_map(panel, matrix[: len(names), : len(names)], 3)
     caption = "Correlation between the estimates. Near ±1, one parameter can make up for another."
     return sheet, caption + _first_of(len(names), len(matrix), "parameters")
 
@@ -35,7 +38,8 @@ def contour(picture: Picture) -> Drawing:
         return None
     first, second = region.pair
     x, y, level = region.x, region.y, region.level
-    sheet = Sheet((1.9, [Panel(Scale(first, x[0], x[-1]), Scale(second, y[0], y[-1]))]))
+    panel = Panel(Scale(first, x[0], x[-1]), Scale(second, y[0], y[-1]))
+    sheet = Sheet((1.9, [panel]))
     # Levels crowd towards 1, so their contours are traced on a scale that is nearly a distance.
     distance = np.sqrt(-np.log1p(-np.clip(np.nan_to_num(level, nan=1), 0, 1 - 1e-15)))
     opacity, at_border = 0.0, min(level[[0, -1]].min(), level[:, [0, -1]].min())
@@ -43,9 +47,9 @@ def contour(picture: Picture) -> Drawing:
         if 0.95 < at_border < confidence:  # the grid would cut this one off, but not the next
             continue
         edge = np.sqrt(-np.log1p(-confidence))
-        sheet.plots[0].axes.contourf(x, y, distance, [-1, edge], colors=[BLUE], alpha=alpha)
+        panel.axes.contourf(x, y, distance, [-1, edge], colors=[BLUE], alpha=alpha)
         opacity += alpha * (1 - opacity)
-        sheet.key(f"{confidence:.0%}", **marks.swatch(BLUE, opacity))
+        panel.key(f"{confidence:.0%}", **swatch(BLUE, opacity))
     return sheet, f"Where the parameters “{first}” and “{second}” may lie together."
 
 
@@ -55,18 +59,14 @@ def posterior(picture: Picture) -> Drawing:
         return None
     names = picture.parameters[:_MOST_PARAMETERS]
     x, after, before = densities.x, densities.posterior, densities.prior
-    panels = [
-        Panel(scale_of(name, x[index]), Scale("", 0, 1.05, names=("",)), y_ticks=False)
-        for index, name in enumerate(names)
-    ]
-    sheet = Sheet.grid(panels, 2 if len(names) in (2, 4) else 3, 1.5 if len(names) < 4 else 1.0)
-    for index, plot in enumerate(sheet.plots):
+    up = Scale("", 0, 1.05, names=("",))
+    panels = [Panel(scale_of(name, x[index]), up) for index, name in enumerate(names)]
+    sheet = Sheet.grid(panels, 1.5 if len(names) < 4 else 1.0)
+    for index, panel in enumerate(sheet.panels):
         peak = np.nanmax([before[index], after[index]])
-        marks.shade(plot, x[index], 0 * x[index], after[index] / peak, BLUE, 0.15)
-        marks.curve(plot, x[index], after[index] / peak, color=BLUE)
-        marks.curve(plot, x[index], before[index] / peak, color=RED, linestyle="--", clip_on=False)
-    sheet.key("prior", color=RED, linestyle="--")
-    sheet.key("posterior", color=BLUE)
+        panel.shade(x[index], 0 * x[index], after[index] / peak, BLUE, 0.15)
+        panel.curve(x[index], before[index] / peak, "prior", zorder=5, **_PRIOR)
+        panel.curve(x[index], after[index] / peak, "posterior", color=BLUE)
     caption = (
         "Each parameter’s probability density before and after the data. "
         "A prior that lies flat along the axis has next to no say."
@@ -80,13 +80,11 @@ def lags(picture: Picture) -> Drawing:
         return None
     lag, fitted, seen = correlogram.lag, correlogram.fitted, correlogram.observed
     across = scale_of("distance between points", lag, [0])
-    sheet = Sheet((2.1, [Panel(across, scale_of("correlation", fitted, seen, [0, 1]))]))
-    plot = sheet.plots[0]
-    marks.level_line(plot, 0)
-    marks.curve(plot, lag, fitted, color=BLUE)
-    marks.points(plot, lag, seen, marks.dot(size=4.5))
-    sheet.key("fitted kernel", color=BLUE)
-    sheet.key("the residuals’ own", **marks.dot(size=4.5))
+    panel = Panel(across, scale_of("correlation", fitted, seen, [0, 1]))
+    sheet = Sheet((2.1, [panel]))
+    panel.level_line(0)
+    panel.curve(lag, fitted, "fitted kernel", color=BLUE)
+    panel.points(lag, seen, "the residuals’ own", **dot(size=4.5))
     return sheet, "How alike the errors of two points are, by the distance between them."
 
 
@@ -98,17 +96,10 @@ def directions(subject: Subject, picture: Picture) -> Drawing:
     predictors = subject.measurements.rows.numeric
     up = named_scale("", [predictors[index] for index in order], downward=True)
     leading = picture.distance.directions[:3, order].T
-    panels = [
-        Panel(Scale("share of the distance", 0, 1.05 * relevance.max() or 1), up, share=1.2),
-        Panel(
-            named_scale("direction", list("123")[: leading.shape[1]]),
-            up,
-            y_ticks=False,
-            framed=False,
-        ),
-    ]
-    sheet = Sheet((max(1.1, 0.24 * len(order)), panels))
-    bars, table = sheet.plots
+    bars = Panel(Scale("share of the distance", 0, 1.05 * relevance.max() or 1), up, share=1.2)
+    across = named_scale("direction", list("123")[: leading.shape[1]])
+    table = Panel(across, up, framed=False)
+    sheet = Sheet((max(1.1, 0.24 * len(order)), [bars, table]))
     colours = [BLUE if share > 1 / len(relevance) else GREY for share in relevance[order]]
     bars.axes.barh(np.arange(len(order)), relevance[order], 0.65, color=colours)
     _heat_map(table, leading / (np.abs(leading).max() or 1), 2)
@@ -119,16 +110,16 @@ def directions(subject: Subject, picture: Picture) -> Drawing:
     return sheet, caption + _first_of(len(order), len(relevance), "predictors")
 
 
-def _heat_map(plot: Plot, values: Array, most_decimals: int) -> None:
+def _heat_map(panel: Panel, values: Array, most_decimals: int) -> None:
     """Numbers from -1 to 1, each on its colour."""
     rows, columns = values.shape
     edges = np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5
-    plot.axes.pcolormesh(*edges, values, cmap=_DIVERGING, vmin=-1, vmax=1, edgecolors="white")
-    decimals = int(np.clip((plot.width / columns - 0.32) // 0.1, 1, most_decimals))
+    panel.axes.pcolormesh(*edges, values, cmap=_DIVERGING, vmin=-1, vmax=1, edgecolors="white")
+    decimals = int(np.clip((panel.width / columns - 0.32) // 0.1, 1, most_decimals))
     for (row, column), value in np.ndenumerate(values):
         if np.isfinite(value):
             text = f"{value:z.{decimals}f}".replace("-", "−")
-            plot.axes.text(column, row, text, ha="center", va="center_baseline", fontsize=10)
+            panel.axes.text(column, row, text, ha="center", va="center_baseline", fontsize=10)
 
 
 def _first_of(shown: int, count: int, things: str) -> str:

@@ -1,12 +1,25 @@
 """Figures that set the fits of one response beside each other."""
 
-import numpy as np
+from typing import Any
 
-from regpipe.figures import marks
+import numpy as np
+import pandas as pd
+
 from regpipe.figures.fit import truth
-from regpipe.figures.scales import scale_of
-from regpipe.figures.sheet import Panel, Sheet
-from regpipe.figures.style import BLUE, stroke
+from regpipe.figures.panel import Panel, even_sample
+from regpipe.figures.scales import Scale, named_scale, scale_of
+from regpipe.figures.sheet import Sheet
+from regpipe.figures.style import (
+    BLUE,
+    GREEN,
+    RED,
+    SLATE,
+    dot,
+    fitted_text,
+    ring,
+    stroke,
+    swatch,
+)
 from regpipe.figures.subject import Drawing, Subject, has_curves, mean_curve
 from regpipe.results import Picture
 
@@ -14,6 +27,75 @@ _MOST_CURVES = 7
 _MOST_REFITS = 20
 _FIRST_FIT = stroke(1) | {"linewidth": 1.3}
 _THIN = 0.04  # of the axis: a bundle that would read as one line
+_ERRORS = {
+    "train_rmse": ("training", SLATE, "o"),
+    "cv_rmse": ("cross-validated", BLUE, "s"),
+    "fresh_rmse": ("fresh", RED, "^"),
+}
+
+
+def errors(subject: Subject) -> Drawing:
+    """A ladder of polynomials runs across the page; other fits, with longer names, run down it."""
+    table = subject.view.succeeded.groupby("fit", sort=False)
+    table = table[["parameters", "gap_error", *_ERRORS]].median().dropna(subset="train_rmse")
+    table = table.sort_values("parameters", kind="stable")
+    shown = [column for column in _ERRORS if table[column].notna().any()]
+    if len(table) < 2 or len(shown) < 2:
+        return None
+    rungs = np.asarray(table.index.str.fullmatch(r"poly\d+"))
+    ladder = rungs.sum() > max(2, len(table) / 2)
+    size, fits = _error_scale(table, shown), _fit_scale(table["parameters"], rungs, ladder)
+
+    def turned(place: Any, error: Any) -> tuple[Any, Any]:
+        return (place, error) if ladder else (error, place)
+
+    sheet = Sheet((max(2.3, 0.3 * len(table) * (not ladder)), [Panel(*turned(fits, size))]))
+    panel, step = sheet.panels[0], min(0.14, 0.025 * len(table))
+    for offset, column in enumerate(shown, start=-1):
+        label, colour, marker = _ERRORS[column]
+        places, error = np.arange(len(table)) + step * offset, table[column].to_numpy()
+        panel.curve(*turned(places, error), key=label, **dot(colour, marker, 5.5))
+        if ladder:
+            panel.curve(places[rungs], error[rungs], color=colour, linewidth=0.8)
+        if column == shown[-1]:
+            ends = error - table["gap_error"], error + table["gap_error"]
+            panel.segments(*turned((places, places), ends), color=colour, linewidth=1.2)
+        if (off := (error > size.high) | (error < size.low)).any():
+            edge = np.clip(error[off], size.low, size.high)
+            panel.points(*turned(places[off], edge), clip_on=False, **ring(colour, marker, 5.5))
+            panel.key("off the scale", **ring(SLATE, marker, 5.5))
+    if subject.view.selections and subject.view.leading in table.index:
+        place = table.index.get_loc(subject.view.leading)
+        span = panel.axes.axvspan if ladder else panel.axes.axhspan
+        span(place - 2.5 * step, place + 2.5 * step, color=GREEN, alpha=0.13, linewidth=0)
+        panel.key("selected", **swatch(GREEN, 0.2))
+    caption = (
+        "Error against complexity. More parameters lower the training error; only the error on "
+        "unseen points shows whether they help. A bar is the standard error of the gap."
+    )
+    return sheet, caption + (" Medians over the groups." if subject.measurements.grouped else "")
+
+
+def _error_scale(table: pd.DataFrame, shown: list[str]) -> Scale:
+    """An axis that neither a wild prediction nor an exact fit's rounding can stretch."""
+    values, unseen = table[shown].to_numpy().ravel(), table[shown[-1]]
+    typical = np.nanmedian(values)
+    bars = np.concatenate([unseen - table["gap_error"], unseen + table["gap_error"]])
+    kept = np.concatenate([values, bars[bars > typical / 3]])
+    kept = kept[
+        (kept <= 10 * max(table["train_rmse"].max(), unseen.min())) & (kept >= 1e-6 * typical)
+    ]
+    return scale_of("root-mean-square error", kept, log=bool(kept.max() > 3 * kept.min() > 0))
+
+
+def _fit_scale(parameters: pd.Series, rungs: np.ndarray, ladder: bool) -> Scale:
+    if ladder:
+        names = [
+            name[4:] if rung else name for name, rung in zip(parameters.index, rungs, strict=True)
+        ]
+        return named_scale("degree of the polynomial" + ", or other fit" * (not rungs.all()), names)
+    names = [f"{fitted_text(name, 1.5)} ({count:.3g})" for name, count in parameters.items()]
+    return named_scale("fit (parameters)", names, downward=True)
 
 
 def curves(subject: Subject) -> Drawing:
@@ -24,16 +106,15 @@ def curves(subject: Subject) -> Drawing:
         return None
     first = [name for name in pictures if name == subject.view.leading]
     others = [name for name in pictures if name not in first]
-    names = first + [others[at] for at in marks.even_sample(len(others), _MOST_CURVES - len(first))]
+    names = first + [others[at] for at in even_sample(len(others), _MOST_CURVES - len(first))]
     picture = pictures[names[0]]
-    sheet = Sheet((2.5, [Panel(*subject.curve_scales(picture))]))
-    plot = sheet.plots[0]
-    subject.backdrop(plot, picture)
+    panel = Panel(*subject.curve_scales(picture))
+    sheet = Sheet((2.5, [panel]))
+    subject.backdrop(panel, picture)
     for index, name in enumerate(names):
         band, look = pictures[name].bands[0], stroke(index) | {"linewidth": 1.3 if index else 2.2}
-        marks.curve(plot, band.x, mean_curve(pictures[name]), **look)
-        sheet.key(name, **look)
-    truth(sheet, plot, picture)
+        panel.curve(band.x, mean_curve(pictures[name]), name, **look)
+    truth(panel, picture)
     some = f"{len(names)} of the {len(pictures)}" if len(names) < len(pictures) else "The"
     return sheet, f"{some} fitted curves, over the points."
 
@@ -53,25 +134,24 @@ def refits(subject: Subject) -> Drawing:
     thin = 2 * np.abs(departures[-1]).max(axis=0).mean() < _THIN * (up.high - up.low)
     if thin:
         up = scale_of("refit − fit", *departures)
-    sheet = Sheet((2.3, [Panel(across, up, name, y_ticks=name == names[0]) for name in names]))
-    for name, plot in zip(names, sheet.plots, strict=True):
+    sheet = Sheet((2.3, [Panel(across, up, name) for name in names]))
+    for name, panel in zip(names, sheet.panels, strict=True):
         picture = pictures[name]
         x, origin = picture.bands[0].x, mean_curve(picture) if thin else 0.0
-        kept = marks.even_sample(len(x), 151)
+        kept = even_sample(len(x), 151)
         if thin:
-            marks.level_line(plot, 0)
+            panel.level_line(0)
         else:
-            subject.backdrop(plot, picture)
+            subject.backdrop(panel, picture)
         bundle = refitted[name][:_MOST_REFITS] - origin
         alone = len(bundle) == 1  # on a `fresh` file, and it shows a shift only beside the fit
         if alone and not thin:
-            marks.curve(plot, x[kept], mean_curve(picture)[kept], **_FIRST_FIT)
-            sheet.key("fit", **_FIRST_FIT)
-        look = {"color": BLUE, "alpha": 1.0 if alone else 0.35, "linewidth": 1.5 if alone else 0.7}
+            panel.curve(x[kept], mean_curve(picture)[kept], "fit", **_FIRST_FIT)
+        alpha, width = (1.0, 1.5) if alone else (0.35, 0.7)
         for refit in bundle:
-            marks.curve(plot, x[kept], refit[kept], **look)
-        sheet.key("refitted", **look if alone else look | {"alpha": 0.6, "linewidth": 0.9})
-        truth(sheet, plot, picture, origin)
+            panel.curve(x[kept], refit[kept], color=BLUE, alpha=alpha, linewidth=width)
+        panel.key("refitted", color=BLUE, alpha=max(alpha, 0.6), linewidth=max(width, 0.9))
+        truth(panel, picture, origin)
     words = ["The curve refitted on fresh or resampled data. A tight bundle is a stable fit."]
     words += ["The fitted curve is subtracted, or the bundle would be too thin to see."] * int(thin)
     words += [f"Of all the fits, {least_stable} moves most."] * (len(names) > 1)
@@ -93,16 +173,15 @@ def fan(subject: Subject) -> Drawing:
         return None
     pictures = [quantiles[level] for level in sorted(quantiles)]
     across, up = subject.curve_scales(pictures[0])
-    sheet = Sheet((2.6, [Panel(across, up)]))
-    plot = sheet.plots[0]
-    subject.backdrop(plot, pictures[0])
+    panel = Panel(across, up)
+    sheet = Sheet((2.6, [panel]))
+    subject.backdrop(panel, pictures[0])
     bands = [picture.bands[0] for picture in pictures]
     for low, high in zip(bands[: len(bands) // 2], reversed(bands), strict=False):
-        marks.shade(plot, low.x, low.estimate, np.interp(low.x, high.x, high.estimate), BLUE, 0.1)
+        panel.shade(low.x, low.estimate, np.interp(low.x, high.x, high.estimate), BLUE, 0.1)
     for index, (level, band) in enumerate(zip(sorted(quantiles), bands, strict=True)):
         look = stroke(index) | {"linewidth": 2.0 if level == 0.5 else 1.3}
-        marks.curve(plot, band.x, band.estimate, **look)
-        sheet.key(f"{100 * level:g}%", **look)
+        panel.curve(band.x, band.estimate, f"{100 * level:g}%", **look)
     return sheet, "The fitted quantiles. About that share of the points lies under each curve."
 
 

@@ -4,15 +4,15 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from regpipe.figures import marks
+from regpipe.figures.panel import Panel
 from regpipe.figures.scales import Scale, scale_of
-from regpipe.figures.sheet import Panel, Plot, Sheet
-from regpipe.figures.style import COLOURS, INK, SLATE, stroke
+from regpipe.figures.sheet import Sheet
+from regpipe.figures.style import COLOURS, INK, SLATE, TRUTH, dot, ring, stroke
 from regpipe.figures.subject import Drawing, Subject
 from regpipe.results import Picture
 from regpipe.types import Array
 
-_MINIMUM = marks.TRUTH | {"color": SLATE, "linestyle": ":"}
+_MINIMUM = TRUTH | {"color": SLATE, "linestyle": ":"}
 
 
 def trace(picture: Picture) -> Drawing:
@@ -22,21 +22,17 @@ def trace(picture: Picture) -> Drawing:
     true = np.empty(0) if picture.true_beta is None else picture.true_beta[: len(COLOURS)]
     minima = _least_costs([picture])
     across = scale_of("step", steps, whole=True)
-    panels = [
-        Panel(across, _cost_scale([cost], minima), "Cost"),
-        Panel(across, scale_of("", beta, true), "Coefficients"),
-    ]
-    sheet = Sheet((2.2, panels))
-    left, right = sheet.plots
-    marks.curve(left, steps, cost, color=INK)
+    left = Panel(across, _cost_scale([cost], minima), "Cost")
+    right = Panel(across, scale_of("", beta, true), "Coefficients")
+    sheet = Sheet((2.2, [left, right]))
+    left.curve(steps, cost, color=INK)
     for index, (name, path) in enumerate(zip(picture.parameters, beta.T, strict=False)):
-        marks.curve(right, steps, path, **stroke(index))
-        sheet.key(name, **stroke(index))
+        right.curve(steps, path, name, **stroke(index))
     for index, value in enumerate(true):
-        look = marks.ring(COLOURS[index], "D", 5) | {"clip_on": False}
-        marks.points(right, np.array([across.high]), np.array([value]), look)
-        sheet.key("true value", **marks.ring(INK, "D", 5))
-    _mark_least_cost(sheet, left, minima)
+        look = ring(COLOURS[index], "D", 5)
+        right.points(np.array([across.high]), np.array([value]), clip_on=False, **look)
+        right.key("true value", **ring(INK, "D", 5))
+    _mark_least_cost(left, minima)
     return sheet, "The solver’s path: the cost, and the coefficients, by step."
 
 
@@ -50,14 +46,13 @@ def convergence(subject: Subject, names: list[str]) -> Drawing:
     steps = np.concatenate([path.steps for path in paths.values()]) + 1
     across = scale_of("step, counting the start as 1", steps, log=steps.max() > 30, whole=True)
     costs = _cost_scale([path.cost for path in paths.values()], minima)
-    sheet = Sheet((2.3, [Panel(across, costs)]))
-    plot = sheet.plots[0]
+    panel = Panel(across, costs)
+    sheet = Sheet((2.3, [panel]))
     for index, (name, path) in enumerate(paths.items()):
         x, cost = path.steps + 1, path.cost
-        marks.curve(plot, x, cost, **stroke(index))
-        marks.points(plot, x[-1:], cost[-1:], marks.dot(stroke(index)["color"], size=6))
-        sheet.key(name, **stroke(index))
-    _mark_least_cost(sheet, plot, minima)
+        panel.curve(x, cost, name, **stroke(index))
+        panel.points(x[-1:], cost[-1:], **dot(stroke(index)["color"], size=6))
+    _mark_least_cost(panel, minima)
     return sheet, "The solvers side by side: the cost by step, with a dot where each stopped."
 
 
@@ -65,10 +60,9 @@ def _least_costs(pictures: Iterable[Picture]) -> Array:
     return np.array([picture.minimum.cost for picture in pictures if picture.minimum])
 
 
-def _mark_least_cost(sheet: Sheet, plot: Plot, minima: Array) -> None:
-    if minima.size and minima.min() >= plot.y.low:
-        marks.level_line(plot, minima.min(), **_MINIMUM)
-        sheet.key("least cost", **_MINIMUM)
+def _mark_least_cost(panel: Panel, minima: Array) -> None:
+    if minima.size and minima.min() >= panel.y.low:
+        panel.level_line(minima.min(), "least cost", **_MINIMUM)
 
 
 def _cost_scale(paths: list[Array], minima: Array) -> Scale:

@@ -1,11 +1,9 @@
-"""Colours, type and the room that text takes."""
+"""Colours, markers, type and the room that text takes."""
 
 import re
 import textwrap
 import unicodedata
 from typing import Any
-
-from matplotlib.font_manager import fontManager
 
 # Okabe and Ito's colours, which colour-blind readers tell apart. A marker or dash goes with each.
 BLUE, RED, GREEN = "#0072b2", "#d55e00", "#009e73"
@@ -15,28 +13,31 @@ COLOURS = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY, SLATE)
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 DASHES = ((), (5, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (2.5, 1.5), (9, 1.5), (1, 1.2, 1, 3))
 
+TRUTH: dict[str, Any] = {"color": INK, "linestyle": (0, (4, 2)), "linewidth": 1.1}
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "zorder": 1}
+
 FONT_SIZE = 11.0
 LINE = 1.25 * FONT_SIZE / 72  # the height of a line of text, in inches
 
-# PDF and PNG files hold their glyphs, so they need an installed font for each script.
-_OTHER_SCRIPTS = ("Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Nirmala UI")
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def settings() -> dict[Any, Any]:
-    installed = {font.name for font in fontManager.ttflist}
+def dot(colour: str = SLATE, marker: str = "o", size: float = 4.0) -> dict[str, Any]:
     return {
-        "font.family": ["sans-serif", *(name for name in _OTHER_SCRIPTS if name in installed)],
-        "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
-        "font.size": FONT_SIZE,
-        "text.parse_math": False,
-        "text.color": INK,
-        "axes.titley": 1.0,  # or matplotlib measures the axes to place an empty title
-        "lines.linewidth": 1.6,
-        "svg.fonttype": "none",
-        "svg.hashsalt": "regpipe",
-        "pdf.fonttype": 42,
+        "linestyle": "none",
+        "marker": marker,
+        "markersize": size,
+        "color": colour,
+        "markeredgewidth": 0,
     }
+
+
+def ring(colour: str, marker: str = "o", size: float = 8.0) -> dict[str, Any]:
+    return dot(colour, marker, size) | {"markerfacecolor": "none", "markeredgewidth": 1.1}
+
+
+def swatch(colour: str, alpha: float) -> dict[str, Any]:
+    return {"color": colour, "alpha": alpha, "linewidth": 8, "solid_capstyle": "butt"}
 
 
 def stroke(index: int) -> dict[str, Any]:

@@ -3,16 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from operator import getitem
 
 import numpy as np
 
-from regpipe.figures import marks
+from regpipe.figures.panel import VECTOR_POINTS, Panel
 from regpipe.figures.scales import Scale, named_scale, scale_of, spans_decades
-from regpipe.figures.sheet import Plot, Sheet
-from regpipe.figures.style import COLOURS, GREY, MARKERS, SLATE
+from regpipe.figures.sheet import Sheet
+from regpipe.figures.style import COLOURS, GREY, MARKERS, SLATE, dot
 from regpipe.figures.view import View
 from regpipe.results import Picture
-from regpipe.types import Array, Columns, Flags, Measurements
+from regpipe.types import Array, Columns, Flags, Indices, Measurements
 
 Drawing = tuple[Sheet, str] | None  # with its caption; None where there is nothing to show
 
@@ -67,24 +68,13 @@ class Subject:
         return x, self.y_scale(picture.y, picture.y_error)
 
     def series(self, x: Columns) -> list[Series]:
-        """The points by their levels; all as one if the levels outnumber the colours."""
+        """The points by their levels."""
         levels = self.measurements.rows.levels
-        shape = [len(names) for names in levels.values()]
-        if not levels or np.prod(shape, dtype=float) > 1e6:
-            return [_ALL_POINTS]
-        codes = np.ravel_multi_index([x[name].astype(np.intp) for name in levels], shape)
-        names = {
-            int(code): ", ".join(
-                known[index]
-                for known, index in zip(levels.values(), np.unravel_index(code, shape), strict=True)
-            )
-            for code in np.unique(codes)
-        }
-        return split(codes, names)
+        return split([x[name].astype(np.intp) for name in levels], list(levels.values()))
 
-    def backdrop(self, plot: Plot, picture: Picture) -> None:
+    def backdrop(self, panel: Panel, picture: Picture) -> None:
         """The points in grey, behind curves that are the figure's subject."""
-        marks.cloud(plot, picture.x[self.along], picture.y, GREY)
+        panel.cloud(picture.x[self.along], picture.y, GREY)
 
 
 def has_curves(picture: Picture) -> bool:
@@ -97,37 +87,44 @@ def mean_curve(picture: Picture, band: int = 0) -> Array:
     return picture.bands[band].estimate if picture.trend is None else picture.trend
 
 
-def split(codes: np.ndarray, names: Mapping[int, str]) -> list[Series]:
-    if len(names) > len(COLOURS):
+def split(codes: list[Indices], levels: list[tuple[str, ...]]) -> list[Series]:
+    """A series for each combination of levels; all as one if those outnumber the colours."""
+    shape = list(map(len, levels))
+    if not levels or np.prod(shape, dtype=float) > 1e6:
         return [_ALL_POINTS]
-    looks = zip(names.items(), COLOURS, MARKERS, strict=False)
-    return [Series(name, codes == code, colour, marker) for (code, name), colour, marker in looks]
+    joint = np.ravel_multi_index(codes, shape)
+    if len(found := np.unique(joint)) > len(COLOURS):
+        return [_ALL_POINTS]
+    series = []
+    for code, colour, marker in zip(found, COLOURS, MARKERS, strict=False):
+        name = ", ".join(map(getitem, levels, np.unravel_index(code, shape)))
+        series.append(Series(name, joint == code, colour, marker))
+    return series
 
 
-def scatter(sheet: Sheet, plot: Plot, x: Array, y: Array, series: list[Series]) -> None:
-    if plot.x.names:  # spread sideways, so that equal values do not hide each other
+def scatter(panel: Panel, x: Array, y: Array, series: list[Series]) -> None:
+    if panel.x.names:  # spread sideways, so that equal values do not hide each other
         x = x + 0.36 * (np.arange(len(x)) * 0.618034 % 1 - 0.5)
     for one in series:
-        marks.cloud(plot, x[one.rows], y[one.rows], one.colour, one.marker)
-        if one.name:
-            sheet.key(one.name, **marks.dot(one.colour, one.marker, 5))
+        panel.cloud(x[one.rows], y[one.rows], one.colour, one.marker)
+        panel.key(one.name, **dot(one.colour, one.marker, 5))
 
 
 def error_bars(
-    plot: Plot, x: Array, y: Array, x_error: Array | None, y_error: Array | None
+    panel: Panel, x: Array, y: Array, x_error: Array | None, y_error: Array | None
 ) -> None:
-    if len(y) > marks.VECTOR_POINTS:  # they would merge into a smear
+    if len(y) > VECTOR_POINTS:  # they would merge into a smear
         return
     if y_error is not None:
-        marks.segments(plot, (x, x), (y - y_error, y + y_error), color=GREY)
+        panel.segments((x, x), (y - y_error, y + y_error), color=GREY)
     if x_error is not None:
-        marks.segments(plot, (x - x_error, x + x_error), (y, y), color=GREY)
+        panel.segments((x - x_error, x + x_error), (y, y), color=GREY)
 
 
 def _data_scale(label: str, values: Array, error: Array | None) -> Scale:
     if spans_decades(values):
         return scale_of(label, values, log=True)
-    if error is None or len(values) > marks.VECTOR_POINTS:
+    if error is None or len(values) > VECTOR_POINTS:
         return scale_of(label, values)
     bar = np.minimum(error, np.ptp(values) / 2) if np.ptp(values) else error
     return scale_of(label, values - bar, values + bar)

@@ -1,30 +1,41 @@
-"""How the figures and the report look into the result tables. Needs no matplotlib."""
+"""What the figures and the report share. It needs no matplotlib, so nor does the report."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from regpipe.config.methods import METHODS
-from regpipe.results import FLAGS, KEYS, TABLES, TEXTS
 
 DESCENTS = ("gd", "sgd")
 STEPWISE = (*DESCENTS, "newton")  # the solvers whose steps are worth showing
 _COMMON = ("shared", "fixed")  # the kinds of parameter that are the same in every group
 
 
-class View:
-    """The tables of one response, each with every column, and with one kind of value in each."""
+@dataclass(frozen=True)
+class Figure:
+    """One that could not be drawn has no files, and its caption says why."""
 
-    def __init__(self, tables: Mapping[str, pd.DataFrame]) -> None:
-        self._given = tables
-        self._tidy: dict[str, pd.DataFrame] = {}
+    kind: str  # what it shows, which decides its place in the report
+    fit: str  # empty if it belongs to no single fit
+    caption: str
+    files: Mapping[str, bytes]  # by name within the dataset's folder, the SVG first
+
+    @property
+    def svg(self) -> str:
+        return next(iter(self.files.values()), b"").decode()
+
+
+@dataclass(frozen=True)
+class View:
+    """The result tables of one response."""
+
+    tables: Mapping[str, pd.DataFrame]
 
     def table(self, name: str, fit: str | None = None) -> pd.DataFrame:
-        if name not in self._tidy:
-            self._tidy[name] = _tidy(self._given.get(name, pd.DataFrame()), TABLES[name])
-        table = self._tidy[name]
+        table = self.tables[name]
         return table if fit is None else table[table["fit"] == fit]
 
     def per_group(self, fit: str) -> pd.DataFrame:
@@ -87,17 +98,3 @@ class View:
 def method_title(method: str) -> str:
     """What is said of a method, and what tells two apart: its name may be one of several."""
     return METHODS[method].title
-
-
-def _tidy(table: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
-    table = table.reset_index(drop=True)
-    columns = dict(table.items())
-    for name in (*KEYS, *names):
-        column = columns[name] if name in columns else pd.Series(None, table.index, dtype=object)
-        kind, blank = (
-            ("str", "") if name in TEXTS else (bool, False) if name in FLAGS else (float, None)
-        )
-        if blank is not None and column.hasnans:
-            column = column.astype(object).fillna(blank)
-        columns[name] = column if column.dtype == kind else column.astype(kind)
-    return pd.DataFrame(columns, copy=False)

@@ -7,8 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from regpipe.config.schema import DatasetSpec
-from regpipe.figures.figure import Figure
-from regpipe.figures.view import View
+from regpipe.figures.view import Figure, View
 from regpipe.report import attention, groups, prose, solvers, tables
 from regpipe.report.card import Card
 from regpipe.report.group_table import GroupTable, group_table

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from regpipe.figures.figure import Figure
+from regpipe.figures.view import Figure
 from regpipe.results import Conclusion
 from regpipe.types import Measurements
 

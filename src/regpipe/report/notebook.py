@@ -50,4 +50,4 @@ def fit_html(
 def _figure(measurements: Measurements, view: View, picture: Picture) -> str:
     with house_style():
         drawing = draw_fit(Subject(measurements, view, {}), picture)
-        return export(drawing[0].finish(), "svg").decode() if drawing else ""
+        return export(drawing[0].figure, drawing[0].finish(), "svg").decode() if drawing else ""
