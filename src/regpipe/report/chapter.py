@@ -1,65 +1,37 @@
-"""Gathers what the templates show of one response."""
+"""What the templates ask of one response, and of each of its fits."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
+from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec
 from regpipe.figures.view import Figure, View
-from regpipe.report import attention, groups, prose, solvers, tables
-from regpipe.report.card import Card
-from regpipe.report.group_table import GroupTable, group_table
+from regpipe.report import attention, groups, numbers, prose, solvers, tables
+from regpipe.report.equation import equation, symbol, symbols_of
 from regpipe.report.inputs import ResponseSection
 
+_MOST_HEADLINE_GROUPS = 6
 
-@dataclass(frozen=True)
-class SolverComparison:
-    """Fits that give one problem to different solvers."""
-
-    table: tables.HtmlTable | None
-    figures: list[Figure]
-    words: str  # on the descent that did worst
+Value = tuple[str, str, str]  # a parameter on the first screen: its symbol, value and an aside
 
 
-@dataclass(frozen=True)
 class Chapter:
     """One response of one dataset."""
 
-    section: ResponseSection
-    spec: DatasetSpec
-    anchor: str
-    confidence: float
-    budget: int  # bytes for the table of groups
-
-    @cached_property
-    def view(self) -> View:
-        return View(self.section.conclusion.tables)
-
-    @property
-    def grouped(self) -> bool:
-        return self.section.summary.grouped
-
-    @property
-    def title(self) -> str:
-        conclusion = self.section.conclusion
-        several = len(self.spec.responses) > 1
-        return f"{conclusion.dataset} ({conclusion.response})" if several else conclusion.dataset
-
-    @cached_property
-    def links(self) -> dict[str, str]:
-        return {name: f"{self.anchor}-fit{at}" for at, name in enumerate(self.view.fits, 1)}
-
-    @cached_property
-    def cards(self) -> list[Card]:
-        """The fits, the leading one first."""
-        names = sorted(self.view.fits, key=lambda name: name != self.view.leading)
-        return [self._card(name) for name in names]
-
-    @property
-    def selected(self) -> Card | None:
-        return self.cards[0] if self.view.selections else None
+    def __init__(self, section: ResponseSection, spec: DatasetSpec, anchor: str) -> None:
+        self.section, self.spec, self.anchor = section, spec, anchor
+        self.conclusion, self.summary = section.conclusion, section.summary
+        self.view, self.grouped = View(self.conclusion.tables), self.summary.grouped
+        several = f" ({self.conclusion.response})" if len(spec.responses) > 1 else ""
+        self.title = self.conclusion.dataset + several
+        self.links = {name: f"{anchor}-fit{at}" for at, name in enumerate(self.view.fits, 1)}
+        leading_first = sorted(self.view.fits, key=lambda name: name != self.view.leading)
+        self.cards = {name: Card(self, name) for name in leading_first}
+        self.overview = groups.overview(self.view) if self.grouped else pd.DataFrame()
 
     @cached_property
     def notices(self) -> list[attention.Notice]:
@@ -73,65 +45,84 @@ class Chapter:
             for notice in attention.attention(self.view, self.grouped)
         ]
 
-    @property
+    @cached_property
     def needs_attention(self) -> bool:
-        if self.grouped and self.counts.unselected > attention.CHANCE_SHARE * self.counts.total:
+        unselected = groups.by_status(self.overview)["unselected"] if self.grouped else 0
+        if not self.view.selections or unselected > attention.CHANCE_SHARE * self.summary.groups:
             return True
-        return not self.selected or any(one.level not in ("note", "pass") for one in self.notices)
+        return any(notice.level not in ("note", "pass") for notice in self.notices)
 
-    @cached_property
-    def overview(self) -> pd.DataFrame:
-        return groups.overview(self.view)
-
-    @cached_property
-    def counts(self) -> groups.GroupCounts:
-        return groups.by_status(self.overview)
-
-    @property
-    def selections(self) -> str:
-        return prose.selection_counts(self.view)
-
-    @property
-    def group_table(self) -> GroupTable:
-        return group_table(self.view, self.overview, self.budget)
-
-    @property
-    def correlations(self) -> tables.HtmlTable | None:
-        return (groups if self.grouped else tables).correlations(self.view)
-
-    @property
-    def comparison(self) -> tables.HtmlTable | None:
-        return (groups if self.grouped else tables).comparison(self.view, self.links)
-
-    @property
-    def solver_comparisons(self) -> list[SolverComparison]:
-        if self.grouped:
-            return []
-        return [self._solver_comparison(names) for names in self.view.solver_comparisons]
-
-    @property
-    def limits(self) -> str:
-        return prose.limits(self.section, self.view)
-
-    @property
-    def methods(self) -> str:
-        return prose.dataset_methods(self.spec, self.section, self.view)
-
-    def _solver_comparison(self, names: list[str]) -> SolverComparison:
-        cards = [self._card(name) for name in names]
+    def solver_comparison(self, names: list[str]) -> tuple[tables.Table, str]:
+        """Of fits that give one problem to different solvers, with words on the worst descent."""
+        cards = [self.cards[name] for name in names]
         pictures = [card.picture for card in cards if card.picture]
         explained = [card for card in cards if card.descent]
         worst = max(explained, key=lambda card: card.row.rss, default=None)
-        table = solvers.side_by_side(self.view, names, pictures, self.links)
-        figures = self.figures(names[0], "solvers")
-        return SolverComparison(table, figures, worst.descent if worst else "")
-
-    def _card(self, name: str) -> Card:
-        return Card(name, self.links[name], self.section, self.view, self.spec, self.confidence)
-
-    def compares_solver_of(self, fit: str) -> bool:
-        return any(fit in names for names in self.view.solver_comparisons)
+        return solvers.side_by_side(self.view, names, pictures), worst.descent if worst else ""
 
     def figures(self, fit: str, *kinds: str) -> list[Figure]:
         own = [figure for figure in self.section.figures if figure.fit == fit]
         return [figure for kind in kinds for figure in own if figure.kind == kind]
+
+
+class Card:
+    """One fit."""
+
+    def __init__(self, chapter: Chapter, name: str) -> None:
+        view, conclusion = chapter.view, chapter.conclusion
+        self.chapter, self.name, self.view, self.row = chapter, name, view, view.fits[name]
+        self.equation = equation(conclusion.response, conclusion.equations.get(name, ""))
+        self.symbols = symbols_of(self.row.model, view.parameters(name))
+        own = view.common(name) if chapter.grouped else view.table("coefficients", name)
+        self.coefficients = own.dropna(subset="estimate")
+        # Of groups, no one picture stands for the fit.
+        pictures = () if chapter.grouped else conclusion.pictures.get(name)
+        self.picture = pictures[0] if pictures else None
+        self.descent = solvers.descent_in_words(view, name, self.picture) if self.picture else ""
+
+    @property
+    def fitted_by(self) -> str:
+        fit = self.chapter.spec.fits.get(self.name)
+        if fit and "quantile" in METHODS[self.row.method].keys:
+            return f"{prose.fitted_by(self.row)} at {numbers.percent(fit.quantile)}"
+        return prose.fitted_by(self.row)
+
+    @property
+    def notices(self) -> list[attention.Notice]:
+        grouped = self.chapter.grouped
+        troubles = attention.troubles(self.view.table("fits", self.name), grouped)
+        if not grouped and self.row.status == "ok" and self.row.message:
+            troubles.append(attention.Notice("note", (self.name,), self.row.message))
+        return troubles + attention.findings(self.view.table("findings", self.name), grouped)
+
+    def values(self, confidence: float) -> list[tuple[str, list[Value]]]:
+        """For the first screen: the values that hold throughout, then those of the groups."""
+        frames = [("", self.coefficients)]
+        many = self.chapter.summary.groups > _MOST_HEADLINE_GROUPS
+        if self.chapter.grouped and not many:
+            rows = self.view.per_group(self.name).dropna(subset="estimate")
+            frames += rows.groupby("group", sort=False)
+        lines = [
+            (label, [self._value(r, confidence) for r in rows.itertuples() if r.kind != "tuning"])
+            for label, rows in frames
+        ]
+        if many:
+            medians = groups.spread(self.view, self.name).itertuples()
+            lines.append(("Median", list(map(self._median, medians))))
+        return lines
+
+    def _symbol(self, parameter: str) -> str:
+        return symbol(self.symbols.get(parameter, parameter))
+
+    def _median(self, row: Any) -> Value:
+        return self._symbol(row.Index), numbers.rounding(row.median, row.error)(row.median), ""
+
+    def _value(self, row: Any, confidence: float) -> Value:
+        rounded = tables.rounding_of(row)
+        asides = [tables.role(row) if row.kind != "derived" else ""]
+        if row.interval not in ("", "wald") and pd.notna(row.lower) and pd.notna(row.upper):
+            level = numbers.percent(confidence)
+            asides.append(f"{level}: {rounded(row.lower)} to {rounded(row.upper)}")
+        name = row.parameter if row.kind == "noise" else self._symbol(row.parameter)
+        text = numbers.with_error(row.estimate, row.std_error, rounded)
+        return name, text, "; ".join(filter(None, asides))

@@ -9,7 +9,6 @@ from regpipe.expressions.nodes import Name
 from regpipe.expressions.typeset import mathml
 
 _MATH = '<math displaystyle="true">{}</math>'
-_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
 def symbol(name: str) -> Markup:
@@ -21,10 +20,6 @@ def symbols_of(model: str, parameters: Sequence[str]) -> dict[str, str]:
     """Parameters that are named after their terms are numbered c0, c1, ... in the equation."""
     numbered = model == "linear" or model.startswith("[")
     return {name: f"c{at}" for at, name in enumerate(parameters)} if numbered else {}
-
-
-def subscripted(symbol: str) -> str:
-    return symbol.translate(_LOWERED)
 
 
 def equation(response: str, right_side: str) -> Markup:

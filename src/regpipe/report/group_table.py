@@ -2,7 +2,6 @@
 
 import base64
 import json
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,14 +14,11 @@ _MOST_PARAMETERS = 20
 _SINGLE_PRECISION = 1e-4  # the least relative error at which a float32 holds every digit shown
 
 
-@dataclass(frozen=True)
-class GroupTable:
-    data: str  # JSON, safe inside a script element
-    note: str
+def group_table(view: View, groups: pd.DataFrame, budget: int) -> tuple[str, list[str]]:
+    """JSON that is safe inside a script element, and if that is not everything, what it holds.
 
-
-def group_table(view: View, groups: pd.DataFrame, budget: int) -> GroupTable:
-    """As much as fits in `budget` bytes: first fewer fits, then only the worst groups."""
+    It holds as much as fits in `budget` bytes: first fewer fits, then only the worst groups.
+    """
     leading = view.table("fits", view.leading or "").set_index("group")["status"]
     trouble = np.maximum(severity(groups["status"]), severity(leading.reindex(groups.index)))
     worst_first = groups.iloc[np.lexsort([-groups["warnings"], groups["selected"], -trouble])]
@@ -40,16 +36,12 @@ def group_table(view: View, groups: pd.DataFrame, budget: int) -> GroupTable:
         if (size := size + len(sheet)) > budget:
             break
         sheets.insert(-1, sheet)
-    left_out = []
+    held = []
     if len(kept) < len(groups):
-        left_out.append(f"the {len(kept):,} worst of {len(groups):,} groups")
+        held.append(f"the {len(kept):,} worst of {len(groups):,} groups")
     if len(sheets) <= len(names):
-        left_out.append(f"{len(sheets) - 1} of {len(names)} fits")
-    note = f"To keep the report small, it holds {' and '.join(left_out)}. " if left_out else ""
-    return GroupTable(
-        f'{{"groups":{labels},"sheets":[{",".join(sheets)}]}}',
-        f"The groups in most trouble come first. {note}The files in tables/ have every row.",
-    )
+        held.append(f"{len(sheets) - 1} of {len(names)} fits")
+    return f'{{"groups":{labels},"sheets":[{",".join(sheets)}]}}', held
 
 
 def _overview_sheet(view: View, groups: pd.DataFrame) -> str:
@@ -85,9 +77,8 @@ def _fit_sheet(view: View, name: str, groups: pd.Index) -> str:
 
 def _words(title: str, values: pd.Series) -> dict[str, Any]:
     codes, words = pd.factorize(values.fillna(""))
-    return {"title": title, "words": words.tolist()} | _packed(
-        codes, "<u1" if len(words) < 256 else "<u4"
-    )
+    dtype = "<u1" if len(words) < 256 else "<u4"
+    return {"title": title, "words": words.tolist()} | _packed(codes, dtype)
 
 
 def _numbers(title: str, values: pd.Series, double: bool = False, **kind: bool) -> dict[str, Any]:

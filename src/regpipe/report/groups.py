@@ -1,29 +1,15 @@
 """Summaries of a grouped response."""
 
-from dataclasses import dataclass
+from collections import Counter
 
 import numpy as np
 import pandas as pd
 
 from regpipe.figures.view import View
 from regpipe.report import numbers
-from regpipe.report.tables import MOST_ROWS, Cell, HtmlRow, HtmlTable, numeric, table
+from regpipe.report.tables import ERRORS, MOST_ROWS, Table, numeric, numerics, words
 
 _STATUSES = ("ok", "doubtful", "failed")
-
-
-@dataclass(frozen=True)
-class GroupCounts:
-    """Groups by the status of their selected fit, or with none selected, of the leading fit."""
-
-    fine: int
-    unselected: int  # sound fits, but none adequate
-    doubtful: int
-    failed: int
-
-    @property
-    def total(self) -> int:
-        return self.fine + self.unselected + self.doubtful + self.failed
 
 
 def overview(view: View) -> pd.DataFrame:
@@ -38,11 +24,10 @@ def overview(view: View) -> pd.DataFrame:
     return best.assign(warnings=warnings.to_numpy(), chosen=best["fit"].where(best["selected"], ""))
 
 
-def by_status(groups: pd.DataFrame) -> GroupCounts:
-    statuses = groups["status"].value_counts()
-    sound, doubtful, failed = (int(statuses.get(status, 0)) for status in _STATUSES)
-    fine = int((groups["selected"] & (groups["status"] == "ok")).sum())
-    return GroupCounts(fine, sound - fine, doubtful, failed)
+def by_status(groups: pd.DataFrame) -> Counter[str]:
+    """Those that are sound count as `unselected` if no fit is adequate."""
+    unselected = (groups["status"] == "ok") & ~groups["selected"]
+    return Counter(groups["status"].mask(unselected, "unselected").tolist())
 
 
 def severity(statuses: pd.Series) -> np.ndarray:
@@ -50,22 +35,22 @@ def severity(statuses: pd.Series) -> np.ndarray:
     return pd.Index(_STATUSES).get_indexer(statuses)
 
 
-def comparison(view: View, links: dict[str, str]) -> HtmlTable | None:
-    rows = []
-    for name, fits in view.table("fits").groupby("fit", sort=False):
-        words = pd.concat([fits["verdict"].value_counts(), fits["status"].value_counts()])
-        counts = [words.get(word, 0) for word in ("adequate", "overfit", "underfit", *_STATUSES)]
-        cells = [numeric(n, numbers.count) for n in (view.selections.get(name, 0), *counts)]
-        errors = [
-            numeric(fits[column].median()) for column in ("train_rmse", "cv_rmse", "fresh_rmse")
-        ]
-        marked = name == view.leading and bool(view.selections)
-        rows.append(HtmlRow([Cell(name, link=links[name]), *cells, *errors], marked=marked))
-    headings = ["Fit", "Selected", "Adequate", "Overfit", "Underfit", "OK", "Doubtful", "Failed"]
-    headings += ["Training error", "Cross-validated", "Fresh error"]
-    return table(
-        headings, rows, "Counts of groups, and the median of their root-mean-square errors."
-    )
+def comparison(view: View) -> Table:
+    fits = view.table("fits")
+    counts = {"Selected": fits["selected"]}
+    counts |= {
+        word: fits["verdict"] == word.lower() for word in ("Adequate", "Overfit", "Underfit")
+    }
+    counts |= {word: fits["status"] == word.lower() for word in ("OK", "Doubtful", "Failed")}
+    totals = pd.DataFrame(counts).groupby(fits["fit"], sort=False).sum()
+    columns = [
+        words("Fit", totals.index, "fit"),
+        *(numeric(word, totals[word], numbers.count) for word in counts),
+        *numerics(fits.groupby("fit", sort=False)[list(ERRORS)].median(), ERRORS),
+    ]
+    marked = [name == view.leading and bool(view.selections) for name in totals.index]
+    note = "Counts of groups, and the median of their root-mean-square errors."
+    return Table(columns, note, marked=marked)
 
 
 def spread(view: View, fit: str) -> pd.DataFrame:
@@ -79,24 +64,23 @@ def spread(view: View, fit: str) -> pd.DataFrame:
     )
 
 
-def spread_table(view: View, fit: str) -> HtmlTable | None:
-    rows = []
-    for row in spread(view, fit).head(MOST_ROWS).itertuples():
-        rounded = numbers.rounding(row.median, row.error)
-        ends = [numeric(end, numbers.rounding(end, row.error)) for end in (row.least, row.greatest)]
-        rows.append(
-            HtmlRow(
-                [Cell(row.Index), numeric(row.median, rounded), *ends, numeric(row.error, rounded)]
-            )
-        )
-    headings = ["Parameter", "Median", "Least", "Greatest", "Median error"]
-    return table(headings, rows, "Estimates over the groups.")
+def spread_table(view: View, fit: str) -> Table:
+    rows = spread(view, fit).head(MOST_ROWS)
+    columns = [words("Parameter", rows.index)]
+    for name in ("median", "least", "greatest"):
+        roundings = list(map(numbers.rounding, rows[name], rows["error"]))
+        columns.append(numeric(name.title(), rows[name], roundings))
+    roundings = list(map(numbers.rounding, rows["median"], rows["error"]))
+    columns.append(numeric("Median error", rows["error"], roundings))
+    return Table(columns, "Estimates over the groups.")
 
 
-def correlations(view: View) -> HtmlTable | None:
-    rows = []
-    for name, part in view.table("correlations").groupby("predictor", sort=False):
-        values = [*part["pearson"].quantile([0.5, 0, 1]), part["spearman"].median()]
-        rows.append(HtmlRow([Cell(name), *(numeric(value, numbers.near_one) for value in values)]))
-    headings = ["Predictor", "Median r", "Least", "Greatest", "Median ρ"]
-    return table(headings, rows, "Pearson’s r and Spearman’s ρ, within each group.")
+def correlations(view: View) -> Table:
+    by_predictor = view.table("correlations").groupby("predictor", sort=False)
+    r = by_predictor["pearson"].agg(["median", "min", "max"])
+    columns = [
+        words("Predictor", r.index),
+        *numerics(r, {"median": "Median r", "min": "Least", "max": "Greatest"}, numbers.near_one),
+        numeric("Median ρ", by_predictor["spearman"].median(), numbers.near_one),
+    ]
+    return Table(columns, "Pearson’s r and Spearman’s ρ, within each group.")

@@ -10,11 +10,8 @@ from regpipe.figures.fit import fit as draw_fit
 from regpipe.figures.subject import Subject
 from regpipe.figures.view import View
 from regpipe.report import attention
-from regpipe.report import tables as shown
-from regpipe.report.equation import equation as typeset
-from regpipe.report.equation import symbols_of
-from regpipe.report.prose import fitted_by
-from regpipe.report.templating import asset, environment
+from regpipe.report.equation import equation, symbols_of
+from regpipe.report.render import template
 from regpipe.results import Picture
 from regpipe.types import Measurements
 
@@ -22,32 +19,24 @@ from regpipe.types import Measurements
 def fit_html(
     measurements: Measurements,
     tables: Mapping[str, pd.DataFrame],
-    equation: str,
+    formula: str,
     picture: Picture | None,
 ) -> str:
     view, grouped = View(tables), measurements.grouped
     fit = next(iter(view.fits.values()))
-    svg = _figure(measurements, view, picture) if picture else ""
-    rows = view.table("coefficients").dropna(subset="estimate")
-    notices = attention.troubles(view.table("fits"), grouped)
-    return (
-        environment()
-        .get_template("notebook.html")
-        .render(
-            style=asset("parts.css"),
-            equation=typeset(measurements.response, equation),
-            fitted_by=fitted_by(fit),
-            coefficients=shown.coefficients(rows, symbols_of(fit.model, view.parameters(fit.fit))),
-            statistics=[] if grouped else shown.statistics(fit),
-            notices=notices + attention.findings(view.table("findings"), grouped),
-            svg=svg,
-            group=picture.group if picture and grouped else "",
-            prefix="f" + hashlib.sha256(svg.encode()).hexdigest()[:8],
-        )
-    )
-
-
-def _figure(measurements: Measurements, view: View, picture: Picture) -> str:
+    svg = ""
     with house_style():
-        drawing = draw_fit(Subject(measurements, view, {}), picture)
-        return export(drawing[0].figure, drawing[0].finish(), "svg").decode() if drawing else ""
+        if picture and (drawing := draw_fit(Subject(measurements, view, {}), picture)):
+            svg = export(drawing[0].figure, drawing[0].finish(), "svg").decode()
+    notices = attention.troubles(view.table("fits"), grouped)
+    return template("notebook.html").render(
+        fit=fit,
+        grouped=grouped,
+        equation=equation(measurements.response, formula),
+        coefficients=view.table("coefficients").dropna(subset="estimate"),
+        symbols=symbols_of(fit.model, view.parameters(fit.fit)),
+        notices=notices + attention.findings(view.table("findings"), grouped),
+        picture=picture,
+        svg=svg,
+        prefix="f" + hashlib.sha256(svg.encode()).hexdigest()[:8],
+    )

@@ -2,53 +2,46 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from markupsafe import Markup
 
 from regpipe.config.schema import Study
+from regpipe.report import groups, numbers, prose, solvers, tables
 from regpipe.report.chapter import Chapter
+from regpipe.report.group_table import group_table
 from regpipe.report.inputs import Provenance, Section
-from regpipe.report.prose import general_methods
-from regpipe.report.templating import asset, environment
 
 _MOST_BYTES = 9_000_000  # the figures and the tables of groups together
 _GROUP_BYTES = (1_000_000, 6_000_000)  # the least and the most for all tables of groups
-
-
-@dataclass(frozen=True)
-class Refusal:
-    title: str
-    anchor: str
-    reason: str
-    needs_attention: bool = True
+_TAG = re.compile(r"<[^>]+>")
+_REFERENCE = re.compile(r'( id="|href="#|url\(#)')
 
 
 def render(study: Study, sections: Sequence[Section], provenance: Provenance) -> str:
-    budget = _group_budget(sections)
-    entries: list[Chapter | Refusal] = []
+    entries: list[Chapter | dict[str, Any]] = []
     for section in sections:
         if section.refusal:
-            entries.append(Refusal(section.dataset, f"d{len(entries) + 1}", section.refusal))
+            refusal = {"title": section.dataset, "reason": section.refusal, "needs_attention": True}
+            entries.append(refusal | {"anchor": f"d{len(entries) + 1}"})
         for response in section.responses:
-            spec, anchor = study.datasets[section.dataset], f"d{len(entries) + 1}"
-            entries.append(Chapter(response, spec, anchor, study.confidence, budget))
-    chapters = [entry for entry in entries if isinstance(entry, Chapter)]
-    script = asset("report.js") + asset("groups.js")
-    return (
-        environment()
-        .get_template("report.html")
-        .render(
-            study=study,
-            datasets=len(sections),
-            fits=sum(len(chapter.view.fits) for chapter in chapters),
-            entries=entries,
-            chapters=chapters,
-            methods=general_methods(study, provenance.versions),
-            provenance=provenance,
-            style=asset("parts.css") + asset("report.css"),
-            script=script,
-            script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        )
+            spec = study.datasets[section.dataset]
+            entries.append(Chapter(response, spec, f"d{len(entries) + 1}"))
+    script = _asset("report.js") + _asset("groups.js")
+    return template("report.html").render(
+        study=study,
+        datasets=len(sections),
+        entries=entries,
+        chapters=[entry for entry in entries if isinstance(entry, Chapter)],
+        budget=_group_budget(sections),
+        provenance=provenance,
+        script=script,
+        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
@@ -58,3 +51,37 @@ def _group_budget(sections: Sequence[Section]) -> int:
     least, most = _GROUP_BYTES
     grouped = sum(response.summary.grouped for response in responses)
     return min(most, max(least, _MOST_BYTES - drawn)) // max(1, grouped)
+
+
+@cache
+def template(name: str) -> Template:
+    """Everything is escaped unless it is Markup."""
+    made = Environment(
+        loader=PackageLoader("regpipe.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    made.filters |= {"inline": _inline, "code": _code, "spoken": prose.spoken}
+    made.filters |= {"counted": numbers.counted, "thousands": numbers.count}
+    made.globals |= {"asset": _asset, "numbers": numbers, "prose": prose, "solvers": solvers}
+    made.globals |= {"tables": tables, "groups": groups, "group_table": group_table}
+    return made.get_template(name)
+
+
+def _asset(name: str) -> Markup:
+    return Markup((files("regpipe.report") / "templates" / name).read_text(encoding="utf-8"))
+
+
+def _inline(svg: str, prefix: str) -> Markup:
+    """A figure whose ids no other figure on the page has."""
+    return Markup(_TAG.sub(lambda tag: _REFERENCE.sub(rf"\g<1>{prefix}-", tag[0]), svg))
+
+
+def _code(sentence: str) -> Markup:
+    """A sentence, with the config keys that it quotes in backticks set as code."""
+    parts = re.split(r"`([^`]+)`", sentence)
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts)
+    )

@@ -1,35 +1,36 @@
 """Solvers side by side, and what correlated errors do to a fit's uncertainties."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
 from regpipe.figures.view import DESCENTS, View
 from regpipe.report import numbers
-from regpipe.report.tables import Cell, HtmlRow, HtmlTable, badge, numeric, table
+from regpipe.report.tables import Table, numeric, words
 from regpipe.results import Picture
 from regpipe.types import Array
 
 _CLOSE_CURVE = 0.03  # root-mean-square distance from the truth, as a share of its range
 _FAR_COEFFICIENT = 0.2  # as a share of the coefficient
 _ILL_CONDITIONED = 100
-_two_digits, _six_digits = (partial(numbers.number, digits=digits) for digits in (2, 6))
 
 
-def side_by_side(
-    view: View, names: list[str], pictures: list[Picture], links: dict[str, str]
-) -> HtmlTable | None:
+def side_by_side(view: View, names: list[str], pictures: list[Picture]) -> Table:
+    """Where the true coefficients are known, they are a last row."""
     parameters = pictures[0].parameters if pictures else ()
-    rows = []
-    for name in names:
-        fit, estimates = view.fits[name], _estimates(view, name, parameters)
-        cells = [Cell(name, link=links[name]), Cell(fit.solver), badge(fit.status)]
-        cells += [numeric(fit.iterations, numbers.count), numeric(fit.rss, _six_digits)]
-        rows.append(HtmlRow([*cells, *map(numeric, estimates)], fit.message))
-    true = next((one.true_beta for one in pictures if one.true_beta is not None), None)
-    if true is not None:
-        rows.append(HtmlRow([Cell("the truth"), *[Cell()] * 4, *map(numeric, true)]))
-    return table(["Fit", "Solver", "Status", "Steps", "Sum of squares", *parameters], rows)
+    fits = [view.fits[name] for name in names]
+    truth = [one.true_beta for one in pictures if one.true_beta is not None][:1]
+    estimates = np.transpose([*(_estimates(view, name, parameters) for name in names), *truth])
+    columns = [
+        words("Fit", names + ["the truth"] * len(truth), "fit"),
+        words("Solver", (fit.solver for fit in fits)),
+        words("Status", (fit.status for fit in fits), "badge"),
+        numeric("Steps", (fit.iterations for fit in fits), numbers.count),
+        numeric("Sum of squares", (fit.rss for fit in fits), partial(numbers.number, digits=6)),
+        *map(numeric, parameters, estimates),
+    ]
+    return Table(columns, remarks=[fit.message for fit in fits])
 
 
 def descent_in_words(view: View, name: str, picture: Picture) -> str:
@@ -53,46 +54,45 @@ def descent_in_words(view: View, name: str, picture: Picture) -> str:
             f"The curve of “{name}” matches the truth, to {numbers.number(100 * distance, 2)}% of "
             f"its range, yet its coefficients do not: {miss}."
         )
-    words = [
+    sentences = [
         opening,
         "Over this range the model’s terms have nearly the same shape (the condition number is "
         f"about {numbers.count(float(f'{condition:.2g}'))}), so very different coefficients draw "
         "almost the same curve.",
     ]
     if _furthest(estimates, exact) is not None:
-        words.append(
+        sentences.append(
             "A descent soon settles the few combinations that move the curve, and barely moves "
             "along the others. Its steps become small long before it reaches the minimum, and more "
             "points would not change that."
         )
     if true is not None and (noisy := _furthest(exact, true)) is not None:
-        words.append(
+        sentences.append(
             "Nor does the exact minimum recover the truth from these points, as the same likeness "
             f"magnifies the noise: there “{picture.parameters[noisy]}” gets "
             f"{numbers.number(exact[noisy], 3)}. That error does shrink with more points."
         )
-    return " ".join(words)
+    return " ".join(sentences)
 
 
-def against_independence(view: View, name: str, picture: Picture) -> HtmlTable | None:
-    if picture.independent_errors is None:
+def against_independence(view: View, name: str, picture: Picture) -> Table | None:
+    if (naive := picture.independent_errors) is None:
         return None
-    errors = view.table("coefficients", name).set_index("parameter")["std_error"]
-    rows = []
-    for parameter, naive in zip(picture.parameters, picture.independent_errors, strict=False):
-        error = errors.get(parameter, np.nan)
-        values = (naive, error, error / naive if naive > 0 else np.nan)
-        rows.append(HtmlRow([Cell(parameter), *(numeric(value, _two_digits) for value in values)]))
+    parameters = picture.parameters
+    errors = _estimates(view, name, parameters, "std_error")
+    ratios = errors / np.where(naive > 0, naive, np.nan)
+    values = {"If independent": naive, "With correlation": errors, "Ratio": ratios}
+    columns = [numeric(*named, partial(numbers.number, digits=2)) for named in values.items()]
     note = (
         "Standard errors. Neighbours that err together tell less than independent points, "
         "so ignoring the correlation misstates each error by this ratio."
     )
-    return table(["Parameter", "If independent", "With correlation", "Ratio"], rows, note)
+    return Table([words("Parameter", parameters), *columns], note)
 
 
-def _estimates(view: View, name: str, parameters: tuple[str, ...]) -> Array:
+def _estimates(view: View, name: str, parameters: Sequence[str], column: str = "estimate") -> Array:
     rows = view.table("coefficients", name).set_index("parameter")
-    return rows["estimate"].reindex(parameters).to_numpy()
+    return rows[column].reindex(parameters).to_numpy()
 
 
 def _furthest(values: Array, targets: Array) -> int | None:

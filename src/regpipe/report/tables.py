@@ -1,71 +1,59 @@
-"""The report's tables, as cells that are ready to show."""
+"""The report's tables, as columns that are ready to show."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from regpipe.figures.view import View, method_title
 from regpipe.report import numbers
-from regpipe.report.equation import subscripted
 from regpipe.results import KEYS, TABLES
 
 MOST_ROWS = 200
 
-# The tone of each word of judgement, as a class of the style sheet.
-TONES = {
-    **dict.fromkeys(["selected", "pass"], "good"),
-    **dict.fromkeys(["doubtful", "warning", "extrapolated"], "warn"),
-    **dict.fromkeys(["failed", "refused"], "bad"),
-}
+Show = Callable[[float], str] | Sequence[Callable[[float], str]]  # for all rows, or one for each
+ERRORS = {"train_rmse": "Training error", "cv_rmse": "Cross-validated", "fresh_rmse": "Fresh error"}
+_LIMITS = {"lower": "Lower", "upper": "Upper"}
+_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+
+
+class Column(NamedTuple):
+    heading: str
+    texts: Sequence[str]
+    kind: str = "text"  # or number, badge, or fit: a link to its card
+    hidden: Sequence[Any] = ()  # of numbers, what a copy as CSV holds; of texts, an aside
 
 
 @dataclass(frozen=True)
-class Cell:
-    text: str = ""
-    value: float | None = None  # what a copy as CSV holds; None for text
-    link: str = ""
-    badge: bool = False
-    aside: str = ""  # shown after the text, and not copied
+class Table:
+    columns: Sequence[Column]  # one that is shorter than the first ends in blanks
+    note: str = ""
+    remarks: Sequence[str] = ()  # a sentence under each row
+    marked: Sequence[bool] = ()
+
+    @property
+    def shown(self) -> list[Column]:
+        return [column for column in self.columns if any(column.texts)]
 
 
-@dataclass(frozen=True)
-class HtmlRow:
-    cells: list[Cell]
-    remark: str = ""  # a sentence under the row
-    marked: bool = False
+def words(heading: str, texts: Iterable[str], kind: str = "text") -> Column:
+    return Column(heading, list(texts), kind)
 
 
-@dataclass(frozen=True)
-class HtmlTable:
-    headings: list[str]
-    rows: list[HtmlRow]
-    note: str
-    numeric: list[bool]  # by column
+def numeric(heading: str, values: Iterable[float], show: Show = numbers.number) -> Column:
+    values = list(map(float, values))
+    shows: Sequence[Any] = [show] * len(values) if callable(show) else show
+    texts = ["" if math.isnan(one) else own(one) for one, own in zip(values, shows, strict=True)]
+    return Column(heading, texts, "number", values)
 
 
-def table(headings: Sequence[str], rows: Sequence[HtmlRow], note: str = "") -> HtmlTable | None:
-    """A table without its empty columns; None if it has no rows."""
-    if not rows:
-        return None
-    kept = [at for at in range(len(headings)) if any(row.cells[at].text for row in rows)]
-    return HtmlTable(
-        [headings[at] for at in kept],
-        [HtmlRow([row.cells[at] for at in kept], row.remark, row.marked) for row in rows],
-        note,
-        [any(row.cells[at].value is not None for row in rows) for at in kept],
-    )
-
-
-def numeric(value: float, show: Callable[[float], str] = numbers.number) -> Cell:
-    return Cell() if math.isnan(value) else Cell(show(value), float(value))
-
-
-def badge(word: str) -> Cell:
-    return Cell(word, badge=True)
+def numerics(
+    frame: pd.DataFrame, headings: Mapping[str, str], show: Show = numbers.number
+) -> list[Column]:
+    return [numeric(heading, frame[name], show) for name, heading in headings.items()]
 
 
 def verdict(fit: Any) -> str:
@@ -75,78 +63,59 @@ def verdict(fit: Any) -> str:
     return "selected" if fit.selected else fit.verdict
 
 
-def correlations(view: View) -> HtmlTable | None:
-    frame = view.table("correlations").head(MOST_ROWS)
-    first = frame.groupby("summary")["predictor"].transform("first")
-    frame = frame.assign(
-        summary=frame["summary"].where(first == frame["predictor"], "As for " + first + ".")
-    )
-    rows = [
-        HtmlRow(
-            [
-                Cell(row.predictor),
-                numeric(row.pearson, numbers.near_one),
-                numeric(row.pearson_p, numbers.probability),
-                numeric(row.spearman, numbers.near_one),
-                numeric(row.spearman_p, numbers.probability),
-            ],
-            row.summary,
-        )
-        for row in frame.itertuples()
+def correlations(view: View) -> Table:
+    rows = view.table("correlations").head(MOST_ROWS)
+    first = rows.groupby("summary")["predictor"].transform("first")
+    columns = [
+        words("Predictor", rows["predictor"]),
+        numeric("Pearson r", rows["pearson"], numbers.near_one),
+        numeric("p", rows["pearson_p"], numbers.probability),
+        numeric("Spearman ρ", rows["spearman"], numbers.near_one),
+        numeric("p", rows["spearman_p"], numbers.probability),
     ]
-    return table(["Predictor", "Pearson r", "p", "Spearman ρ", "p"], rows)
+    remarks = rows["summary"].where(first == rows["predictor"], "As for " + first + ".")
+    return Table(columns, remarks=list(remarks))
 
 
-def comparison(view: View, links: dict[str, str]) -> HtmlTable | None:
-    one_decimal = partial(numbers.fixed, decimals=1)
-    rows = [
-        HtmlRow(
-            [
-                Cell(name, link=links[name]),
-                badge(verdict(fit)),
-                badge(fit.status if fit.status == "doubtful" else ""),
-                numeric(fit.parameters, numbers.count),
-                numeric(fit.r2, numbers.near_one),
-                numeric(fit.chi2_p, numbers.probability),
-                numeric(fit.aic, one_decimal),
-                numeric(fit.bic, one_decimal),
-                *(numeric(error) for error in (fit.train_rmse, fit.cv_rmse, fit.fresh_rmse)),
-                numeric(fit.curve_shift, partial(numbers.number, digits=2)),
-            ],
-            fit.message if fit.status == "failed" else fit.reason,
-            fit.selected,
-        )
-        for name, fit in view.fits.items()
+def comparison(view: View) -> Table:
+    rows, fits = view.table("fits"), view.fits.values()
+    columns = [
+        words("Fit", view.fits, "fit"),
+        words("Verdict", map(verdict, fits), "badge"),
+        words("Status", ("doubtful" * (fit.status == "doubtful") for fit in fits), "badge"),
+        numeric("Parameters", rows["parameters"], numbers.count),
+        numeric("R²", rows["r2"], numbers.near_one),
+        numeric("p of χ²", rows["chi2_p"], numbers.probability),
+        *numerics(rows, {"aic": "AIC", "bic": "BIC"}, partial(numbers.fixed, decimals=1)),
+        *numerics(rows, ERRORS),
+        numeric("Curve shift", rows["curve_shift"], partial(numbers.number, digits=2)),
     ]
-    headings = ["Fit", "Verdict", "Status", "Parameters", "R²", "p of χ²", "AIC", "BIC"]
-    headings += ["Training error", "Cross-validated", "Fresh error", "Curve shift"]
     note = (
         "Errors are root mean squares, in the units of the response. "
         "The curve shift is how far the curve moves when it is fitted again."
     )
-    methods = {method_title(fit.method) for fit in view.fits.values() if math.isfinite(fit.aic)}
-    if len(methods) > 1:
+    if len({method_title(fit.method) for fit in fits if math.isfinite(fit.aic)}) > 1:
         note += " AIC and BIC do not always compare across methods."
-    return table(headings, rows, note)
+    remarks = [fit.message if fit.status == "failed" else fit.reason for fit in fits]
+    return Table(columns, note, remarks, list(rows["selected"]))
 
 
-def coefficients(frame: pd.DataFrame, symbols: Mapping[str, str]) -> HtmlTable | None:
+def coefficients(frame: pd.DataFrame, symbols: Mapping[str, str]) -> Table:
     """`symbols` has those of the parameters that go by another name in the equation."""
-    rows = []
-    for row in frame.head(MOST_ROWS).itertuples():
-        rounded = rounding_of(row)
-        values = (row.estimate, row.std_error, row.lower, row.upper)
-        aside = ", ".join(filter(None, [subscripted(symbols.get(row.parameter, "")), role(row)]))
-        cells = [
-            Cell(row.group),
-            Cell(row.parameter, aside=aside),
-            *(numeric(v, rounded) for v in values),
-        ]
-        rows.append(HtmlRow([*cells, numeric(row.p_value, numbers.probability)]))
+    shown = frame.head(MOST_ROWS)
+    rows = list(shown.itertuples())
+    names = [symbols.get(row.parameter, "").translate(_LOWERED) for row in rows]
+    asides = [", ".join(filter(None, pair)) for pair in zip(names, map(role, rows), strict=True)]
+    values = {"estimate": "Estimate", "std_error": "Std. error", **_LIMITS}
+    columns = [
+        words("Group", shown["group"]),
+        Column("Parameter", list(shown["parameter"]), hidden=asides),
+        *numerics(shown, values, list(map(rounding_of, rows))),
+        numeric("p", shown["p_value"], numbers.probability),
+    ]
     kinds = [kind.replace("wald", "Wald") for kind in frame["interval"].unique() if kind]
     note = f"Intervals: {', '.join(kinds)}." if kinds else ""
-    headings = ["Group", "Parameter", "Estimate", "Std. error", "Lower", "Upper", "p"]
-    return table(headings, rows, note + _rest(frame, "coefficients"))
+    return Table(columns, note + _rest(frame, "coefficients"))
 
 
 def rounding_of(row: Any) -> numbers.Rounding:
@@ -186,37 +155,33 @@ def statistics(fit: Any) -> list[tuple[str, str]]:
     return [(name, text) for name, text in entries.items() if text]
 
 
-def predictions(frame: pd.DataFrame, labels: Mapping[str, str]) -> HtmlTable | None:
+def predictions(frame: pd.DataFrame, labels: Mapping[str, str]) -> Table:
+    rows = frame.head(MOST_ROWS)
     predictors = [name for name in frame if name not in (*KEYS, *TABLES["predictions"])]
-    shown = frame.head(MOST_ROWS)
-    places = shown[["group", *predictors]].itertuples(index=False, name=None)
-    rows = []
-    for place, row in zip(places, shown[list(TABLES["predictions"])].itertuples(), strict=True):
-        rounded = numbers.from_limits(row.estimate, row.lower, row.upper)
-        values = (row.estimate, row.lower, row.upper, row.prediction_lower, row.prediction_upper)
-        cells = [*map(_as_given, place), badge("extrapolated" if row.extrapolated else "")]
-        rows.append(HtmlRow([*cells, *(numeric(value, rounded) for value in values)]))
-    headings = ["Group", *(labels.get(name, name) for name in predictors), "Note", "Estimate"]
-    headings += ["Lower", "Upper", "New point, lower", "New point, upper"]
+    given = [_as_given(labels.get(name, name), rows[name]) for name in predictors]
+    new = {"prediction_lower": "New point, lower", "prediction_upper": "New point, upper"}
     note = "Lower and upper bound the curve; a new point also scatters about it."
-    return table(headings, rows, note + _rest(frame, "predictions"))
+    columns = _answers(rows, given, {"estimate": "Estimate", **_LIMITS, **new})
+    return Table(columns, note + _rest(frame, "predictions"))
 
 
-def inversions(frame: pd.DataFrame, response: str, predictor: str) -> HtmlTable | None:
-    rows = []
-    for row in frame.head(MOST_ROWS).itertuples():
-        rounded = numbers.from_limits(row.estimate, row.lower, row.upper)
-        cells = [numeric(value, rounded) for value in (row.estimate, row.lower, row.upper)]
-        flag = badge("extrapolated" if row.extrapolated else "")
-        rows.append(HtmlRow([Cell(row.group), _as_given(row.y), flag, *cells], row.message))
-    headings = ["Group", f"Measured {response}", "Note", predictor, "Lower", "Upper"]
-    return table(headings, rows, _rest(frame, "inverse"))
+def inversions(frame: pd.DataFrame, response: str, predictor: str) -> Table:
+    rows = frame.head(MOST_ROWS)
+    given = [_as_given(f"Measured {response}", rows["y"])]
+    columns = _answers(rows, given, {"estimate": predictor, **_LIMITS})
+    return Table(columns, _rest(frame, "inverse"), list(rows["message"]))
 
 
-def _as_given(value: Any) -> Cell:
-    if isinstance(value, str):
-        return Cell(value)
-    return Cell() if pd.isna(value) else Cell(f"{value:.12g}".replace("-", "−"), float(value))
+def _answers(rows: pd.DataFrame, given: list[Column], headings: Mapping[str, str]) -> list[Column]:
+    roundings = list(map(numbers.from_limits, rows["estimate"], rows["lower"], rows["upper"]))
+    flags = words("Note", ("extrapolated" * flag for flag in rows["extrapolated"]), "badge")
+    return [words("Group", rows["group"]), *given, flags, *numerics(rows, headings, roundings)]
+
+
+def _as_given(heading: str, values: pd.Series) -> Column:
+    if not pd.api.types.is_numeric_dtype(values):
+        return words(heading, values)
+    return numeric(heading, values, lambda value: f"{value:.12g}".replace("-", "−"))
 
 
 def _rest(frame: pd.DataFrame, name: str) -> str:
