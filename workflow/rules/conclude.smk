@@ -1,7 +1,7 @@
 rule conclude:
     """Correlate one dataset, judge its fits against each other, and draw them."""
     input:
-        RUN.inputs("conclude"),
+        RUN.field("conclude", "inputs"),
     output:
         "results/conclude-{job}.json",
     log:

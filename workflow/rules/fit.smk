@@ -1,7 +1,7 @@
 rule fit:
     """Fit and validate a dataset's cheap models, or one slow one, on a shard of its groups."""
     input:
-        RUN.inputs("fit"),
+        RUN.field("fit", "inputs"),
     output:
         "results/fit-{job}.json",
     log:

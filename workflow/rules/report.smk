@@ -1,7 +1,7 @@
 rule report:
     """Write the report, the tables and the figures."""
     input:
-        RUN.needs(RUN.report),
+        RUN.report.inputs,
     output:
         RUN.products,
     log:

@@ -9,6 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import regpipe
+from regpipe.cli.starter import write_starter
 from regpipe.errors import InputError
 from regpipe.steps import CONFIG_VARIABLE
 
@@ -42,7 +43,7 @@ def _parser() -> argparse.ArgumentParser:
 
     command = commands.add_parser("init", help="write a config.yaml for a data file")
     command.add_argument("data_file", type=Path)
-    command.set_defaults(command=lambda options: init(options.data_file))
+    command.set_defaults(command=lambda options: write_starter(options.data_file))
 
     command = commands.add_parser("check", help="list every problem of a config and its data")
     command.add_argument("config", nargs="?", type=Path, default="config.yaml", help=CONFIG_HELP)
@@ -86,12 +87,6 @@ def _workflow_folder() -> Path:
     """The copy that a wheel carries, or else the checkout of an editable install."""
     package = Path(regpipe.__file__).parent
     return package / "pipeline" if (package / "pipeline").is_dir() else package.parents[1]
-
-
-def init(data_file: Path) -> str:
-    from regpipe.cli.starter import write_starter
-
-    return write_starter(data_file, Path("config.yaml"))
 
 
 def check(path: Path) -> str:

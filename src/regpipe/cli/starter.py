@@ -4,7 +4,6 @@ import json
 import re
 from pathlib import Path
 
-from regpipe.data.load import describe
 from regpipe.errors import InputError
 
 TEMPLATE = """\
@@ -33,9 +32,11 @@ datasets:
 """
 
 
-def write_starter(data_file: Path, config: Path) -> str:
+def write_starter(data_file: Path) -> str:
     """Writes the config, and returns what to tell the user."""
-    kinds = describe(data_file)
+    from regpipe.data.load import describe
+
+    kinds, config = describe(data_file), Path("config.yaml")
     x, y = _choose(kinds, data_file)
     text = TEMPLATE.format(
         name=_quoted(data_file.stem.strip() or "data"),

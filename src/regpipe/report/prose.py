@@ -1,4 +1,4 @@
-"""The methods paragraph, and the limits of a conclusion."""
+"""The sentences of the methods that follow from the fits. The rest are in methods.html."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -7,7 +7,7 @@ from typing import Any
 
 from regpipe.config.fits import fits_of
 from regpipe.config.methods import METHODS
-from regpipe.config.schema import DatasetSpec, FitSpec, Study
+from regpipe.config.schema import DatasetSpec, FitSpec
 from regpipe.errors import listing
 from regpipe.figures.view import STEPWISE, View, method_title
 from regpipe.models.terms import degree_of
@@ -38,25 +38,9 @@ def selection_counts(view: View) -> str:
     return listing(f"{name} in {groups:,}" for name, groups in view.selections.items())
 
 
-def general_methods(study: Study, versions: Mapping[str, str]) -> str:
-    program = f"regpipe {versions.get('regpipe', '')}".strip()
-    return (
-        f"The data were analysed with {program} (random seed {study.seed}). Estimates are given "
-        f"with one standard error, and intervals at the {numbers.percent(study.confidence)} level. "
-        "Association was measured by Pearson’s and Spearman’s correlations. The selected model was "
-        "the simplest candidate that no lack-of-fit test rejected and that no richer candidate "
-        "beat, either at a penalty of 5.5 in deviance per parameter or, where likelihoods could "
-        "not be compared, on held-out error. Residuals were checked against each method’s "
-        "assumptions, with allowance for the number of checks. Intervals do not allow for the "
-        "choice of model."
-    )
-
-
-def dataset_methods(spec: DatasetSpec, section: ResponseSection, view: View) -> str:
+def fit_methods(spec: DatasetSpec, section: ResponseSection, view: View) -> str:
     fits = {name: fit for name, fit in fits_of(spec).items() if name in view.fits}
     sentences = [
-        _data_sentence(spec, section),
-        *_error_sentences(spec),
         *_fit_sentences(fits, view),
         _interval_sentence(view),
         section.conclusion.validation,
@@ -65,34 +49,9 @@ def dataset_methods(spec: DatasetSpec, section: ResponseSection, view: View) -> 
     return " ".join(filter(None, sentences))
 
 
-def _data_sentence(spec: DatasetSpec, section: ResponseSection) -> str:
-    summary = section.summary
-    size = numbers.counted(summary.rows, "simulated point" if spec.generate else "point")
-    if summary.groups:
-        size += f" in {numbers.counted(summary.groups, 'group')}"
-    if spec.where:
-        size += f" for which {spec.where}"
-    if summary.dropped:
-        size += f", after dropping {numbers.counted(summary.dropped, 'row')} with a missing value"
-    predictors = listing(map(spoken, summary.predictors), _EVERY)
-    response = spoken(section.conclusion.response)
-    return f"The response {response} was regressed on {predictors} ({size})."
-
-
 def spoken(name: str) -> str:
     """A column in a sentence, where a bare number would read as a quantity."""
     return f"column {name}" if name.isdecimal() else name
-
-
-def _error_sentences(spec: DatasetSpec) -> Iterator[str]:
-    if spec.y_error or spec.covariance:
-        given = f"errors of the response ({spec.y_error})" if spec.y_error else "given covariances"
-        use = (
-            "known" if spec.errors == "absolute" else "relative, with the scatter setting the scale"
-        )
-        yield f"Weighted fits took the {given} as {use}."
-    if spec.x_error:
-        yield "The predictors had errors too, which only orthogonal distance regression allows for."
 
 
 def _fit_sentences(fits: Mapping[str, FitSpec], view: View) -> Iterator[str]:
@@ -196,26 +155,9 @@ def _outcome_sentence(fits: Mapping[str, FitSpec], view: View, summary: DataSumm
     return f"The selected fit was {what}{method_title(fit.method)}."
 
 
-def limits(section: ResponseSection, view: View) -> str:
-    summary, response = section.summary, spoken(section.conclusion.response)
-    first = (
-        "No candidate describes these data, so no fit’s parameters should be quoted as a result."
-    )
-    if view.selections:
-        first = (
-            "The selected fit is the simplest of those offered that these data need. That does not "
-            "make it the true law: more or better data may call for more."
-        )
-    predictors = listing(map(spoken, summary.predictors))
-    cause = "causes" if len(summary.predictors) == 1 else "cause"
-    words = [first, f"Correlation is not cause: no fit shows that {predictors} {cause} {response}."]
-    ranges = [
-        f"{summary.labels.get(name, name)} from {_ends(*ends)}"
-        for name, ends in summary.ranges.items()
-    ]
-    if ranges:
-        words.append(f"Nothing is known outside the range measured: {listing(ranges)}.")
-    return " ".join(words)
+def ranges(summary: DataSummary) -> str:
+    label = summary.labels.get
+    return listing(f"{label(x, x)} from {_ends(*ends)}" for x, ends in summary.ranges.items())
 
 
 def _ends(low: float, high: float) -> str:

@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from regpipe.config.schema import Study
+from regpipe.errors import listing
 from regpipe.report import groups, numbers, prose, solvers, tables
 from regpipe.report.chapter import Chapter
 from regpipe.report.group_table import group_table
@@ -63,7 +64,7 @@ def template(name: str) -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    made.filters |= {"inline": _inline, "code": _code, "spoken": prose.spoken}
+    made.filters |= {"inline": _inline, "code": _code, "spoken": prose.spoken, "listing": listing}
     made.filters |= {"counted": numbers.counted, "thousands": numbers.count}
     made.globals |= {"asset": _asset, "numbers": numbers, "prose": prose, "solvers": solvers}
     made.globals |= {"tables": tables, "groups": groups, "group_table": group_table}

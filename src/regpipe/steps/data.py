@@ -6,13 +6,13 @@ from regpipe.config.schema import DatasetSpec
 from regpipe.data.load import load
 from regpipe.errors import InputError
 from regpipe.results import LoadedData
-from regpipe.steps.jobs import DataTask, Job
-from regpipe.steps.sources import files_of
+from regpipe.steps.jobs import Job
+from regpipe.steps.sizes import files_of
 from regpipe.store import results
 from regpipe.store.digests import file_digest
 
 
-def run(job: Job[DataTask]) -> None:
+def run(job: Job) -> None:
     task = job.task
     spec, folder = DatasetSpec.model_validate(task["spec"]), Path(task["folder"])
     try:

@@ -5,14 +5,14 @@ from time import monotonic
 
 from regpipe.config.schema import DatasetSpec, Settings
 from regpipe.results import LoadedData
-from regpipe.steps.jobs import FitTask, Job, result_of
+from regpipe.steps.jobs import Job, result_of
 from regpipe.store import results
 from regpipe.tables.assess import assess
 
 SECONDS_BETWEEN_LINES = 5
 
 
-def run(job: Job[FitTask]) -> None:
+def run(job: Job) -> None:
     task = job.task
     spec, settings = DatasetSpec.model_validate(task["spec"]), Settings(**task["settings"])
     assessments = []

@@ -2,52 +2,13 @@
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypedDict, TypeVar
+from typing import Any
 
 from regpipe.store.documents import read_document, write_document
 
-Task = TypeVar("Task")
-
-
-class DatasetTask(TypedDict):
-    dataset: str
-    spec: dict[str, Any]  # the keys of a DatasetSpec
-
-
-class DataTask(DatasetTask):
-    seed: int
-    digests: dict[str, str]  # by file, named as in the config
-    folder: str
-
-
-class FitTask(DatasetTask):
-    settings: dict[str, Any]  # the keys of Settings
-    fits: list[str]
-    shard: int
-    shards: int
-
-
-class ConcludeTask(DatasetTask):
-    formats: list[str]
-
-
-class ReportTask(TypedDict):
-    study: dict[str, Any]  # the keys of a Study
-    figure_folders: dict[str, str]  # by dataset
-    config_text: str
-    digests: dict[str, str]
-    versions: dict[str, str]
-
-
-class RunSummary(NamedTuple):
-    """The result of the report's job: the lines with which a run ends, and its exit code."""
-
-    lines: list[str]
-    failed: bool
-
 
 @dataclass(frozen=True)
-class Job(Generic[Task]):
+class Job:
     """Its name ends in a digest of all that its result depends on, so a result is never stale.
 
     Paths are relative to the output folder, in which every job runs.
@@ -55,7 +16,7 @@ class Job(Generic[Task]):
 
     name: str  # STEP-DATASET-DIGEST, in characters that are safe in a path and a shell
     title: str  # for the terminal, likewise safe
-    task: Task  # all that the job knows of the config
+    task: dict[str, Any]  # all that the job knows of the config; `Plan` gives each step its keys
     needs: list[str] = field(default_factory=list)
     mem_mb: int = 1_000
     minutes: int = 10
@@ -69,6 +30,10 @@ class Job(Generic[Task]):
     @property
     def result(self) -> Path:
         return result_of(self.name)
+
+    @property
+    def inputs(self) -> list[str]:
+        return [str(result_of(name)) for name in self.needs]
 
     @property
     def log(self) -> Path:

@@ -1,109 +1,98 @@
 """The jobs of a study. Start-up costs more than most fits, so there are as few as can be."""
 
+import platform
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import regpipe
 from regpipe.config.fits import fits_of
 from regpipe.config.load import Config
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec, FitSpec, Settings
 from regpipe.steps import sizes
-from regpipe.steps.jobs import ConcludeTask, DatasetTask, DataTask, FitTask, Job, ReportTask
-from regpipe.steps.sources import code_digests, files_of, versions
-from regpipe.store.digests import DigestCache, digest_of
+from regpipe.steps.jobs import Job
+from regpipe.store.digests import DigestCache, digest_of, file_digest
+from regpipe.store.documents import FORMAT
 
+_PROGRAMS = ("regpipe", "snakemake", "numpy", "scipy", "pandas", "pyarrow", "matplotlib")
 _PLAIN = re.compile(r"[A-Za-z0-9_]([A-Za-z0-9_.-]{0,78}[A-Za-z0-9_])?")
 
 
 class Plan:
     def __init__(self, config: Config, cache: DigestCache) -> None:
-        self.config, self.cache, self.study = config, cache, config.study
-        self.versions = versions()
-        self.computing_code, self.all_code = code_digests(self.versions)
-        self.digests: dict[str, str] = {}
+        self.config, self.cache, study = config, cache, config.study
+        versions = {"python": platform.python_version()} | {one: version(one) for one in _PROGRAMS}
+        self.code = _code_digests(versions)
+        self.digests: dict[str, str] = {}  # by file, named as in the config
         self.jobs: dict[str, Job] = {}
-        self.conclusions = {
-            name: self._dataset(name, spec) for name, spec in self.study.datasets.items()
+        self.conclusions = {name: self._dataset(name, one) for name, one in study.datasets.items()}
+        task = {
+            "study": study.model_dump(mode="json", exclude_unset=True),
+            "figure_folders": folder_names(study.datasets),
+            "provenance": [config.source.text, self.digests, versions],
         }
-        self.report = self._report()
+        self._add("report", "Writing the report and tables", task, self.conclusions.values())
 
     def _dataset(self, name: str, spec: DatasetSpec) -> Job:
-        files = files_of(spec, self.config.folder)
+        study, files = self.config.study, sizes.files_of(spec, self.config.folder)
         size = sizes.megabytes(spec, files.values())
-        data = self._data(name, spec, files, size)
-        task = DatasetTask(dataset=name, spec=_keys(spec))
-        fits = list(self._fits(task, spec, data, size))
-        return self._add(
-            "conclude",
-            f"Correlating, judging and drawing {_readable(name)}",
-            ConcludeTask(**task, formats=list(self.study.figure_formats)),
-            [data, *fits],
-            self.all_code,
-            **sizes.resources(size),
-        )
-
-    def _data(self, name: str, spec: DatasetSpec, files: dict[str, Path], size: float) -> Job:
         digests = {file: self.cache.digest(path) for file, path in files.items()}
         self.digests |= digests
-        task = DataTask(
-            dataset=name,
-            spec=_keys(spec, without={"fits", "max_degree"}),
-            seed=self.study.seed if spec.generate else 0,
-            digests=digests,
-            folder=str(self.config.folder),
-        )
+        reading = {
+            "dataset": name,
+            "spec": _keys(spec, without={"fits", "max_degree"}),
+            "seed": study.seed if spec.generate else 0,
+            "digests": digests,
+            "folder": str(self.config.folder),
+        }
         title = f"{'Generating' if spec.generate else 'Reading'} {_readable(name)}"
-        resources = sizes.reading_resources(size)
-        return self._add("data", title, task, [], self.computing_code, **resources)
+        data = self._add("data", title, reading, [], **sizes.reading_resources(size))
+        needs = [data, *self._fits(name, spec, data, size)]
+        task = {"dataset": name, "spec": _keys(spec), "formats": list(study.figure_formats)}
+        title = f"Correlating, judging and drawing {_readable(name)}"
+        return self._add("conclude", title, task, needs, **sizes.resources(size))
 
-    def _fits(self, task: DatasetTask, spec: DatasetSpec, data: Job, size: float) -> Iterator[Job]:
-        settings = self.study.model_dump(include=set(Settings.model_fields))
-        fits = fits_of(spec)
+    def _fits(self, name: str, spec: DatasetSpec, data: Job, size: float) -> Iterator[Job]:
+        study, fits = self.config.study, fits_of(spec)
+        settings = study.model_dump(include=set(Settings.model_fields))
+        common = {"dataset": name, "spec": _keys(spec), "settings": settings}
         for names in _fits_by_job(fits, spec):
             slow, shards = _is_slow(fits[names[0]], spec), 1
             if spec.may_have_groups and not fits[names[0]].shared:
-                shards = self.study.shards or sizes.shard_count(size, slow)
+                shards = study.shards or sizes.shard_count(size, slow)
             what = _readable(names[0]) if len(names) == 1 else f"{len(names)} models"
             for shard in range(shards):
                 part = f", shard {shard + 1} of {shards}" if shards > 1 else ""
-                yield self._add(
-                    "fit",
-                    f"Fitting and validating {what} on {_readable(task['dataset'])}{part}",
-                    FitTask(**task, settings=settings, fits=names, shard=shard, shards=shards),
-                    [data],
-                    self.computing_code,
-                    **sizes.resources(size, slow, shards),
-                )
-
-    def _report(self) -> Job:
-        task = ReportTask(
-            study=self.study.model_dump(mode="json", exclude_unset=True),
-            figure_folders=folder_names(self.study.datasets),
-            config_text=self.config.source.text,
-            digests=self.digests,
-            versions=self.versions,
-        )
-        needs = list(self.conclusions.values())
-        return self._add("report", "Writing the report and tables", task, needs, self.all_code)
+                title = f"Fitting and validating {what} on {_readable(name)}{part}"
+                task = common | {"fits": names, "shard": shard, "shards": shards}
+                yield self._add("fit", title, task, [data], **sizes.resources(size, slow, shards))
 
     def _add(
-        self,
-        step: str,
-        title: str,
-        task: Mapping[str, Any],
-        needs: list[Job],
-        code: str,
-        **sized: Any,
+        self, step: str, title: str, task: dict[str, Any], needs: Iterable[Job], **sized: Any
     ) -> Job:
         names = [job.name for job in needs]
         # The folder is left out, so that a study can be moved with its results.
-        digest = digest_of(code, names, {**task, "folder": None})[:16]
+        digest = digest_of(self.code[step], names, {**task, "folder": None})[:16]
         name = f"{step}-{_readable(task.get('dataset', 'study'))}-{digest}"
         self.jobs[name] = Job(name, title, task, names, **sized)
         return self.jobs[name]
+
+
+def _code_digests(libraries: dict[str, str]) -> dict[str, str]:
+    """A digest of the code on which each step depends: restyling a figure refits nothing."""
+    package = Path(regpipe.__file__).parent
+    files = {
+        path.relative_to(package).as_posix(): file_digest(path)
+        for path in sorted(package.rglob("*"))
+        if path.suffix in (".py", ".html", ".j2", ".css", ".js")
+    }
+    computing = [item for item in files.items() if not item[0].startswith(("figures/", "report/"))]
+    some, every = digest_of(FORMAT, libraries, computing), digest_of(FORMAT, libraries, files)
+    return {"data": some, "fit": some, "conclude": every, "report": every}
 
 
 def folder_names(names: Iterable[str]) -> dict[str, str]:

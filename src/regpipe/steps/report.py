@@ -5,28 +5,29 @@ It also runs after a crash, and then reports on all that was finished.
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from regpipe.config.schema import Study
 from regpipe.report.inputs import Provenance, Section
 from regpipe.report.render import render
 from regpipe.report.summary import summary_lines
-from regpipe.steps.jobs import Job, ReportTask, RunSummary, result_of
+from regpipe.steps.jobs import Job, result_of
 from regpipe.store import results
 from regpipe.store.documents import write_document
 from regpipe.store.output import REPORT, TABLE_FILES, Output
 from regpipe.store.tables import write_table
 
 
-def run(job: Job[ReportTask]) -> None:
+def run(job: Job) -> None:
     finished = all(result_of(name).exists() for name in job.needs)
     sections = [_section(name) for name in job.needs]
     with tempfile.TemporaryDirectory(".tmp", f"{job.name}.", job.result.parent) as scratch:
         Output(Path()).publish(_stage(job.task, sections, Path(scratch)))
-    summary = RunSummary(summary_lines(sections), any(map(_has_failed, sections)))
+    summary = {"lines": summary_lines(sections), "failed": any(map(_has_failed, sections))}
     write_document(job.result if finished else job.unfinished, summary)
 
 
-def _stage(task: ReportTask, sections: list[Section], scratch: Path) -> dict[str, Path]:
+def _stage(task: dict[str, Any], sections: list[Section], scratch: Path) -> dict[str, Path]:
     """Writes each file into `scratch`, and says where it belongs. The report comes last."""
     staged: dict[str, Path] = {}
 
@@ -41,8 +42,7 @@ def _stage(task: ReportTask, sections: list[Section], scratch: Path) -> dict[str
                 place(f"figures/{folder}/{name}").write_bytes(contents)
     for table, name in TABLE_FILES.items():
         write_table(place(name), table, [one.conclusion.tables[table] for one in responses])
-    provenance = Provenance(task["config_text"], task["digests"], task["versions"])
-    page = render(Study.model_validate(task["study"]), sections, provenance)
+    page = render(Study.model_validate(task["study"]), sections, Provenance(*task["provenance"]))
     place(REPORT).write_text(page, encoding="utf-8", errors="replace")
     return staged
 

@@ -13,18 +13,17 @@ from urllib.parse import quote, unquote
 
 from regpipe.errors import InputError
 from regpipe.steps import CONFIG_VARIABLE
-from regpipe.steps.jobs import Job, RunSummary, read_jobs, result_of
+from regpipe.steps.jobs import read_jobs
 from regpipe.store.digests import DigestCache
 from regpipe.store.documents import StoreError, is_sound, read_document
-from regpipe.store.output import REPORT, TABLE_FILES, Output
+from regpipe.store.output import PRODUCTS, REPORT, Output
 
 PLAN_VARIABLE = "REGPIPE_PLAN"  # to cluster jobs, which must not read the config again
-# -P keeps a user's scripts in the output folder from being imported in place of libraries.
-COMMAND = (sys.executable, "-P", "-m", "regpipe.steps")
 
 
 class Run:
-    command = COMMAND
+    # -P keeps a user's scripts in the output folder from being imported in place of libraries.
+    command = (sys.executable, "-P", "-m", "regpipe.steps")
 
     def __init__(self, workflow: Any) -> None:
         self.workflow = workflow
@@ -38,7 +37,9 @@ class Run:
         else:
             with _plain_errors():
                 self._plan(writing=not workflow.output_settings.dryrun)
-            self.aliases = self._products_among(sys.argv[1:])
+            # Targets such as reports/report.html, which Snakemake would seek below the output.
+            paths = {os.path.realpath(self.output.folder / name) for name in PRODUCTS}
+            self.aliases = [a for a in dict.fromkeys(sys.argv[1:]) if os.path.realpath(a) in paths]
         *_, self.report = self.jobs.values()
         os.environ[PLAN_VARIABLE] = quote(str(self.output.folder / self.report.name))
         if workflow.overwrite_workdir is not None:  # `--directory` turns `workdir:` off
@@ -47,26 +48,17 @@ class Run:
 
     @property
     def products(self) -> list[str]:
-        return [REPORT, *TABLE_FILES.values(), str(self.report.result), *self.lost_figures]
+        return [*PRODUCTS, str(self.report.result), *self.lost_figures]
 
     def is_trivial(self, step: str) -> bool:
         return all(job.trivial for job in self.jobs.values() if job.step == step)
 
-    def job(self, step: str, wildcards: Any) -> Job:
-        return self.jobs[f"{step}-{wildcards.job}"]
-
-    def needs(self, job: Job) -> list[str]:
-        return [str(result_of(name)) for name in job.needs]
-
-    def inputs(self, step: str) -> Callable[[Any], list[str]]:
-        return lambda wildcards: self.needs(self.job(step, wildcards))
-
     def field(self, step: str, name: str) -> Callable[[Any], Any]:
-        return lambda wildcards: getattr(self.job(step, wildcards), name)
+        return lambda wildcards: getattr(self.jobs[f"{step}-{wildcards.job}"], name)
 
     def doubling(self, step: str, name: str) -> Callable[[Any, int], int]:
         """A resource that doubles with each retry."""
-        return lambda wildcards, attempt: getattr(self.job(step, wildcards), name) << (attempt - 1)
+        return lambda wildcards, attempt: self.field(step, name)(wildcards) << (attempt - 1)
 
     def start(self) -> None:
         """Before the first job: from here on, no earlier report can pass for this run's."""
@@ -86,21 +78,19 @@ class Run:
             print("Interrupted. The same command resumes from the finished jobs.")
             return
         with suppress(OSError), self.report.log.open("a") as log:
-            subprocess.run([*COMMAND, self.report.name], stderr=log, check=False)
-
-    def _products_among(self, arguments: list[str]) -> list[str]:
-        """Targets such as reports/report.html, which Snakemake would seek below the output."""
-        paths = {os.path.realpath(self.output.folder / n) for n in (REPORT, *TABLE_FILES.values())}
-        return [name for name in dict.fromkeys(arguments) if os.path.realpath(name) in paths]
+            subprocess.run([*self.command, self.report.name], stderr=log, check=False)
 
     def _interrupt(self, *_: Any) -> None:
         self.interrupted = True
         raise KeyboardInterrupt
 
     def _plan(self, writing: bool) -> None:
-        from regpipe.config.load import intended_output
+        from regpipe.config.load import DEFAULT_CONFIG, intended_output
 
-        path, overrides = self._config_path(), self.workflow.config_settings.config
+        given, overrides = self.workflow.overwrite_configfiles, self.workflow.config_settings.config
+        if len(given) > 1:
+            raise InputError("Give one config file. Put any target before `--configfile`.")
+        path = Path(given[0] if given else os.environ.get(CONFIG_VARIABLE, DEFAULT_CONFIG))
         try:
             cache = self._checked_plan(path, overrides)
         except InputError:
@@ -115,14 +105,6 @@ class Run:
         if writing:
             self._prepare(cache)
             atexit.register(self._close)
-
-    def _config_path(self) -> Path:
-        from regpipe.config.load import DEFAULT_CONFIG
-
-        given = self.workflow.overwrite_configfiles
-        if len(given) > 1:
-            raise InputError("Give one config file. Put any target before `--configfile`.")
-        return Path(given[0] if given else os.environ.get(CONFIG_VARIABLE, DEFAULT_CONFIG))
 
     def _checked_plan(self, path: Path, overrides: Any) -> DigestCache:
         from regpipe.config.load import load_config, output_folder
@@ -172,11 +154,11 @@ class Run:
             return
         for path in (self.report.result, self.report.unfinished):
             with suppress(StoreError):
-                summary = RunSummary(*read_document(self.output.folder / path))
-                lines = [*summary.lines, f"Report: {self.output.folder / REPORT}"]
+                summary = read_document(self.output.folder / path)
+                lines = [*summary["lines"], f"Report: {self.output.folder / REPORT}"]
                 sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
                 print("", *lines, sep="\n", flush=True)
-                if summary.failed:
+                if summary["failed"]:
                     sys.stderr.flush()
                     os._exit(1)
                 return

@@ -5,7 +5,7 @@ from regpipe.fitting.request import Refused
 from regpipe.report.inputs import Section
 from regpipe.results import Assessment, LoadedData
 from regpipe.steps.conclude import concluded
-from regpipe.steps.jobs import FitTask, Job, read_jobs
+from regpipe.steps.jobs import Job, read_jobs
 from regpipe.store import results
 from regpipe.tables.assess import assessors, merged
 
@@ -27,7 +27,7 @@ def salvaged(conclusion: str) -> Section:
     return concluded(last.task, loaded, assessments)
 
 
-def _failed(job: Job[FitTask], data: LoadedData) -> list[Assessment]:
+def _failed(job: Job, data: LoadedData) -> list[Assessment]:
     task, message = job.task, _why_stopped(job)
     spec, settings = DatasetSpec.model_validate(task["spec"]), Settings(**task["settings"])
     assessments = []

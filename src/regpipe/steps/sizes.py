@@ -1,4 +1,4 @@
-"""How large a dataset's jobs are, judged from its files' sizes before any is read."""
+"""A dataset's files, and how large its jobs are, judged from their sizes before any is read."""
 
 import math
 from collections.abc import Iterable
@@ -8,12 +8,23 @@ from typing import Any
 
 from regpipe import limits
 from regpipe.config.schema import DatasetSpec
+from regpipe.data.paths import is_glob, matching_files
 
 BYTES_PER_VALUE = 10
 PACKED = (".xlsx", ".ods", ".parquet")  # these hold several times more than text of their size
 SLOW = 16  # how much longer a slow fit takes, roughly
 # (megabytes below which, shards). Each shard costs a second of start-up.
 SHARDS = ((1, 1), (16, 2), (64, 4), (256, 8), (math.inf, 16))
+
+
+def files_of(spec: DatasetSpec, folder: Path) -> dict[str, Path]:
+    """Every file that a dataset reads, or would read if it existed, by its name in the config."""
+    files: dict[str, Path] = {}
+    for given in (spec.file, spec.fresh, spec.covariance, spec.predict):
+        if isinstance(given, str):
+            matches = matching_files(given, folder) if is_glob(given, folder) else []
+            files |= {name: folder / name for name in matches or [given]}
+    return files
 
 
 def megabytes(spec: DatasetSpec, files: Iterable[Path]) -> float:

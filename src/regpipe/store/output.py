@@ -7,6 +7,7 @@ import itertools
 import shutil
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from os.path import lexists
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
@@ -21,6 +22,7 @@ TABLE_FILES = {
     name: f"tables/{name}.csv"
     for name in ("correlations", "coefficients", "fits", "findings", "predictions", "inverse")
 }
+PRODUCTS = (REPORT, *TABLE_FILES.values())
 JOB_FOLDERS = ("results", "logs")
 _JOB_SUFFIXES = (".json", ".npz", ".log", ".tmp", ".parquet")  # the last, from format 1
 
@@ -31,6 +33,7 @@ class Output:
         self.private = folder / ".regpipe"
         self._published = self.private / "published.json"
         self._jobs = self.private / "jobs.json"
+        self._publishing = FileLock(self.private / "publish.lock")  # it is reentrant
 
     def lock(self) -> BaseFileLock:
         """The operating system frees this lock however the process ends."""
@@ -51,11 +54,11 @@ class Output:
             return {name: digest for name, digest in files.items() if _is_inside(name)}
         return {}
 
-    def refuse_obstacles(self, names: Iterable[str] = (REPORT, *TABLE_FILES.values())) -> None:
+    def refuse_obstacles(self, names: Iterable[str] = PRODUCTS) -> None:
         owned, names = self.published(), list(names)
         folders = {*JOB_FOLDERS, *(str(parent) for name in names for parent in Path(name).parents)}
-        obstacles = [n for n in names if n not in owned and _exists(self.folder / n)]
-        obstacles += [f for f in folders if _exists(path := self.folder / f) and not path.is_dir()]
+        obstacles = [n for n in names if n not in owned and lexists(self.folder / n)]
+        obstacles += [f for f in folders if lexists(path := self.folder / f) and not path.is_dir()]
         if obstacles:
             paths = listing(self.folder / name for name in sorted(obstacles))
             raise InputError(
@@ -65,16 +68,27 @@ class Output:
 
     def withdraw(self) -> list[Path]:
         """Takes back the report, tables and figures. Returns the edited ones, which are kept."""
-        with self._publishing():
-            return self._withdraw()
+        kept = []
+        with self._publishing:
+            for name, digest in reversed(self.published().items()):
+                path = self.folder / name
+                if file_digest(path) == digest:
+                    path.unlink()
+                elif lexists(path):
+                    kept.append(path.rename(_aside(path)))
+                for parent in Path(name).parents[:-1]:
+                    with suppress(OSError):  # it holds other files
+                        (self.folder / parent).rmdir()
+            self._published.unlink(missing_ok=True)
+        return kept
 
     def publish(self, staged: Mapping[str, Path]) -> None:
         """Moves finished files into place, in the order given."""
-        with self._publishing():
+        with self._publishing:
             digests = {name: file_digest(path) for name, path in staged.items()}
             if UNREADABLE in digests.values():
                 raise StoreError("A later run has taken over the output folder.")
-            self._withdraw()
+            self.withdraw()
             self.refuse_obstacles(staged)
             write_document(self._published, digests)
             for name, path in staged.items():
@@ -86,30 +100,13 @@ class Output:
         owned: list[str] = []
         with suppress(StoreError):
             owned = read_document(self._jobs, any_format=True)
-        with self._publishing():
+        with self._publishing:
             for path in self.private.glob("*.tmp"):
                 path.unlink(missing_ok=True)
             for folder in JOB_FOLDERS:
                 (self.folder / folder).mkdir(exist_ok=True)
                 _clear(self.folder / folder, set(owned), set(jobs))
             write_document(self._jobs, list(jobs))
-
-    def _publishing(self) -> BaseFileLock:
-        return FileLock(self.private / "publish.lock")
-
-    def _withdraw(self) -> list[Path]:
-        kept = []
-        for name, digest in reversed(self.published().items()):
-            path = self.folder / name
-            if file_digest(path) == digest:
-                path.unlink()
-            elif _exists(path):
-                kept.append(path.rename(_aside(path)))
-            for parent in Path(name).parents[:-1]:
-                with suppress(OSError):  # it holds other files
-                    (self.folder / parent).rmdir()
-        self._published.unlink(missing_ok=True)
-        return kept
 
 
 def _clear(folder: Path, owned: set[str], wanted: set[str]) -> None:
@@ -126,11 +123,7 @@ def _clear(folder: Path, owned: set[str], wanted: set[str]) -> None:
 
 def _aside(path: Path) -> Path:
     names = (path.with_stem(f"{path.stem}.edited-{count}") for count in itertools.count(1))
-    return next(name for name in names if not _exists(name))
-
-
-def _exists(path: Path) -> bool:
-    return path.is_symlink() or path.exists()
+    return next(name for name in names if not lexists(name))
 
 
 def _is_inside(name: str) -> bool:

@@ -38,7 +38,11 @@ def save(path: Path, value: Any) -> None:
 
 
 def load(path: Path, kind: type[T]) -> T:
-    document = read_document(path, object_hook=partial(_decode, _read_arrays(path)))
+    arrays: Arrays = {}
+    if path.with_suffix(".npz").exists():
+        with np.load(path.with_suffix(".npz"), allow_pickle=False) as archive:
+            arrays = dict(archive)
+    document = read_document(path, object_hook=partial(_decode, arrays))
     try:
         return _adapter(cast(Hashable, kind)).validate_python([document])[0]
     except ValidationError as error:
@@ -49,13 +53,6 @@ def load(path: Path, kind: type[T]) -> T:
 def _adapter(kind: Any) -> TypeAdapter[Any]:
     """For a list of that kind, since pydantic takes no config for a bare dataclass."""
     return TypeAdapter(list[kind], config=ConfigDict(arbitrary_types_allowed=True))
-
-
-def _read_arrays(path: Path) -> Arrays:
-    if not path.with_suffix(".npz").exists():
-        return {}
-    with np.load(path.with_suffix(".npz"), allow_pickle=False) as archive:
-        return dict(archive)
 
 
 def _encode(arrays: Arrays, value: Any) -> Any:
