@@ -7,14 +7,18 @@ import pandas as pd
 
 from regpipe.config.schema import Study
 from regpipe.figures.draw import draw
-from regpipe.report.inputs import Provenance, ResponseSection, Section, summarise
+from regpipe.report.inputs import ResponseSection, Section, summarise
 from regpipe.report.render import render
 from regpipe.results import FLAGS, KEYS, TABLES, TEXTS, Band, Conclusion, Picture
 from regpipe.types import Dataset, Measurements
 
 AWKWARD = '<b>$x_1$ & {{y}} "50%" \\ ../温度</b>'
 LINE = "<mrow><mi>a</mi><mo>+</mo><mi>b</mi><mi>x</mi></mrow>"
-PROVENANCE = Provenance("title: <study>\n", {"data.csv": "ab" * 32}, {"regpipe": "9.9"})
+PROVENANCE = {
+    "config_text": "title: <study>\n",
+    "digests": {"data.csv": "ab" * 32},
+    "versions": {"regpipe": "9.9"},
+}
 
 
 def measurements(x, y, name="demo", predictor="x", response="y", groups=("",)):

@@ -48,7 +48,7 @@ class Chapter:
     @cached_property
     def needs_attention(self) -> bool:
         unselected = groups.by_status(self.overview)["unselected"] if self.grouped else 0
-        if not self.view.selections or unselected > attention.CHANCE_SHARE * self.summary.groups:
+        if not self.view.selections or unselected > attention.CHANCE_SHARE * len(self.overview):
             return True
         return any(notice.level not in ("note", "pass") for notice in self.notices)
 
@@ -98,7 +98,7 @@ class Card:
     def values(self, confidence: float) -> list[tuple[str, list[Value]]]:
         """For the first screen: the values that hold throughout, then those of the groups."""
         frames = [("", self.coefficients)]
-        many = self.chapter.summary.groups > _MOST_HEADLINE_GROUPS
+        many = len(self.chapter.summary.groups) > _MOST_HEADLINE_GROUPS
         if self.chapter.grouped and not many:
             rows = self.view.per_group(self.name).dropna(subset="estimate")
             frames += rows.groupby("group", sort=False)

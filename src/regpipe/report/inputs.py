@@ -1,7 +1,8 @@
 """What the report is made from."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from regpipe.figures.view import Figure
 from regpipe.results import Conclusion
@@ -9,29 +10,10 @@ from regpipe.types import Measurements
 
 
 @dataclass(frozen=True)
-class DataSummary:
-    """All that the report needs of the measurements, so that it never loads their rows."""
-
-    rows: int
-    groups: int  # 0 without groups
-    dropped: int
-    excluded: int
-    reading: tuple[str, ...]
-    labels: Mapping[str, str]
-    predictors: tuple[str, ...]
-    ranges: Mapping[str, tuple[float, float]]  # of each numeric predictor
-    origins: Mapping[str, tuple[str, str]]  # of each predictor that holds dates: start and unit
-
-    @property
-    def grouped(self) -> bool:
-        return self.groups > 0
-
-
-@dataclass(frozen=True)
 class ResponseSection:
     conclusion: Conclusion
     figures: tuple[Figure, ...]
-    summary: DataSummary
+    summary: Measurements  # from `summarise`
 
 
 @dataclass(frozen=True)
@@ -43,27 +25,11 @@ class Section:
     responses: tuple[ResponseSection, ...]
 
 
-@dataclass(frozen=True)
-class Provenance:
-    config_text: str
-    digests: Mapping[str, str]  # SHA-256 by file, named as in the config
-    versions: Mapping[str, str]  # by program or library
+def summarise(measurements: Measurements) -> Measurements:
+    """With only the two ends of each column, so that the report never loads the rows.
 
-
-def summarise(measurements: Measurements) -> DataSummary:
+    `sizes` still counts them all.
+    """
     rows = measurements.rows
-    return DataSummary(
-        rows=rows.n,
-        groups=len(measurements.groups) if measurements.grouped else 0,
-        dropped=measurements.dropped,
-        excluded=measurements.excluded,
-        reading=measurements.reading,
-        labels=dict(measurements.labels),
-        predictors=tuple(rows.x),
-        ranges={
-            name: (float(rows.x[name].min()), float(rows.x[name].max()))
-            for name in rows.numeric
-            if rows.n
-        },
-        origins={name: origin for name, origin in measurements.origins.items() if name in rows.x},
-    )
+    ends = rows.map(lambda column: np.array([[column.min(), column.max()]])) if rows.n else rows
+    return replace(measurements, rows=replace(ends, covariance=None), fresh=None, predict_at={})

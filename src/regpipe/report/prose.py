@@ -12,7 +12,8 @@ from regpipe.errors import listing
 from regpipe.figures.view import STEPWISE, View, method_title
 from regpipe.models.terms import degree_of
 from regpipe.report import numbers
-from regpipe.report.inputs import DataSummary, ResponseSection
+from regpipe.report.inputs import ResponseSection
+from regpipe.types import Measurements
 
 _SOLVERS = {
     "direct": "QR decomposition",
@@ -144,10 +145,10 @@ def _interval_sentence(view: View) -> str:
     return f"Parameters were given {words} intervals." if kinds else ""
 
 
-def _outcome_sentence(fits: Mapping[str, FitSpec], view: View, summary: DataSummary) -> str:
+def _outcome_sentence(fits: Mapping[str, FitSpec], view: View, summary: Measurements) -> str:
     if not view.selections:
         return "No candidate was adequate."
-    if summary.groups:
+    if summary.grouped:
         return "A model was selected for each group separately."
     fit = view.fits[str(view.leading)]
     model = fits[fit.fit].model if fit.fit in fits else None
@@ -155,9 +156,9 @@ def _outcome_sentence(fits: Mapping[str, FitSpec], view: View, summary: DataSumm
     return f"The selected fit was {what}{method_title(fit.method)}."
 
 
-def ranges(summary: DataSummary) -> str:
-    label = summary.labels.get
-    return listing(f"{label(x, x)} from {_ends(*ends)}" for x, ends in summary.ranges.items())
+def ranges(summary: Measurements) -> str:
+    rows, label = summary.rows, summary.labels.get
+    return listing(f"{label(x, x)} from {_ends(*rows.x[x][0])}" for x in rows.numeric if rows.n)
 
 
 def _ends(low: float, high: float) -> str:

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -15,8 +15,7 @@ from regpipe.config.schema import Study
 from regpipe.errors import listing
 from regpipe.report import groups, numbers, prose, solvers, tables
 from regpipe.report.chapter import Chapter
-from regpipe.report.group_table import group_table
-from regpipe.report.inputs import Provenance, Section
+from regpipe.report.inputs import Section
 
 _MOST_BYTES = 9_000_000  # the figures and the tables of groups together
 _GROUP_BYTES = (1_000_000, 6_000_000)  # the least and the most for all tables of groups
@@ -24,7 +23,8 @@ _TAG = re.compile(r"<[^>]+>")
 _REFERENCE = re.compile(r'( id="|href="#|url\(#)')
 
 
-def render(study: Study, sections: Sequence[Section], provenance: Provenance) -> str:
+def render(study: Study, sections: Sequence[Section], provenance: Mapping[str, Any]) -> str:
+    """`provenance` has the `config_text`, `digests` by file and `versions` by program."""
     entries: list[Chapter | dict[str, Any]] = []
     for section in sections:
         if section.refusal:
@@ -67,7 +67,7 @@ def template(name: str) -> Template:
     made.filters |= {"inline": _inline, "code": _code, "spoken": prose.spoken, "listing": listing}
     made.filters |= {"counted": numbers.counted, "thousands": numbers.count}
     made.globals |= {"asset": _asset, "numbers": numbers, "prose": prose, "solvers": solvers}
-    made.globals |= {"tables": tables, "groups": groups, "group_table": group_table}
+    made.globals |= {"tables": tables, "groups": groups}
     return made.get_template(name)
 
 

@@ -7,6 +7,7 @@ from regpipe.figures.view import View, method_title
 from regpipe.report.attention import attention
 from regpipe.report.inputs import ResponseSection, Section
 from regpipe.report.prose import selection_counts
+from regpipe.types import Measurements
 
 
 def summary_lines(sections: Sequence[Section]) -> list[str]:
@@ -24,25 +25,25 @@ def summary_lines(sections: Sequence[Section]) -> list[str]:
 
 
 def _response_lines(title: str, response: ResponseSection) -> Iterator[str]:
-    view, groups = View(response.conclusion.tables), response.summary.groups
-    notices = attention(view, bool(groups))
+    view, data = View(response.conclusion.tables), response.summary
+    notices = attention(view, data.grouped)
     checks = dict.fromkeys(one.check.replace("_", " ") for one in notices if one.level == "warning")
     checks.pop("ambiguous", None)
     remarks = [f"warnings: {listing(checks)}"] if checks else []
     if any(notice.check == "ambiguous" for notice in notices):
         remarks.append("the data cannot tell it from a rival")
-    yield f"{title}: " + "; ".join([_outcome(view, groups), *remarks])
+    yield f"{title}: " + "; ".join([_outcome(view, data), *remarks])
     for notice in notices:
         if notice.level in ("failed", "doubtful"):
             yield f"  {listing(notice.fits)}: {notice.level}. {notice.message}"
 
 
-def _outcome(view: View, groups: int) -> str:
+def _outcome(view: View, data: Measurements) -> str:
     if view.leading is None:
         return "no fit succeeded"
     if not view.selections:
         return "no candidate is adequate"
-    if groups:
-        return f"selected {selection_counts(view)} of {groups:,} groups"
+    if data.grouped:
+        return f"selected {selection_counts(view)} of {len(data.groups):,} groups"
     fit = view.fits[view.leading]
     return f"selected {view.leading} ({fit.model or method_title(fit.method)})"

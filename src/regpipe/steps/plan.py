@@ -30,10 +30,11 @@ class Plan:
         self.digests: dict[str, str] = {}  # by file, named as in the config
         self.jobs: dict[str, Job] = {}
         self.conclusions = {name: self._dataset(name, one) for name, one in study.datasets.items()}
+        made_of = {"config_text": config.source.text, "digests": self.digests, "versions": versions}
         task = {
             "study": study.model_dump(mode="json", exclude_unset=True),
             "figure_folders": folder_names(study.datasets),
-            "provenance": [config.source.text, self.digests, versions],
+            "provenance": made_of,
         }
         self._add("report", "Writing the report and tables", task, self.conclusions.values())
 
@@ -50,11 +51,13 @@ class Plan:
             "folder": str(self.config.folder),
         }
         title = f"{'Generating' if spec.generate else 'Reading'} {_readable(name)}"
-        data = self._add("data", title, reading, [], **sizes.reading_resources(size))
+        # Only reading has use for threads: fits keep to one, so that rounding never varies.
+        threads, sized = 1 if size < 50 else 4, sizes.resources(size)
+        data = self._add("data", title, reading, [], threads=threads, trivial=size < 10, **sized)
         needs = [data, *self._fits(name, spec, data, size)]
         task = {"dataset": name, "spec": _keys(spec), "formats": list(study.figure_formats)}
         title = f"Correlating, judging and drawing {_readable(name)}"
-        return self._add("conclude", title, task, needs, **sizes.resources(size))
+        return self._add("conclude", title, task, needs, **sized)
 
     def _fits(self, name: str, spec: DatasetSpec, data: Job, size: float) -> Iterator[Job]:
         study, fits = self.config.study, fits_of(spec)

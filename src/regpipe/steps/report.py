@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from regpipe.config.schema import Study
-from regpipe.report.inputs import Provenance, Section
+from regpipe.report.inputs import Section
 from regpipe.report.render import render
 from regpipe.report.summary import summary_lines
 from regpipe.steps.jobs import Job, result_of
@@ -42,7 +42,7 @@ def _stage(task: dict[str, Any], sections: list[Section], scratch: Path) -> dict
                 place(f"figures/{folder}/{name}").write_bytes(contents)
     for table, name in TABLE_FILES.items():
         write_table(place(name), table, [one.conclusion.tables[table] for one in responses])
-    page = render(Study.model_validate(task["study"]), sections, Provenance(*task["provenance"]))
+    page = render(Study.model_validate(task["study"]), sections, task["provenance"])
     place(REPORT).write_text(page, encoding="utf-8", errors="replace")
     return staged
 
@@ -50,7 +50,7 @@ def _stage(task: dict[str, Any], sections: list[Section], scratch: Path) -> dict
 def _section(conclusion: str) -> Section:
     if result_of(conclusion).exists():
         return results.load(result_of(conclusion), Section)
-    from regpipe.steps.salvage import salvaged
+    from regpipe.steps.conclude import salvaged
 
     return salvaged(conclusion)
 

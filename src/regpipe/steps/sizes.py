@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from regpipe import limits
 from regpipe.config.schema import DatasetSpec
@@ -50,8 +49,3 @@ def resources(size: float, slow: bool = False, shards: int = 1) -> dict[str, int
         "mem_mb": round(1_000 + 8 * size + matrices),
         "minutes": round(15 + size * (SLOW if slow else 1) / shards),
     }
-
-
-def reading_resources(size: float) -> dict[str, Any]:
-    """Only reading has use for threads: fits keep to one, so that rounding never varies."""
-    return resources(size) | {"threads": 1 if size < 50 else 4, "trivial": size < 10}
