@@ -81,7 +81,8 @@ def _by_chance(dof: Array, level: Array, top: Array, pool: Pool) -> Array:
     sizes = np.sort(np.abs(level), axis=1)
     logs = np.log(np.maximum(sizes, np.maximum(sizes[:, 1], 1e-3 * top)[:, None]))
     information = dof * pool(logs.var(axis=1)) / pool(np.ones(len(top)))
-    return np.interp(np.log(information), np.log([3, 8, 15, 30, 60]), [3.6, 2.5, 1.6, 0.9, 0.3])
+    usual = np.interp(np.log(information), np.log([3, 8, 15, 30, 60]), [3.6, 2.5, 1.6, 0.9, 0.3])
+    return usual + 0.6 * (dof < 5)  # so few residuals have a longer tail
 
 
 def _terms(parts: Sequence[Contrasts], sd: Array) -> Array:
