@@ -1,0 +1,104 @@
+"""Scatter that grows with the response is found, and nothing else is taken for it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import regpipe
+from benchmarks.noise import DESIGNS, EQUAL_TO_OLS, EVEN
+
+TRIALS = 400
+CHANCE = 2.6 * np.sqrt(0.05 * 0.95 / TRIALS)  # what so few trials may miss a rate by
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_intervals_cover(name):
+    design = DESIGNS[name]
+    worst = design.coverage(design.fit(TRIALS), TRIALS).min()
+    assert design.goal[0] - CHANCE <= worst <= design.goal[1] + CHANCE
+
+
+@pytest.mark.parametrize("name", EVEN)
+def test_even_scatter_gets_ordinary_least_squares(name):
+    default, plain = EVEN[name].fit(TRIALS), EVEN[name].fit(TRIALS, method="ols")
+    even = default.statistics.query("noise == 'even' and method == 'ols'")["group"]
+    assert len(even) / TRIALS >= EQUAL_TO_OLS - CHANCE
+    found, expected = (f.coefficients.set_index("group").loc[even, ["estimate", "std_error"]] for f in (default, plain))
+    assert_allclose(found, expected, rtol=1e-9)
+
+
+def growing(n=120, seed=0, share=0.08):
+    x = np.geomspace(1, 300, n)
+    return pd.DataFrame({"x": x, "y": (1 + 2 * x) * (1 + share * np.random.default_rng(seed).normal(size=n))})
+
+
+def fitted(frame, **keys):
+    return regpipe.fit(frame, x="x", y="y", **keys)
+
+
+@pytest.mark.parametrize(("power", "n"), [(0.5, 3000), (1.0, 600)])
+def test_the_power_is_found_and_stated(power, n):
+    x = np.geomspace(1, 300, n)
+    y = 50 * x + 0.1 * (50 * x) ** power * np.random.default_rng(1).normal(size=n)
+    fit = fitted({"x": x, "y": y})
+    noise = fit.coefficients.set_index("parameter")["estimate"]
+    assert fit.statistics[["method", "noise"]].iloc[0].tolist() == ["ml", "growing"]
+    assert noise["scatter_power"] == power
+    assert noise["scatter_factor"] == pytest.approx(0.1, rel=0.08)
+    assert "grows with the response" in fit.findings.set_index("check")["message"]["noise"]
+    assert "warning" not in set(fit.findings["level"])
+
+
+@pytest.mark.parametrize("keys", [{}, {"method": "spline"}, {"method": "huber", "noise": "growing"}])
+def test_bands_and_calibration_follow_it(keys):
+    fit = fitted(growing(300), **keys)
+    at = np.array([2.0, 200.0])
+    predicted = fit.predict({"x": at})
+    widths = predicted["prediction_upper"] - predicted["prediction_lower"]
+    assert_allclose(widths, 2 * 1.96 * 0.08 * (1 + 2 * at), rtol=0.25)
+    inverse = fit.invert(1 + 2 * at)
+    assert_allclose(inverse["upper"] - inverse["lower"], 1.96 * 0.08 * (1 + 2 * at), rtol=0.3)
+
+
+@pytest.mark.parametrize("keys", [{"method": "ols"}, {"method": "huber"}, {"noise": "even"}])
+def test_a_named_method_or_noise_is_kept(keys):
+    fit = fitted(growing(), **keys)
+    assert fit.statistics["noise"].item() == "even"
+    assert "noise: growing" in fit.findings.set_index("check")["remedy"]["uneven_scatter"]
+
+
+@pytest.mark.parametrize("n", [10, 25, 200])
+@pytest.mark.parametrize("shape", [np.square, np.sqrt, lambda x: np.exp(x / 3)])
+def test_misfit_does_not_pass_for_scatter(shape, n):
+    x = np.linspace(0.1, 10, n)
+    y = shape(x) + 0.005 * np.ptp(shape(x)) * np.random.default_rng(2).normal(size=(100, n))
+    frame = {"x": np.tile(x, 100), "y": y.ravel(), "g": np.arange(100).repeat(n)}
+    table = regpipe.compare(frame, x="x", y="y", group_by="g", fits={"line": {}})
+    assert (table["noise"] == "growing").mean() <= 0.06
+    assert (table["verdict"] == "underfit").mean() >= 0.95
+
+
+def test_outliers_do_not_pass_for_scatter():
+    rng, x = np.random.default_rng(3), np.linspace(0, 10, 60)
+    y = 1 + 2 * x + 0.3 * rng.normal(size=(200, 60)) * np.where(rng.random((200, 60)) < 0.05, 12, 1)
+    frame = {"x": np.tile(x, 200), "y": y.ravel(), "g": np.arange(200).repeat(60)}
+    assert (fitted(frame, group_by="g").statistics["noise"] == "growing").mean() < 0.08
+
+
+def test_rivals_share_it_and_the_true_degree_is_selected():
+    frame = pd.concat([growing(30, seed).assign(g=seed) for seed in range(150)])
+    table = regpipe.compare(frame, x="x", y="y", group_by="g", max_degree=4)
+    assert (table.groupby("group")["noise"].nunique() == 1).all()
+    assert table.loc[table["fit"] == "poly1", "selected"].mean() > 0.93
+
+
+def test_units_row_order_and_other_groups_do_not_matter():
+    frame, columns = growing(14), ["estimate", "std_error", "lower"]
+    alone = fitted(frame).coefficients[columns][:2]
+    shuffled = fitted(frame.sample(frac=1, random_state=0) * [1, -1e-12]).coefficients[:2]
+    assert_allclose(shuffled[columns[:2]].abs() * 1e12, alone[columns[:2]].abs(), rtol=1e-8)
+    even = frame.assign(y=frame["x"] + np.random.default_rng(4).normal(size=14))
+    both = fitted(pd.concat([frame.assign(g="a"), even.assign(g="b")]), group_by="g")
+    assert both.statistics["noise"].tolist() == ["growing", "even"]
+    assert_allclose(both.coefficients[columns][:2], alone, rtol=1e-8)
