@@ -42,9 +42,14 @@ _HOMES: dict[str, type[schema.Spec]] = {
     "under a fit's name, within `fits`": schema.FitSpec,
     "under `generate`": schema.GenerateSpec,
 }
+_ERRORS = (
+    "a number, a percentage, a column's name, an expression, `{common: ...}` with one of those, "
+    "or a list of such parts"
+)
 _SHAPES = {
     "model": "a model's name, a formula, or a list of terms",
-    "x_error": "a number, a column, an expression, or one of those for each predictor by name",
+    "y_error": _ERRORS,
+    "x_error": f"{_ERRORS}. With several predictors, give that for each by name",
     "predict": "a list of numbers or of dates such as 2026-03-31, or the name of a file",
 }
 _PAIR = "two numbers, as in [0, 10]"
@@ -104,14 +109,14 @@ def _without(keys: Any, path: Keys) -> Any:
 def _worded(kind: type[schema.Spec], keys: Any, error: Mapping[str, Any]) -> Mistake:
     path, value = _locate(keys, error["loc"])
     owner, rest = _owner(kind, path)
+    if rest and rest[0] in _SHAPES and rest[0] in owner.model_fields:
+        return Mistake(path, f"This must be {_SHAPES[rest[0]]}.")
     if error["type"] == "extra_forbidden":
         return Mistake(path, _unknown(path[-1], owner))
     if error["type"] == "missing" and isinstance(value, Mapping):
         key = error["loc"][-1]
         about = owner.model_fields[key].description or ""
         return Mistake(path, f"`{key}` is missing: {about[:1].lower()}{about[1:]}", (key,))
-    if rest and rest[0] in _SHAPES:
-        return Mistake(path, f"This must be {_SHAPES[rest[0]]}.")
     return Mistake(path, _wrong_value(error))
 
 

@@ -1,6 +1,8 @@
 """What a config may hold. YAML's scalars arrive as text, and the schema converts them."""
 
+import math
 import re
+from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -11,6 +13,7 @@ from regpipe.config.methods import METHODS
 MOST_SHARDS = 1_000
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_PERCENT = re.compile(rf"\s*({_NUMBER.pattern})\s*%\s*")
 _MOMENT = r"^(\d{4}-\d\d-\d\d([ T]\d\d:\d\d\S*)?|\d+:\d\d(:[\d.]+)?)$"  # ISO, or a clock time
 _WHOLE_POWER = re.compile(r"\d{1,15}(\.\d{1,15})?[eE]\+?\d{1,2}")
 
@@ -19,6 +22,10 @@ def _as_list(value: Any) -> Any:
     if hasattr(value, "tolist"):  # an array or a column, from Python
         value = value.tolist()
     return value if isinstance(value, list | tuple | range) else [value]
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else None
 
 
 def _whole(value: Any) -> Any:
@@ -155,7 +162,14 @@ class CommonError(Spec):
 
 
 ErrorPart = Text | CommonError
-Errors = ErrorPart | tuple[ErrorPart, ...]
+# Not any sequence: an array from Python is a bar for each point, and no list of parts.
+Errors = ErrorPart | Annotated[tuple[ErrorPart, ...], Field(min_length=1), BeforeValidator(_listed)]
+
+
+def share_in(text: str) -> float | None:
+    """0.03 for 3%, and None for text that is no percentage."""
+    match = _PERCENT.fullmatch(text)
+    return float(Decimal(match[1]) / 100) if match and math.isfinite(float(match[1])) else None
 
 
 def parts_of(errors: Errors | None) -> tuple[ErrorPart, ...]:
@@ -226,7 +240,9 @@ class DatasetSpec(Spec):
         "{common: ...}, or a list of these.",
     )
     x_error: Errors | dict[str, Errors] | None = Field(
-        default=None, description="The same of x; by name with several predictors."
+        default=None,
+        description="The same of x; by name with several predictors.",
+        union_mode="left_to_right",  # so that `common` is not taken for a predictor's name
     )
     errors: Literal["absolute", "relative"] = Field(
         default="absolute", description="Whether the error bars are believed, or are only weights."

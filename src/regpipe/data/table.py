@@ -8,7 +8,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from regpipe.types import Indices
+from regpipe.types import Array, Indices
+
+
+class Limits(NamedTuple):
+    """The cells of a column that read like <0.05 or >3.5."""
+
+    rows: Indices
+    sides: Array  # -1 for below, and 1 for above
+    numbers: Array
 
 
 class Values(NamedTuple):
@@ -18,6 +26,7 @@ class Values(NamedTuple):
     unreadable: Mapping[int, str] = {}  # the rows that hold other text, and that text
     unit: str = ""  # a sign that stood beside the numbers, such as %
     note: str = ""  # how the cells were read, where that is not plain
+    limits: Limits | None = None  # these are unreadable too, except as a response
 
 
 class Labels(NamedTuple):

@@ -2,15 +2,40 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
-from regpipe.config.schema import DatasetSpec
+from regpipe.config.schema import CommonError, DatasetSpec, Errors, parts_of, share_in
 from regpipe.data.names import find, matches
+from regpipe.data.prepare.response import RESPONSE
 from regpipe.data.table import ColumnRequest
 from regpipe.errors import InputError
-from regpipe.expressions.nodes import Call, Name, Node, Text, children, names, substitute, walk
+from regpipe.expressions.nodes import (
+    Call,
+    Name,
+    Node,
+    Number,
+    Text,
+    children,
+    names,
+    substitute,
+    walk,
+)
 from regpipe.expressions.parse import parse
 
 ORDERINGS = ("<", "<=", ">", ">=")
+_PERCENT_ALONE = "A percentage stands alone, as in 2.5%, or in a list of parts, as in [2.5%, 0.1]."
+
+
+class ErrorParts(NamedTuple):
+    """The parts of an error key, as expressions of the columns and of `RESPONSE`."""
+
+    own: tuple[Node, ...] = ()  # independent from point to point
+    common: tuple[Node, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        used = (name for part in (*self.own, *self.common) for name in names(part))
+        return [name for name in used if name != RESPONSE.name]
 
 
 class Query:
@@ -24,11 +49,13 @@ class Query:
             for name in listed:
                 self._check(key, name)
         self.responses = {text: self._node("y", text) for text in spec.responses}
-        self.y_error = None if spec.y_error is None else self._node("y_error", spec.y_error)
-        given = spec.x_error
-        if isinstance(given, str):
+        self.y_error = self._errors("y_error", spec.y_error, RESPONSE)
+        given = {} if spec.x_error is None else spec.x_error
+        if not isinstance(given, dict):
             given = dict.fromkeys(self.numeric or spec.predictors, given)
-        self.x_error = {name: self._node("x_error", text) for name, text in (given or {}).items()}
+        self.x_error = {x: self._errors("x_error", parts, Name(x)) for x, parts in given.items()}
+        self.out_of = None if spec.out_of is None else self._node("out_of", spec.out_of)
+        self.sample = None if spec.replicate_of is None else self._sample(spec.replicate_of)
         for name in self.x_error:
             if name in spec.categorical:
                 self.problems.append(("x_error", f"'{name}' holds levels, which have no error."))
@@ -41,14 +68,25 @@ class Query:
 
     def values_for(self, response: str) -> tuple[str, ...]:
         """The numeric columns in which a row needs a value, to count for this response."""
-        nodes = [self.responses[response], self.y_error, *self.x_error.values()]
-        used = (name for node in nodes if node is not None for name in names(node))
+        used = [*names(self.responses[response]), *names(self.out_of or Number(0))]
+        used += [name for parts in (self.y_error, *self.x_error.values()) for name in parts.columns]
         return tuple(dict.fromkeys([*self.numeric, *used]))
+
+    def column_of(self, response: str) -> str | None:
+        """The column that was measured: the first in the response that is no predictor."""
+        used = names(self.responses[response])
+        return next((name for name in used if self._predictor(name) is None), None)
+
+    def same(self, name: str, other: str | None) -> bool:
+        """Whether two names find one column."""
+        return other is not None and matches(name, self.columns) == matches(other, self.columns)
 
     @property
     def wanted(self) -> ColumnRequest:
         values = [name for response in self.responses for name in self.values_for(response)]
         labels = [*self.spec.categorical, *self.spec.group_by]
+        if self.sample is not None and self.sample not in self.numeric:
+            labels.append(self.sample)
         if self.where is not None:
             for name, quoted in _uses(self.where):
                 (labels if quoted else values).append(name)
@@ -59,6 +97,26 @@ class Query:
             find(name, self.columns, self.source)
         except InputError as error:
             self.problems.append((key, f"{error}{hint}"))
+
+    def _predictor(self, name: str) -> str | None:
+        return next((x for x in self.spec.predictors if self.same(name, x)), None)
+
+    def _sample(self, name: str) -> str:
+        if name == "x" and len(self.spec.predictors) == 1 and not matches(name, self.columns):
+            return self.spec.predictors[0]
+        self._check("replicate_of", name)
+        return self._predictor(name) or name
+
+    def _errors(self, key: str, errors: Errors | None, of: Name) -> ErrorParts:
+        def node(text: str, whole: Node) -> Node:
+            share = None if text in self.columns else share_in(text)
+            return self._node(key, text) if share is None else Call("*", (Number(share), whole))
+
+        parts = parts_of(errors)
+        return ErrorParts(
+            tuple(node(part, Call("abs", (of,))) for part in parts if isinstance(part, str)),
+            tuple(node(part.common, of) for part in parts if isinstance(part, CommonError)),
+        )
 
     def _node(self, key: str, text: str) -> Node:
         """A column if the text names one, else an expression of columns."""
@@ -71,15 +129,18 @@ class Query:
             node = parse(text, conditions=key == "where")
         except InputError as error:
             if key != "where":  # which the config's own check reports
-                self._check(key, text, f" Nor is it an expression: {error}")
+                why = _PERCENT_ALONE if "%" in text and key.endswith("_error") else error
+                self._check(key, text, f" Nor is it an expression: {why}")
             return Name(text)
         predictors = self.spec.predictors
         if len(predictors) == 1 and "x" not in self.columns:
             node = substitute(node, {"x": Name(predictors[0])})
+        if key.endswith("_error") and not matches("y", self.columns):
+            node = substitute(node, {"y": RESPONSE})
         if key == "y" and not names(node):
             self._check(key, text)
         for name in names(node):
-            if name not in predictors:
+            if name not in (*predictors, RESPONSE.name):
                 hint = f" If it is a label, put it in quotes: '{name}'."
                 self._check(key, name, hint if name in map(_equated, walk(node)) else "")
         return node

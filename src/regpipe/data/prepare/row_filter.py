@@ -1,13 +1,17 @@
 """Leaving rows of a table out, and refusing a faulty cell with its file, line and column."""
 
+import re
 from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from regpipe.data.prepare import times
 from regpipe.data.prepare.groups import recode
+from regpipe.data.read.kinds import LIMIT
 from regpipe.data.table import Labels, RawTable
 from regpipe.errors import InputError, listing, suggest
+from regpipe.expressions.evaluate import evaluate
+from regpipe.expressions.nodes import Name, Node, names
 from regpipe.types import Array, Flags, Indices
 
 
@@ -20,6 +24,8 @@ class RowFilter:
         self.numbers = {name: self._as_numbers(name, origins is None) for name in table.values}
         self.kept = np.ones(len(table.lines), dtype=bool)
         self.refusals = dict(table.refusals)
+        self.dropped = 0
+        self._limited: set[str] = set()
 
     def _as_numbers(self, name: str, choose_origin: bool) -> Array:
         array = self.table.values[name].array
@@ -43,6 +49,39 @@ class RowFilter:
         count = int(np.count_nonzero(rows & self.kept))
         self.kept &= ~rows
         return count
+
+    def drop(self, rows: Flags) -> None:
+        """Leave out rows that lack a value, and count them."""
+        self.dropped += self.leave_out(rows)
+
+    def admit_limits(self, name: str) -> None:
+        """From now on a cell such as <0.05 in this column stands for its number."""
+        self._limited.add(name)
+        if (limits := self.table.values[name].limits) is not None:
+            self.numbers[name] = self.numbers[name].copy()
+            self.numbers[name][limits.rows] = limits.numbers
+
+    def computed(self, node: Node, what: str) -> Array:
+        if isinstance(node, Name):
+            return self.numbers[node.name]
+        result = np.asarray(evaluate(node, self.numbers), dtype=np.float64)
+        if result.ndim == 0:
+            result = np.full(len(self.table.lines), result)
+        self.refuse(
+            ~np.isfinite(result),
+            lambda row: (
+                f"{what} has no finite value{self.origin_of(node, row)}. "
+                "Change the expression, or leave the row out with `where`."
+            ),
+        )
+        return result
+
+    def origin_of(self, node: Node, row: int) -> str:
+        """The cells that give an expression its value, in words to follow that value."""
+        if isinstance(node, Name):
+            return f" in column '{node.name}'"
+        cells = [f"column '{name}' is {self.numbers[name][row]:g}" for name in names(node)]
+        return f" where {listing(cells)}" if cells else ""
 
     def refuse(self, faulty: Flags, fault: str | Callable[[int], str]) -> None:
         """Stop at the first faulty row that is kept. In a glob only its file stops."""
@@ -76,20 +115,21 @@ class RowFilter:
             return
         faulty = np.zeros(len(values.array), dtype=bool)
         faulty[list(values.unreadable)] = True
+        faulty &= np.isnan(self.numbers[name])
+        self.refuse(faulty & among, lambda row: self._unreadable(name, values.unreadable[row]))
+
+    def _unreadable(self, name: str, cell: str) -> str:
+        values, holds = self.table.values[name], f"column '{name}' holds '{cell[:60]}'"
+        if name in self._limited and re.match(LIMIT, cell):
+            return f"{holds}, a limit with no plain number. Write the number, as in <0.05 or >3.5."
         kind = "a date or time like the others" if times.is_time(values.array) else "a number"
         remedy = "Correct or empty the cell, or leave the row out with `where`."
-        if np.isnan(values.array).all():
+        if np.isnan(self.numbers[name]).all():
             remedy = (
                 "List a predictor that holds levels under `categorical`, "
                 "and give `date_format` for one that holds dates."
             )
-        self.refuse(
-            faulty & among,
-            lambda row: (
-                f"column '{name}' holds '{values.unreadable[row][:60]}', "
-                f"which is not {kind}. {remedy}"
-            ),
-        )
+        return f"{holds}, which is not {kind}. {remedy}"
 
     def coded(self, labels: Labels, known: tuple[str, ...], what: str) -> Indices:
         def fault(row: int) -> str:

@@ -6,13 +6,15 @@ import numpy as np
 
 from regpipe.data.covariance import cut_covariance
 from regpipe.data.prepare.groups import group_labels, sorted_levels, without_empty
+from regpipe.data.prepare.limits import admit_limits, limits_sentence, refuse_bare_limits
+from regpipe.data.prepare.noise import NoiseReader, Readings
 from regpipe.data.prepare.query import Query
 from regpipe.data.prepare.row_filter import RowFilter
+from regpipe.data.prepare.samples import check_repeats, numbered_samples, sample_labels
 from regpipe.data.prepare.where import evaluate_where
 from regpipe.data.table import Labels, RawTable
-from regpipe.errors import InputError, TooFewPointsError, listing
-from regpipe.expressions.evaluate import evaluate
-from regpipe.expressions.nodes import Name, Node, names
+from regpipe.errors import InputError, TooFewPointsError
+from regpipe.expressions.nodes import Call, Name, Node, names
 from regpipe.types import Array, Columns, Dataset, Indices, Measurements
 
 
@@ -57,32 +59,35 @@ class _Selection(RowFilter):
     ) -> None:
         super().__init__(table, like.origins if like else None)
         self.query, self.spec, self.response, self.like = query, query.spec, response, like
-        self.excluded = self.dropped = 0
+        self.excluded = 0
+        admit_limits(self, query, response)
 
     def measurements(self, name: str, covariance: Array | None) -> Measurements:
         if self.query.where is not None:
             self._apply_where(self.query.where)
         groups = self._groups()
         self._drop_missing()
-        y = self._computed(self.query.responses[self.response], f"the response {self.response}")
-        x_error = {key: self._error(node, "x_error") for key, node in self.query.x_error.items()}
-        y_error = None if self.query.y_error is None else self._error(self.query.y_error, "y_error")
+        samples = sample_labels(self, self.query)
+        if samples is not None:
+            self.drop(samples < 0)
+        like = self.like.rows.stated if self.like else None
+        noise = NoiseReader(self, self.query, self.response, like)
+        readings = noise.read()
         levels, codes = self._levels()
         rows, labels, sizes = self._arranged(groups)
         x = {key: (self.numbers | codes)[key] for key in self.spec.predictors}
+        data = self._dataset(x, readings, levels).map(lambda column: column[None, rows])
         if covariance is not None:
-            covariance = cut_covariance(covariance, len(y), rows, sizes, self.spec.covariance)
-        data = Dataset(
-            x={key: column[None, rows] for key, column in x.items()},
-            y=y[None, rows],
-            lines=self.table.lines[None, rows],
-            y_error=None if y_error is None else y_error[None, rows],
-            x_error={key: column[None, rows] for key, column in x_error.items()},
-            covariance=covariance,
-            absolute=self.spec.errors == "absolute",
-            levels=levels,
-            numbered="line" if self.spec.file else "row",
-        )
+            covariance = cut_covariance(
+                covariance, len(self.kept), rows, sizes, self.spec.covariance
+            )
+            data = replace(data, covariance=covariance)
+        if samples is not None:
+            samples = numbered_samples(samples[rows], sizes)
+            data = replace(data, samples=samples[None])
+            if self.like is None:
+                check_repeats(samples, self.spec.replicate_of, len(sizes) > 1)
+        limited = [] if data.limits is None else [limits_sentence(data.limits)]
         return Measurements(
             name,
             self.response,
@@ -94,8 +99,21 @@ class _Selection(RowFilter):
             labels={key: self._axis_label(key) for key in (*x, self.response)},
             dropped=self.dropped,
             excluded=self.excluded,
-            reading=self._reading(),
+            reading=(*self._reading(), *limited, *noise.notes),
             origins=self.origins,
+        )
+
+    def _dataset(
+        self, x: Columns, readings: Readings, levels: dict[str, tuple[str, ...]]
+    ) -> Dataset:
+        """Of every row of the table, and with no batch axis yet."""
+        return Dataset(
+            x=x,
+            lines=self.table.lines,
+            absolute=self.spec.errors == "absolute" and self.spec.noise != "proportional",
+            levels=levels,
+            numbered="line" if self.spec.file else "row",
+            **vars(readings),
         )
 
     def _apply_where(self, where: Node) -> None:
@@ -104,12 +122,12 @@ class _Selection(RowFilter):
         for name in names(where):
             if name in self.numbers:
                 self.refuse_unreadable(name, among=~holds)
-        self.dropped += self.leave_out(~holds)
+        self.drop(~holds)
 
     def _groups(self) -> Labels | None:
         parts = [self.table.labels[name] for name in self.spec.group_by]
         for part in parts:
-            self.dropped += self.leave_out(part.codes < 0)
+            self.drop(part.codes < 0)
         if (files := self.table.files) is not None:
             if not parts:
                 return without_empty(files, self.kept, keep=self.refusals)
@@ -126,43 +144,11 @@ class _Selection(RowFilter):
         gaps = [name for name in used if not np.isfinite(self.numbers[name]).all()]
         for name in gaps:
             self.refuse_unreadable(name)
+        refuse_bare_limits(self, self.query, self.response)
         for name in gaps:
-            self.dropped += self.leave_out(np.isnan(self.numbers[name]))
+            self.drop(np.isnan(self.numbers[name]))
         for name in self.spec.categorical:
-            self.dropped += self.leave_out(self.table.labels[name].codes < 0)
-
-    def _computed(self, node: Node, what: str) -> Array:
-        if isinstance(node, Name):
-            return self.numbers[node.name]
-        result = np.asarray(evaluate(node, self.numbers), dtype=np.float64)
-        if result.ndim == 0:
-            result = np.full(len(self.table.lines), result)
-        self.refuse(
-            ~np.isfinite(result),
-            lambda row: (
-                f"{what} has no finite value{self._given(node, row)}. "
-                "Change the expression, or leave the row out with `where`."
-            ),
-        )
-        return result
-
-    def _given(self, node: Node, row: int) -> str:
-        cells = [f"column '{name}' is {self.numbers[name][row]:g}" for name in names(node)]
-        return f" where {listing(cells)}" if cells else ""
-
-    def _error(self, node: Node, key: str) -> Array:
-        error = self._computed(node, key)
-        rule = "must be positive" if key == "y_error" else "cannot be negative"
-
-        def fault(row: int) -> str:
-            at = f" in column '{node.name}'" if isinstance(node, Name) else self._given(node, row)
-            return (
-                f"{key} is {error[row]:g}{at}, but an error bar {rule}. "
-                "Correct it, or leave the row out with `where`."
-            )
-
-        self.refuse(error <= 0 if key == "y_error" else error < 0, fault)
-        return error
+            self.drop(self.table.labels[name].codes < 0)
 
     def _levels(self) -> tuple[dict[str, tuple[str, ...]], dict[str, Array]]:
         levels, codes = {}, {}
@@ -212,10 +198,16 @@ class _Selection(RowFilter):
 
     def _axis_label(self, name: str) -> str:
         title = self.spec.labels.get(name, self.table.titles.get(name, name))
+        if name == self.response and self.spec.out_of and name not in self.spec.labels:
+            return self._share_label(self.spec.out_of)
         if name not in self.origins:
             return title
         start, unit = self.origins[name]
         return f"{title} ({unit} since {start})"
+
+    def _share_label(self, out_of: str) -> str:
+        sides = ((self.response, self.query.responses[self.response]), (out_of, self.query.out_of))
+        return " / ".join(f"({text})" if isinstance(node, Call) else text for text, node in sides)
 
     def _reading(self) -> tuple[str, ...]:
         notes = [f"Column '{name}' {v.note}." for name, v in self.table.values.items() if v.note]
@@ -223,12 +215,17 @@ class _Selection(RowFilter):
             f"Column '{name}' is counted in {unit} since {start}."
             for name, (start, unit) in self.origins.items()
         ]
-        for key, node in (("y_error", self.query.y_error), *self.query.x_error.items()):
-            if isinstance(node, Name) and node.name.isdigit():
-                notes.append(
-                    f"The error bars of {self.response if key == 'y_error' else key} are column "
-                    f"{node.name}; write {node.name}.0 to mean the number."
-                )
+        for key, parts in ((self.response, self.query.y_error), *self.query.x_error.items()):
+            notes += [
+                f"The error bars of {key} are column {node.name}; "
+                f"write {node.name}.0 to mean the number."
+                for node in (*parts.own, *parts.common)
+                if isinstance(node, Name) and node.name.isdigit()
+            ]
+        if isinstance(trials := self.query.out_of, Name) and trials.name.isdigit():
+            notes.append(
+                f"The trials are column {trials.name}; write {trials.name}.0 to mean the number."
+            )
         if self.spec.date_format and not self.origins:
             notes.append("`date_format` fits none of the columns in use, so it had no effect.")
         return (*self.table.reading, *notes, *counted)

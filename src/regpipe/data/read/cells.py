@@ -175,4 +175,5 @@ def _whole_column(values: Values, cells: RawColumn, text: Strings) -> Values:
         texts |= {row: as_text(array[row]) for row in np.flatnonzero(~np.isnan(array)).tolist()}
         array = np.full(len(array), "NaT", dtype=values.array.dtype)
     array[cells.rows] = values.array
-    return values._replace(array=array, unreadable=texts)
+    limits = values.limits and values.limits._replace(rows=cells.rows[values.limits.rows])
+    return values._replace(array=array, unreadable=texts, limits=limits)

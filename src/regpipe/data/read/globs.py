@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from regpipe.data.table import ColumnRequest, Labels, RawTable, TableReader, Values
+from regpipe.data.table import ColumnRequest, Labels, Limits, RawTable, TableReader, Values
 from regpipe.errors import InputError
 
 T = TypeVar("T")
@@ -106,10 +106,13 @@ def _signature(table: RawTable) -> tuple[str, ...]:
 
 def _joined_values(parts: list[Values]) -> Values:
     starts = np.cumsum([0, *(len(part.array) for part in parts[:-1])])
+    pairs = zip(parts, starts, strict=True)
+    limits = [p.limits._replace(rows=p.limits.rows + s) for p, s in pairs if p.limits]
     return Values(
         np.concatenate([part.array for part in parts]),
         {s + row: t for p, s in zip(parts, starts, strict=True) for row, t in p.unreadable.items()},
         note=parts[0].note,
+        limits=Limits(*map(np.concatenate, zip(*limits, strict=True))) if limits else None,
     )
 
 

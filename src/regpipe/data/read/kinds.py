@@ -11,6 +11,8 @@ MISSING = frozenset(form(word) for word in _WORDS for form in (str, str.lower, s
 COMMENT = re.compile(r"[ \t]*(#+|%+|//)[ \t]*")
 SIGNS = "%‰$€£¥₹"
 SPACES = " \u00a0\u2007\u2009\u202f"
+BELOW, ABOVE = "<≤⩽", ">≥⩾"
+LIMIT = f"'?[{BELOW}{ABOVE}]=?[{SPACES}]*"  # what stands before the number of a limit
 MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +"
 
@@ -30,7 +32,7 @@ ZONE = r"z|utc|gmt|[-+]\d\d(?::?\d\d)?"
 _TIME = re.compile(
     rf"(?:{WEEKDAY})?(?:{_DAY})(?:(?:t|,? +){_CLOCK} ?(?:{ZONE})?)?|{_CLOCK}", re.IGNORECASE
 )
-_DATUM = re.compile(f"{_NUMBER}|{_TIME.pattern}", re.IGNORECASE)
+_DATUM = re.compile(f"(?:{LIMIT})?{_NUMBER}|{_TIME.pattern}", re.IGNORECASE)
 _LONGEST = 80  # characters
 
 

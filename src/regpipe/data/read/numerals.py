@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regpipe.data.read.kinds import SIGNS, SPACES
-from regpipe.data.table import Values
+from regpipe.data.read.kinds import BELOW, LIMIT, SIGNS, SPACES
+from regpipe.data.table import Limits, Values
 from regpipe.types import Array, Flags
 
 Strings = Any  # an Arrow array of strings; pyarrow has no type stubs
@@ -55,9 +55,11 @@ class Numerals:
     def __init__(self, text: Strings) -> None:
         self.unit = ""
         self._plain: Array | None = None
+        self._sides: Array | None = None
         try:
             self._plain = floats(text)
         except pa.ArrowInvalid:
+            text = self._without_limits(text)
             text = self._without_signs(pc.replace_substring_regex(text, "[−–‐‑]", "-"))
         self.text = text
         if self._plain is not None and not pc.any(pc.match_substring(text, ".")).as_py():
@@ -93,7 +95,12 @@ class Numerals:
         if self.unit:
             notes.append(f"{self.unit} taken as its unit")
         note = f"was read with {' and '.join(notes)}" if notes else ""
-        return Values(self._read(mark), unit=self.unit, note=note)
+        array, limits = self._read(mark), None
+        if self._sides is not None:
+            rows = np.flatnonzero((self._sides != 0) & np.isfinite(array))
+            limits = Limits(rows, self._sides[rows], array[rows])
+            array = np.where(self._sides != 0, np.nan, array)
+        return Values(array, unit=self.unit, note=note, limits=limits)
 
     def _read(self, mark: str) -> Array:
         """The values, with NaN where a cell is no number under this mark."""
@@ -112,6 +119,14 @@ class Numerals:
             f'Set `decimal: "{mark}"` if the {MARKS[mark]} is a decimal mark, or `decimal: '
             f'"{OTHER[mark]}"` if the number is {self.text[row].as_py().replace(mark, "")}.',
         )
+
+    def _without_limits(self, text: Strings) -> Strings:
+        """The numbers of limits are read as the others are, and have a say in the decimal mark."""
+        limited = matching(text, f"{LIMIT}.*")
+        if not limited.any():
+            return text
+        self._sides = limited - 2.0 * matching(text, f"'?[{BELOW}].*")
+        return pc.replace_substring_regex(text, f"^{LIMIT}", "", max_replacements=1)
 
     def _without_signs(self, text: Strings) -> Strings:
         """The commonest percent or currency sign becomes the unit. Any other stays, as text."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from regpipe.config.schema import DatasetSpec, GenerateSpec
+from regpipe.data.prepare.bars import in_quadrature
 from regpipe.data.prepare.query import Query
 from regpipe.data.table import RawTable, Values
 from regpipe.errors import InputError, listing, suggest
@@ -35,7 +36,10 @@ def generate(name: str, recipe: GenerateSpec, query: Query, seed: int) -> RawTab
     _check_truth(recipe, x)
     y = _draw(recipe, x, x, stream(seed, name, "noise"), 1)[0]
     columns = {**x, "y": y}
-    for predictor, node in query.x_error.items():
+    for predictor, parts in query.x_error.items():
+        if not parts.own:
+            continue
+        node = in_quadrature(parts.own)
         # The labels of a stream are part of its seed: another would change every dataset.
         deviates = stream(seed, name, "blur", predictor).standard_normal(recipe.n)
         # An error that is not a number is refused with its row when the rows are selected.
@@ -75,8 +79,8 @@ def redraw(
         columns = {**x, "y": _draw(recipe, true_x, x, rng, count)}
         drawn = _values(query.responses[response], columns)
         usable = pending & np.isfinite(drawn)
-        if y_error is not None and query.y_error is not None and "y" in names(query.y_error):
-            error = _values(query.y_error, columns)
+        if y_error is not None and query.y_error.own:
+            error = _values(in_quadrature(query.y_error.own), {**columns, "": drawn})
             usable &= np.isfinite(error) & (error > 0)
             y_error = np.where(usable, error, y_error)
         y = np.where(usable, drawn, y)
