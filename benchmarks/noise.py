@@ -112,27 +112,47 @@ def evenly(low, high, n):
 DOSES, STANDARDS = np.geomspace(0.03, 300, 8), np.geomspace(1, 1000, 8)
 SAMPLES, POISSON = {"replicate_of": "sample"}, {"noise": "poisson"}
 DESIGNS = {
-    "stated: a decay's counts, sqrt(y)": Design(DECAY, evenly(0, 100, 200), counts, {"y_error": "sqrt(y)"}),
+    "stated: a decay's counts, sqrt(y)": Design(
+        DECAY, evenly(0, 100, 200), counts, {"y_error": "sqrt(y)"}
+    ),
     "stated: a peak of few counts": Design(PEAK, evenly(0, 60, 60), counts, POISSON),
-    "stated: overdispersed counts": Design(DECAY, evenly(0, 100, 40), overdispersed, POISSON | {"errors": "relative"}),
-    "stated: 0.1*y": Design(Law("k*x", {"k": 3}), evenly(1, 10, 100), share(0.1), {"y_error": "0.1*y"}),
-    "stated: a floor and 3%": Design(ENZYME, np.geomspace(0.2, 50, 6), share(0.03, 1), {"y_error": [1, "3%"]}),
+    "stated: overdispersed counts": Design(
+        DECAY, evenly(0, 100, 40), overdispersed, POISSON | {"errors": "relative"}
+    ),
+    "stated: 0.1*y": Design(
+        Law("k*x", {"k": 3}), evenly(1, 10, 100), share(0.1), {"y_error": "0.1*y"}
+    ),
+    "stated: a floor and 3%": Design(
+        ENZYME, np.geomspace(0.2, 50, 6), share(0.03, 1), {"y_error": [1, "3%"]}
+    ),
     "stated: proportional": Design(FALL, evenly(0, 10, 12), share(0.08), {"noise": "proportional"}),
-    "stated: a common scale": Design(LINE, evenly(1, 10, 20), common_scale, {"y_error": [0.2, {"common": "10%"}]}),
+    "stated: a common scale": Design(
+        LINE, evenly(1, 10, 20), common_scale, {"y_error": [0.2, {"common": "10%"}]}
+    ),
     "stated: deaths out of 20": Design(LOGISTIC, evenly(0, 8, 9), successes(20), {"out_of": "n"}),
     "stated: single trials": Design(LOGISTIC, evenly(0, 8, 500), successes(1), {"out_of": 1}),
-    "stated: triplicates of one series": Design(HILL, DOSES.repeat(3), in_samples(3, 2, 1), SAMPLES),
-    "stated: duplicates": Design(LINE, evenly(0, 10, 6).repeat(2), in_samples(2, 0.5, 0.5), SAMPLES),
-    "stated: detection limit": Design(FALL, evenly(0, 10, 24), detected_above(5, 2), {"noise": "even"}),
+    "stated: triplicates of one series": Design(
+        HILL, DOSES.repeat(3), in_samples(3, 2, 1), SAMPLES
+    ),
+    "stated: duplicates": Design(
+        LINE, evenly(0, 10, 6).repeat(2), in_samples(2, 0.5, 0.5), SAMPLES
+    ),
+    "stated: detection limit": Design(
+        FALL, evenly(0, 10, 24), detected_above(5, 2), {"noise": "even"}
+    ),
     "found: 8 standards, 5%": Design(LINE, STANDARDS, share(0.05)),
     "found: 7 standards, 5%": Design(LINE, np.geomspace(1, 100, 7), share(0.05)),
     "found: 6 standards, 3%": Design(LINE, np.geomspace(1, 300, 6), share(0.03)),
     "found: a decay's counts": Design(DECAY, evenly(0, 100, 200), counts),
     "found: a decay's counts in 25 bins": Design(DECAY, evenly(0, 60, 25), counts),
     "found: dose-response in triplicate, 8%": Design(HILL, DOSES.repeat(3), share(0.08)),
-    "found: calibration in triplicate, a floor and 4%": Design(LINE, np.r_[0, np.geomspace(1, 300, 6)].repeat(3), share(0.04, 0.2)),
+    "found: calibration in triplicate, a floor and 4%": Design(
+        LINE, np.r_[0, np.geomspace(1, 300, 6)].repeat(3), share(0.04, 0.2)
+    ),
     "found: a decay of 12 points, 8%": Design(FALL, evenly(0, 10, 12), share(0.08)),
-    "found: enzyme in duplicate, 5%": Design(ENZYME, np.geomspace(0.2, 50, 7).repeat(2), share(0.05)),
+    "found: enzyme in duplicate, 5%": Design(
+        ENZYME, np.geomspace(0.2, 50, 7).repeat(2), share(0.05)
+    ),
     "found: a line of 15 points, 10%": Design(LINE, evenly(1, 20, 15), share(0.1)),
     "found: a power law, 10%": Design(POWER, np.geomspace(1, 100, 500), share(0.1)),
 }
@@ -161,8 +181,14 @@ def main(trials=2000, *words):
         fit = design.fit(trials)
         rates, table = design.coverage(fit, trials), fit.statistics
         worst, even = rates.min(), (table["method"] == "ols").mean()
-        met = design.goal[0] <= worst <= design.goal[1] and (name in DESIGNS or even >= EQUAL_TO_OLS)
-        plain = "" if design.keys else f"{design.coverage(design.fit(trials, method='ols'), trials).min():.1%}"
+        met = design.goal[0] <= worst <= design.goal[1] and (
+            name in DESIGNS or even >= EQUAL_TO_OLS
+        )
+        plain = (
+            ""
+            if design.keys
+            else f"{design.coverage(design.fit(trials, method='ols'), trials).min():.1%}"
+        )
         cells = [name, len(design.x), f"{worst:.1%}", plain, "" if design.keys else f"{even:.1%}"]
         cells += [f"{(table['status'] != 'ok').mean():.1%}", "" if met else "MISSED"]
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)

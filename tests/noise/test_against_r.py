@@ -13,7 +13,9 @@ TIGHT = "control = glm.control(epsilon = 1e-15, maxit = 200)"
 
 
 def in_r(frame, code):
-    columns = ", ".join(f"{name} = c({', '.join(map(repr, frame[name].tolist()))})" for name in frame)
+    columns = ", ".join(
+        f"{name} = c({', '.join(map(repr, frame[name].tolist()))})" for name in frame
+    )
     return numbers_from_r(f"d <- data.frame({columns})\ncat(sprintf('%.17g', {{ {code} }}))")
 
 
@@ -53,7 +55,9 @@ def test_counts(keys, model, link, errors):
 def test_proportions(keys, errors):
     rng = np.random.default_rng(2)
     trials = rng.integers(3, 30, 40)
-    frame = pd.DataFrame({"x": X, "n": trials, "k": rng.binomial(trials, 1 / (1 + np.exp(4 - 2 * X)))})
+    frame = pd.DataFrame(
+        {"x": X, "n": trials, "k": rng.binomial(trials, 1 / (1 + np.exp(4 - 2 * X)))}
+    )
     expected = glm(frame, "cbind(k, n - k) ~ x", f"{'quasi' * (errors == 'relative')}binomial()")
     fit = regpipe.fit(frame, x="x", model="1/(1 + exp(-(a + b*x)))", errors=errors, **keys)
     row = fit.statistics.iloc[0]
@@ -88,15 +92,23 @@ def test_proportional_scatter_is_the_gamma_family(model, link):
 @pytest.mark.parametrize(("low", "high"), [(2.5, 99), (3, 7), (7, 99)])
 def test_limits(low, high):
     y = 1 + 2 * X + np.random.default_rng(4).normal(size=40)
-    frame = pd.DataFrame({"x": X, "y": np.clip(y, low, high), "side": 1 + (y < low) - (y > high)})
-    code = "m <- survreg(Surv(y, y, side, type = 'interval') ~ x, d, dist = 'gaussian', rel.tolerance = 1e-14)"
+    frame = pd.DataFrame(
+        {"x": X, "y": np.clip(y, low, high), "side": 1 + 1 * (y < low) - (y > high)}
+    )
+    model = "Surv(y, y, side, type = 'interval') ~ x"
+    code = f"m <- survreg({model}, d, dist = 'gaussian', rel.tolerance = 1e-14)"
     expected = in_r(
-        frame, f"library(survival); {code}; c(coef(m), sqrt(diag(vcov(m)))[1:2], m$scale, logLik(m))"
+        frame,
+        f"library(survival); {code}; c(coef(m), sqrt(diag(vcov(m)))[1:2], m$scale, logLik(m))",
     )
     cells = np.select([y < low, y > high], [f"<{low}", f">{high}"], y.astype(str))
     fit = regpipe.fit({"x": X, "y": cells}, x="x", y="y", noise="even")
     assert fit.statistics[["method", "status"]].iloc[0].tolist() == ["ml", "ok"]
-    found = [*estimates_and_errors(fit), of_noise(fit, "y_scatter"), fit.statistics["loglik"].item()]
+    found = [
+        *estimates_and_errors(fit),
+        of_noise(fit, "y_scatter"),
+        fit.statistics["loglik"].item(),
+    ]
     assert_allclose(found, expected, rtol=1e-7)
 
 
@@ -115,7 +127,11 @@ def test_replicates(layout):
     )
     fit = regpipe.fit(frame, x="x", y="y", replicate_of="s", noise="even")
     scatters = [of_noise(fit, name) for name in ("sample_scatter", "reading_scatter")]
-    assert_allclose([*estimates_and_errors(fit), *scatters, *fit.statistics["loglik"]], expected, rtol=1e-6)
+    assert_allclose(
+        [*estimates_and_errors(fit), *scatters, *fit.statistics["loglik"]], expected, rtol=1e-6
+    )
     if layout == "balanced":  # then it is the fit to the samples' means, with their few degrees
         means = regpipe.fit(frame.groupby("s").mean(), x="x", y="y", method="ols").coefficients
-        assert_allclose(fit.coefficients[["lower", "upper"]][:2], means[["lower", "upper"]], rtol=1e-6)
+        assert_allclose(
+            fit.coefficients[["lower", "upper"]][:2], means[["lower", "upper"]], rtol=1e-6
+        )

@@ -47,7 +47,9 @@ def test_the_case_of_a_calibration(reference):
 
 def generalised(covariance, y=FRAME["y"]):
     spread = np.linalg.inv(DESIGN.T @ np.linalg.solve(covariance, DESIGN))
-    return np.column_stack([spread @ DESIGN.T @ np.linalg.solve(covariance, y), np.diag(spread) ** 0.5])
+    return np.column_stack(
+        [spread @ DESIGN.T @ np.linalg.solve(covariance, y), np.diag(spread) ** 0.5]
+    )
 
 
 def table(frame=FRAME, **keys):
@@ -74,7 +76,9 @@ def test_common_errors_widen_and_move_nothing(covariance):
 
 def test_a_common_error_alone_adds_to_the_fitted_scatter():
     (b0, b0_error), slope = table(method="ols")
-    assert_allclose(table(y_error={"common": 0.3}), [[b0, np.hypot(b0_error, 0.3)], slope], rtol=1e-7)
+    assert_allclose(
+        table(y_error={"common": 0.3}), [[b0, np.hypot(b0_error, 0.3)], slope], rtol=1e-7
+    )
 
 
 @pytest.mark.parametrize("model", ["line", "a*x^b"])

@@ -31,8 +31,12 @@ def curve(x, kind):
 
 def sample(kind, groups, seed=0):
     drawn = KINDS[kind][0](np.tile(curve(X, kind), (groups, 1)), np.random.default_rng(seed))
-    columns = {"x": X, "g": np.arange(groups)[:, None]} | (drawn if isinstance(drawn, dict) else {"y": drawn})
-    return pd.DataFrame({k: np.broadcast_to(v, (groups, len(X))).ravel() for k, v in columns.items()})
+    columns = {"x": X, "g": np.arange(groups)[:, None]} | (
+        drawn if isinstance(drawn, dict) else {"y": drawn}
+    )
+    return pd.DataFrame(
+        {k: np.broadcast_to(v, (groups, len(X))).ravel() for k, v in columns.items()}
+    )
 
 
 def fitted(kind, frame, **keys):
@@ -105,7 +109,11 @@ def test_the_right_model_is_clean_and_selected(kind):
     fits = {name: {"model": model} for name, model in models.items()}
     frame = sample(kind, 150)
     table = regpipe.compare(frame, x="x", y="y", group_by="g", fits=fits, **KINDS[kind][1])
-    rates = table.assign(under=table["verdict"] == "underfit").groupby("fit")[["selected", "under"]].mean()
+    rates = (
+        table.assign(under=table["verdict"] == "underfit")
+        .groupby("fit")[["selected", "under"]]
+        .mean()
+    )
     assert rates.loc["right", "under"] < 0.08
     assert rates.loc["right", "selected"] > 0.8
     assert rates.loc["line", "under"] > 0.98

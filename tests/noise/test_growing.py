@@ -24,13 +24,18 @@ def test_even_scatter_gets_ordinary_least_squares(name):
     default, plain = EVEN[name].fit(TRIALS), EVEN[name].fit(TRIALS, method="ols")
     even = default.statistics.query("noise == 'even' and method == 'ols'")["group"]
     assert len(even) / TRIALS >= EQUAL_TO_OLS - CHANCE
-    found, expected = (f.coefficients.set_index("group").loc[even, ["estimate", "std_error"]] for f in (default, plain))
+    found, expected = (
+        f.coefficients.set_index("group").loc[even, ["estimate", "std_error"]]
+        for f in (default, plain)
+    )
     assert_allclose(found, expected, rtol=1e-9)
 
 
 def growing(n=120, seed=0, share=0.08):
     x = np.geomspace(1, 300, n)
-    return pd.DataFrame({"x": x, "y": (1 + 2 * x) * (1 + share * np.random.default_rng(seed).normal(size=n))})
+    return pd.DataFrame(
+        {"x": x, "y": (1 + 2 * x) * (1 + share * np.random.default_rng(seed).normal(size=n))}
+    )
 
 
 def fitted(frame, **keys):
@@ -50,7 +55,9 @@ def test_the_power_is_found_and_stated(power, n):
     assert "warning" not in set(fit.findings["level"])
 
 
-@pytest.mark.parametrize("keys", [{}, {"method": "spline"}, {"method": "huber", "noise": "growing"}])
+@pytest.mark.parametrize(
+    "keys", [{}, {"method": "spline"}, {"method": "huber", "noise": "growing"}]
+)
 def test_bands_and_calibration_follow_it(keys):
     fit = fitted(growing(300), **keys)
     at = np.array([2.0, 200.0])

@@ -95,7 +95,8 @@ def error_bars(residuals: Residuals) -> Finding:
         remedy="Set `errors: relative` to let the scatter set the size of the errors."
         if counted
         else f"Check `{key}`, or set `errors: relative` to let the scatter set their size.",
-        passed="The scatter is as large as " + ("counting gives." if counted else "the error bars say."),
+        passed="The scatter is as large as "
+        + ("counting gives." if counted else "the error bars say."),
         rejects=ratio > 1,
     )
 

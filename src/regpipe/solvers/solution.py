@@ -52,7 +52,9 @@ class Solution:
         return replace(self, beta=beta, stop=stop, iterations=iterations, path=path)
 
     def take(self, members: Indices) -> "Solution":
-        arrays: dict[str, Any] = {k: v[members] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        arrays: dict[str, Any] = {
+            k: v[members] for k, v in vars(self).items() if isinstance(v, np.ndarray)
+        }
         return replace(self, **arrays)
 
     def or_lower(self, objective: Objective, members: Indices, other: "Solution") -> "Solution":

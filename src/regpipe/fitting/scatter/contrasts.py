@@ -43,7 +43,9 @@ class Contrasts:
         return 2 * volume, total, count - (pivots > 0).sum(axis=1), kurtosis
 
 
-def contrasts(data: Dataset, fitted: Array, jacobian: Array, misses: Array, sd: Array) -> Iterator[Contrasts]:
+def contrasts(
+    data: Dataset, fitted: Array, jacobian: Array, misses: Array, sd: Array
+) -> Iterator[Contrasts]:
     """For each set of members whose points are cut alike."""
     along_x = len(data.x) == 1 and bool(data.numeric)
     place = data.x[data.numeric[0]] if along_x else fitted
@@ -60,13 +62,14 @@ def contrasts(data: Dataset, fitted: Array, jacobian: Array, misses: Array, sd: 
         t, own, present = (
             a[members][:, kept].reshape(len(members), -1, m) for a in (place, misses, measured)
         )
-        present = present.astype(bool)
         if length:
             # Next to a limit only the larger errors were read, which would understate the scatter.
-            design, present = _powers(t, 3), present & present.all(axis=2, keepdims=True)
+            design, present = _powers(t, 3), present * present.all(axis=2, keepdims=True)
         else:
             model = np.take_along_axis(jacobian[members], order[members, None], axis=2)
-            design = _model_and_spare_terms(model, own[:, 0], present[:, 0] / take_rows(sd, order)[members])[:, :, None]
+            design = _model_and_spare_terms(
+                model, own[:, 0], present[:, 0] / take_rows(sd, order)[members]
+            )[:, :, None]
         yield Contrasts(
             members, order[members][:, kept], np.concatenate([design, own[None]]), present
         )

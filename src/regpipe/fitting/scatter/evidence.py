@@ -101,4 +101,6 @@ def _representative(logs: Array, posterior: Array, pool: Pool) -> tuple[Indices,
     gaps = logs - np.log(np.sum(weights * np.exp(2 * logs), axis=0)) / 2
     gaps -= (pool(gaps.mean(axis=2)) / count)[:, :, None]
     spread = np.sum(weights * (logs - np.sum(weights * logs, axis=0)) ** 2, axis=0)
-    return pool(np.mean(gaps**2, axis=2)).argmin(axis=0), pool(spread.mean(axis=1) + spread.max(axis=1)) / count / 2
+    return pool(np.mean(gaps**2, axis=2)).argmin(axis=0), pool(
+        spread.mean(axis=1) + spread.max(axis=1)
+    ) / count / 2

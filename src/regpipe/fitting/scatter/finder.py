@@ -111,7 +111,7 @@ class ScatterFinder:
             last = _Round(sample, weighted, sd, together)
             level = last.fitted
             evidence, growth = last.weigh(level, FINE)
-        # Weights must not only excuse a model that a more curved one, with even scatter, would beat.
+        # Weights must not excuse a model that a more curved one, with even scatter, would beat.
         better = last.pool(last.scores.min(axis=0) - even.score_if_curved()[members]) < 0
         shown = (((evidence > 0) & better) | self.stated) & np.isfinite(level).all(axis=1)
         if not shown.any():
