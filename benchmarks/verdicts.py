@@ -92,7 +92,11 @@ def faulty_cases(rng, trials):
         "curvature": (stacked(line + 0.1 * (x - 5) ** 2 + noise, x=x), {}, "lack_of_fit"),
         "error bars halved": (stacked(line + noise, x=x), {"y_error": 0.5}, "error_bars"),
         "error bars doubled": (stacked(line + noise, x=x), {"y_error": 2}, "error_bars"),
-        "scatter growing sixfold": (stacked(line + noise * (1 + x / 2), x=x), {}, "uneven_scatter"),
+        "scatter growing sixfold": (
+            stacked(line + noise * (1 + x / 2), x=x),
+            {"method": "ols"},
+            "uneven_scatter",
+        ),
         "neighbours correlated by 0.7": (stacked(line + drift, x=x), {}, "autocorrelation"),
         "Student's t noise, 2 degrees": (stacked(tails, x=np.arange(200.0)), {}, "heavy_tails"),
         "a point 7 deviations off": (stacked(line + noise + 7 * (x == x[30]), x=x), {}, "outlier"),

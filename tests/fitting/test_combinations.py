@@ -47,6 +47,7 @@ def keys_for(method, model, layout):
     keys |= {"quantile": QUANTILE} if "quantile" in METHODS[method].keys else {}
     keys |= {} if layout == "alone" else {"group_by": "g"}
     keys |= {"shared": "b"} if layout == "shared" else {}
+    keys |= {} if METHODS[method].needs else {"noise": "even"}  # as scipy's problems have it
     return keys | {"x": "x", "y": "y"}
 
 

@@ -209,7 +209,8 @@ def test_a_nonlinear_mean_reaches_the_joint_maximum(longest):
     peer = optimize.minimize(cost, [5, 2, 0.2, 0.4, 0.06], bounds=limits, tol=1e-13)
     assert fit.loglik[0] == pytest.approx(-peer.fun, abs=1e-6)
     assert [*fit.parametric.reported[0], *extras(fit)] == pytest.approx(peer.x, rel=1e-3)
-    assert ("bound of tau" in fit.doubts.get(0, "")) == (longest is not None)
+    assert (fit.parametric.reported[0, 1] == longest) == (longest is not None)
+    assert not fit.doubts  # the data do not clearly pull past that bound
 
 
 def test_a_fixed_mean_is_the_same_as_none():

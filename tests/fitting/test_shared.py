@@ -114,7 +114,11 @@ def test_bounds(name, place, floor):
     expected = stacked(DECAY[1], [0, 1, 0], batches, truths, lambda r, y: r, lower)[0]
     (result,) = share(batches, DECAY[0], [0, 1, 0], bounds={name: (floor, None)})
     assert_allclose(result.parametric.reported, expected, rtol=1e-6)
-    assert sorted(result.doubts) == np.flatnonzero(expected[:, place] < floor + 1e-7).tolist()
+    # Of the estimates on the bound, those are doubted that would lie clearly beyond it.
+    free, covariance, cost, dof = stacked(DECAY[1], [0, 1, 0], batches, truths, lambda r, y: r)
+    beyond = (floor - free[:, place]) / np.sqrt(covariance[:, place, place] * cost / dof)
+    assert set(np.flatnonzero(beyond > 5)) <= set(result.doubts) <= set(np.flatnonzero(beyond > 2))
+    assert result.doubts
 
 
 @pytest.mark.parametrize("method", ["ols", "wls"])

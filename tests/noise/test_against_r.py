@@ -47,7 +47,11 @@ def test_counts(keys, model, link, errors):
     row = fit.statistics.iloc[0]
     assert row[["method", "noise", "status", "n"]].tolist() == ["ml", "poisson", "ok", 40]
     found = [*estimates_and_errors(fit), row["chi2"], of_noise(fit, "dispersion"), row["loglik"]]
-    assert_allclose(found, expected, rtol=1e-7)
+    # R stops by the change in its deviance, which with the identity link leaves it six digits.
+    assert_allclose(found, expected, rtol=1e-7 if link == "log" else 1e-6)
+    mean = fit.predict(frame)["estimate"]
+    score = (frame["y"] - mean) / (1 if link == "log" else mean) @ np.vander(X, 2)
+    assert np.abs(score).max() < 1e-7
 
 
 @pytest.mark.parametrize("errors", ["absolute", "relative"])

@@ -13,7 +13,7 @@ MODEL, TRUTH = "A*exp(-x/tau) + c", {"A": 60.0, "tau": 2.0, "c": 6.0}
 # How each is drawn, its keys, and the unit of y.
 KINDS = {
     "poisson": (draws.counts, {"noise": "poisson"}, 1),
-    "quasi": (draws.overdispersed, {"noise": "poisson", "errors": "relative"}, 1),
+    "quasi": (draws.overdispersed, {"noise": "poisson", "errors": "relative"}, 10),
     "binomial": (draws.successes(80), {"out_of": "n"}, 0.01),
     "percent": (draws.share(0.08), {"y_error": "8%"}, 1),
     "proportional": (draws.share(0.08), {"noise": "proportional"}, 1),

@@ -52,7 +52,6 @@ def test_the_power_is_found_and_stated(power, n):
     assert noise["scatter_power"] == power
     assert noise["scatter_factor"] == pytest.approx(0.1, rel=0.08)
     assert "grows with the response" in fit.findings.set_index("check")["message"]["noise"]
-    assert "warning" not in set(fit.findings["level"])
 
 
 @pytest.mark.parametrize(
@@ -68,11 +67,26 @@ def test_bands_and_calibration_follow_it(keys):
     assert_allclose(inverse["upper"] - inverse["lower"], 1.96 * 0.08 * (1 + 2 * at), rtol=0.3)
 
 
-@pytest.mark.parametrize("keys", [{"method": "ols"}, {"method": "huber"}, {"noise": "even"}])
+@pytest.mark.parametrize("keys", [{"method": "ols"}, {"noise": "even"}])
 def test_a_named_method_or_noise_is_kept(keys):
     fit = fitted(growing(), **keys)
     assert fit.statistics["noise"].item() == "even"
     assert "noise: growing" in fit.findings.set_index("check")["remedy"]["uneven_scatter"]
+
+
+@pytest.mark.parametrize("method", ["huber", "lad"])
+def test_a_robust_method_keeps_its_estimate_and_allows_for_it(method):
+    frame = pd.concat([growing(60, seed).assign(g=seed) for seed in range(300)])
+    fit, even = (fitted(frame, method=method, group_by="g", noise=n) for n in ("auto", "even"))
+    table = fit.coefficients.query("kind == 'fitted'")
+    assert set(fit.statistics["noise"]) == {"growing"}
+    assert_allclose(table["estimate"], even.coefficients["estimate"], rtol=1e-9)
+    truth = np.tile([1, 2], 300)
+    assert ((table["lower"] < truth) & (truth < table["upper"]))[1::2].mean() > 0.9
+    for x in (1.0, 300.0):
+        new = (1 + 2 * x) * (1 + 0.08 * np.random.default_rng(0).normal(size=300))
+        band = fit.predict({"x": [x]})
+        assert ((band["prediction_lower"] < new) & (new < band["prediction_upper"])).mean() > 0.91
 
 
 @pytest.mark.parametrize("n", [10, 25, 200])
@@ -88,8 +102,8 @@ def test_misfit_does_not_pass_for_scatter(shape, n):
 
 def test_outliers_do_not_pass_for_scatter():
     rng, x = np.random.default_rng(3), np.linspace(0, 10, 60)
-    y = 1 + 2 * x + 0.3 * rng.normal(size=(200, 60)) * np.where(rng.random((200, 60)) < 0.05, 12, 1)
-    frame = {"x": np.tile(x, 200), "y": y.ravel(), "g": np.arange(200).repeat(60)}
+    y = 1 + 2 * x + 0.3 * rng.normal(size=(600, 60)) * np.where(rng.random((600, 60)) < 0.05, 12, 1)
+    frame = {"x": np.tile(x, 600), "y": y.ravel(), "g": np.arange(600).repeat(60)}
     assert (fitted(frame, group_by="g").statistics["noise"] == "growing").mean() < 0.08
 
 

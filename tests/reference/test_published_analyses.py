@@ -63,7 +63,9 @@ def test_lake_huron(classic, name, kernel, nugget, likelihood):
 def test_mcycle_on_its_given_folds(classic, method, claimed):
     frame, errors = classic("mcycle")[0], []
     for fold, held in frame.groupby("fold"):
-        fit = regpipe.fit(frame[frame["fold"] != fold], x="times", y="accel", method=method)
+        fit = regpipe.fit(
+            frame[frame["fold"] != fold], x="times", y="accel", method=method, noise="even"
+        )
         errors.extend(fit.predict(held[["times"]])["estimate"].to_numpy() - held["accel"])
     assert round(rms(errors), 1) <= claimed
 

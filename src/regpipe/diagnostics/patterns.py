@@ -149,7 +149,7 @@ def growth(residuals: Residuals) -> Finding | None:
         return None
     sizes = np.abs(fit.fitted)
     ends = np.column_stack([sizes.min(axis=1), sizes.max(axis=1)])
-    sd, power = fit.scale[:, None] * found.sd(ends), np.broadcast_to(found.power, len(ends))
+    sd, power = fit.growth_scale[:, None] * found.sd(ends), np.broadcast_to(found.power, len(ends))
     return Finding(
         "noise",
         applies=np.isfinite(sd).all(axis=1),
@@ -157,14 +157,18 @@ def growth(residuals: Residuals) -> Finding | None:
         statistic=power,
         p_value=np.nan,
         message=lambda i: (
-            f"The scatter grows with the response, from {sd[i, 0]:.2g} where that is "
-            f"{ends[i, 0]:.3g} to {sd[i, 1]:.2g} where it is {ends[i, 1]:.3g}, at last as its "
-            f"power {power[i]:g}. The fit and its intervals allow for that."
+            f"The scatter grows with the response: its standard deviation is {_brief(sd[i, 0])} "
+            f"where the curve is {_brief(ends[i, 0])}, and {_brief(sd[i, 1])} where it is "
+            f"{_brief(ends[i, 1])}. The fit and its intervals allow for that."
         ),
         remedy="To take the scatter as even, set `noise: even`.",
         passed="",
         level="note",
     )
+
+
+def _brief(value: float) -> str:
+    return f"{float(f'{value:.2g}'):,g}"
 
 
 def autocorrelation(residuals: Residuals) -> Finding:

@@ -13,6 +13,7 @@ from regpipe.objective.likelihoods.base import Extra, Likelihood, Scatter
 from regpipe.objective.likelihoods.gaussian import EVEN
 from regpipe.objective.noise import Noise
 from regpipe.objective.prior import Prior
+from regpipe.objective.robust_scale import robust_scale
 from regpipe.objective.stack import Linearised
 from regpipe.objective.terms import Objective
 from regpipe.solvers.solution import Solution
@@ -96,9 +97,16 @@ class Fit:
         data, likelihood = self.data, self.likelihood
         if self.task.growth or likelihood.label or likelihood.criterion == EVEN:
             return "growing" if self.task.growth else likelihood.label or EVEN
-        if data.y_error is None and data.covariance is None:
+        if data.y_error is None and data.covariance is None and not likelihood.follows_curve:
             return EVEN
         return "given" if data.stated.noise == "auto" else data.stated.noise
+
+    @cached_property
+    def growth_scale(self) -> Array:
+        """What multiplies the variance function that was found, to give y's standard deviation."""
+        if self.data.y_error is not None or self.data.loss_unit is None:
+            return self.scale
+        return robust_scale(self.misses / self.data.loss_unit)
 
     @property
     def trend(self) -> Curve:

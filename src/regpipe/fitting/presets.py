@@ -12,7 +12,7 @@ from regpipe.fitting.fit import Fit
 from regpipe.fitting.task import Task
 from regpipe.objective.growth import Growth
 from regpipe.objective.likelihoods.stated import bars_at, first_bars
-from regpipe.types import Dataset
+from regpipe.types import Array, Dataset
 
 _OF_THE_MINIMUM = ("model", "start", "bounds", "fixed", "search", "max_iterations")
 
@@ -34,7 +34,7 @@ def refuse_limits(spec: FitSpec, data: Dataset) -> None:
 
 
 def takes_growth(task: Task, data: Dataset) -> bool:
-    """Whether the fit is weighted by scatter that is found to grow."""
+    """Whether the fit allows for scatter that is found to grow."""
     if data.stated.noise == "growing":
         return isinstance(task.spec, DefaultFit) or not task.method.weighs_by_readings
     said = data.y_error is not None or data.covariance is not None or data.x_error
@@ -42,7 +42,17 @@ def takes_growth(task: Task, data: Dataset) -> bool:
         return False
     # hc3 is itself the user's answer to uneven scatter, and a smoother has no textbook numbers.
     unnamed = isinstance(task.spec, DefaultFit) and task.spec.standard_errors != "hc3"
-    return unnamed or task.method.smoother
+    return unnamed or task.method.smoother or (task.method.robust and task.spec.quantile == 0.5)
+
+
+def weighted_by(sd: Array, data: Dataset, task: Task) -> Dataset:
+    """A robust method keeps its textbook estimate, unless the user said that the scatter grows.
+
+    Its errors and bands allow for the growth either way.
+    """
+    if task.method.robust and data.stated.noise != "growing":
+        return replace(data, loss_unit=sd)
+    return replace(data, y_error=sd, absolute=False)
 
 
 def under_growth(task: Task, growth: Growth) -> Task:

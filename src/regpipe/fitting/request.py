@@ -19,6 +19,7 @@ from regpipe.fitting.presets import (
     stands_for,
     takes_growth,
     under_growth,
+    weighted_by,
     with_bars,
 )
 from regpipe.fitting.run import run
@@ -133,7 +134,7 @@ def _by_scatter(
     if (even := np.flatnonzero(~found.grows)).size:
         yield groups[even], data.take(even), task, known and known.take(even)
     growing = np.flatnonzero(found.grows)
-    data = replace(data, y_error=found.sd, absolute=False)
+    data = weighted_by(found.sd, data, task)
     yield groups[growing], data.take(growing), under_growth(task, found.growth), None
 
 
@@ -220,6 +221,6 @@ def _shared_fits(
         return fits
     growth = found.growth.take(np.zeros(1, int))
     for _ in range(2):
-        sets = [replace(fit.data, y_error=growth.sd(fit.fitted), absolute=False) for fit in fits]
+        sets = [weighted_by(growth.sd(fit.fitted), fit.data, task) for fit in fits]
         fits = fit_shared(sets, under_growth(task, growth))
     return fits

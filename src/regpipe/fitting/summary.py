@@ -75,7 +75,7 @@ def _uncertainties(at: Linearised, task: Task) -> list[Uncertainty]:
     if task.refit:
         return [_not_asked_for(*beta.shape) for beta in at.betas]
     found, growth = _under_known_weights(at, task), task.growth
-    if growth is None:
+    if growth is None or at.stack.data[0].y_error is None:
         return found
     return [
         replace(
@@ -96,7 +96,8 @@ def _under_known_weights(at: Linearised, task: Task) -> list[Uncertainty]:
     found = classical(at, stack.scatter or likelihood.scatter(at))
     if stack.priors:
         found = [with_known_priors(at, place, one) for place, one in enumerate(found)]
-    return sandwich(at, found) if task.spec.standard_errors == "hc3" else found
+    unweighted = task.growth is not None and stack.data[0].y_error is None
+    return sandwich(at, found) if unweighted or task.spec.standard_errors == "hc3" else found
 
 
 def _not_asked_for(batch: int, p: int) -> Uncertainty:

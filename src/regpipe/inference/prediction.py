@@ -42,7 +42,8 @@ class Predictor:
         fit, nearby = self.fit, np.ones(values.shape)
         if fit.task.growth and not fit.task.method.correlated:
             nearby = fit.task.growth.sd(values)
-        elif self.error_bars is not None:
+            return fit.growth_scale[:, None] * fit.likelihood.new_point(values, nearby)
+        if self.error_bars is not None:
             places = np.broadcast_to(_place(fit.data, x, values), values.shape)
             nearby[:] = [np.interp(*parts) for parts in zip(places, *self.error_bars, strict=True)]
         return fit.scale[:, None] * fit.likelihood.new_point(values, nearby)

@@ -110,7 +110,8 @@ def _simulated(fit: Fit, members: Indices, errors: Array, rng: np.random.Generat
     """Other data for these members. `errors` are whitened ones to draw from."""
     data, scale, likelihood = fit.data.take(members), fit.scale[members, None], fit.likelihood
     drawn, in_x = None, fit.task.method.errors_in_x and bool(data.x_error)
-    if fit.task.spec.standard_errors == "hc3":  # each point keeps its own scatter
+    unweighted = fit.task.growth is not None and data.y_error is None
+    if unweighted or fit.task.spec.standard_errors == "hc3":  # each point keeps its own scatter
         own = fit.residuals * _inflation(fit)[:, None]
         drawn = own[members] * rng.choice([-1.0, 1.0], data.y.shape)
     elif not (likelihood.known_scale or in_x or data.limits is not None):

@@ -75,7 +75,7 @@ class FitRows:
 
     def coefficients(self) -> Rows:
         parts = self._parameters()
-        growth = self.fit.task.growth.extras(self.fit.scale) if self.fit.task.growth else {}
+        growth = self.fit.task.growth.extras(self.fit.growth_scale) if self.fit.task.growth else {}
         for name, extra in {**self.fit.extras, **growth}.items():
             known = {column: value for column, value in vars(extra).items() if value is not None}
             parts.append(spread(self.groups, {"parameter": name} | known))

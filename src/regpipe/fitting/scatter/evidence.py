@@ -58,7 +58,8 @@ def weigh(
     # Koenker's correction: outliers and heavy tails make any variance test too ready.
     tails = np.take_along_axis(pool(kurtosis * dof) / pool(dof), gains.argmax(axis=0)[None], axis=0)
     dof = pool(dof)[-1]
-    gains /= np.where(dof < _FEWEST_FOR_TAILS, 1, np.fmax((tails - 1) / 2, 1))
+    inflation = np.where(dof < _FEWEST_FOR_TAILS, 1, np.fmax((tails[0] - 1) / 2, 1))
+    gains /= inflation
     posterior = grid.prior[:, None] * np.exp((gains - gains.max(axis=0)) / 2)
     evidence = gains.max(axis=0) + 2 * np.log(posterior.sum(axis=0))
     logs = (
@@ -67,9 +68,9 @@ def weigh(
     )
     best, spread = _representative(logs, posterior / posterior.sum(axis=0), pool)
     floor = grid.floor[best] * top
-    return np.where(dof >= 2, evidence - _by_chance(dof, level, top, pool), -np.inf), Growth(
-        floor, grid.power[best], top, 0.5 / spread
-    )
+    return np.where(
+        dof >= 2, evidence - _by_chance(dof / inflation**2, level, top, pool), -np.inf
+    ), Growth(floor, grid.power[best], top, 0.5 / spread)
 
 
 def _by_chance(dof: Array, level: Array, top: Array, pool: Pool) -> Array:
@@ -93,12 +94,11 @@ def _terms(parts: Sequence[Contrasts], sd: Array) -> Array:
 
 
 def _representative(logs: Array, posterior: Array, pool: Pool) -> tuple[Indices, Array]:
-    """The function nearest in shape to the posterior's mean variance, which is what an estimate's
-    variance follows from; and the posterior variance of a point's log standard deviation,
+    """The function nearest in shape to the posterior mean; and the posterior variance of a point's log standard deviation,
     midway between its mean and its most, since an estimate may rest on the points at one end.
     """
     count, weights = pool(np.ones(logs.shape[1])), posterior[:, :, None]
-    gaps = logs - np.log(np.sum(weights * np.exp(2 * logs), axis=0)) / 2
+    gaps = logs - np.sum(weights * logs, axis=0)
     gaps -= (pool(gaps.mean(axis=2)) / count)[:, :, None]
     spread = np.sum(weights * (logs - np.sum(weights * logs, axis=0)) ** 2, axis=0)
     return pool(np.mean(gaps**2, axis=2)).argmin(axis=0), pool(

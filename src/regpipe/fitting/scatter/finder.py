@@ -14,7 +14,7 @@ from regpipe.errors import InputError
 from regpipe.fitting.run import minimum_of, run
 from regpipe.fitting.scatter.contrasts import contrasts
 from regpipe.fitting.scatter.evidence import COARSE, FINE, Grid, weigh
-from regpipe.fitting.task import Task
+from regpipe.fitting.task import Task, refuse_extreme_sizes
 from regpipe.objective.curve import Curve, ParametricCurve
 from regpipe.objective.growth import Growth
 from regpipe.objective.robust_scale import robust_scale
@@ -165,7 +165,11 @@ class _Round:
     def weigh(self, level: Array, grid: Grid) -> tuple[Array, Growth]:
         misses, top = self.misses, np.abs(level).max(axis=1)
         if self.data.n >= _MANY and grid is FINE:
-            most = _OUTLYING * self.sd * robust_scale(misses / self.sd)[:, None]
+            # By the weights alone, outliers would be cut only at one end, and look like growth.
+            most = np.maximum(
+                self.sd * robust_scale(misses / self.sd)[:, None], robust_scale(misses)[:, None]
+            )
+            most *= _OUTLYING
             misses = np.where(most > 0, np.clip(misses, -most, most), misses)
         top = np.full_like(top, np.nanmax(top, initial=0)) if self.together else top
         parts = list(contrasts(self.data, self.fitted, self._jacobian(), misses, self.sd))
@@ -195,6 +199,7 @@ def _fitted(tasks: Sequence[tuple[Task, Array | None]], data: Dataset) -> list[_
         # A smoother takes up an unknown part of few points, which leaves no telling their scatter.
         if task.model is not None or data.n >= _MANY + 10:
             try:
+                refuse_extreme_sizes(data)
                 pilots.append(_Pilot.of(task, data, start))
             except InputError:
                 continue  # its own fit will say why
