@@ -132,3 +132,87 @@ def test_refusals(recipe, message):
 def test_a_recipe_is_checked_without_drawing():
     spec = DatasetSpec(generate=RECIPE | {"truth": "tt"}, y_error="sigma")
     assert [key for key, _ in check_columns(spec, Path())] == ["generate", "y_error"]
+
+
+def again(spec, rows, count=4000):
+    return redraw(spec, rows, np.random.default_rng(3), count, spec.responses[0])
+
+
+def test_a_recipe_keeps_its_draws_beside_new_keys():
+    plain = made({"noise": "0.05*y"})[1].y
+    assert np.array_equal(plain, made({"noise": "5%", "limits": [None, 1e9]})[1].y)
+    assert np.array_equal(plain, made({"noise": None}, y_error="5%")[1].y)
+
+
+@pytest.mark.parametrize(("noise", "keys"), [("poisson", {}), (None, {"noise": "poisson"})])
+def test_counts(noise, keys):
+    spec, rows = made({"truth": 2, "n": 5, "noise": noise}, **keys)
+    fresh = again(spec, rows)
+    assert rows.stated.noise == "poisson"
+    assert np.mean(fresh.y == 0) == pytest.approx(np.exp(-2), abs=0.01)
+    assert np.array_equal(fresh.y_error, np.sqrt(fresh.y))
+
+
+def test_proportions():
+    spec, rows = made({"truth": 0.25, "n": 3, "noise": None}, out_of="2 + t")
+    fresh = again(spec, rows)
+    assert rows.trials.tolist() == [[2, 7, 12]]
+    assert truth_at(spec, rows.x, "y").tolist() == [[0.25] * 3]
+    assert fresh.y.var(axis=0) == pytest.approx(3 / 16 / rows.trials[0], rel=0.08)
+    assert np.unique(fresh.y_error[:, 0].round(4)).tolist() == [0.2635, 0.3536]
+
+
+def test_limits_censor_every_draw():
+    spec, rows = made({"truth": 0, "noise": 1, "limits": [-1, None]}, y="-y")
+    assert np.array_equal(rows.limits == 1, rows.y == 1)
+    fresh = again(spec, rows)
+    assert np.array_equal(fresh.limits == 1, fresh.y == 1)
+    assert fresh.limits.mean() == pytest.approx(0.1587, abs=0.005)
+
+
+def test_replicates_share_their_sample_noise():
+    recipe = {"n": 3, "noise": 1, "replicates": 2, "sample_noise": 2}
+    spec, rows = made(recipe, replicate_of="sample", where="sample > 1")
+    assert (rows.x["t"].tolist(), rows.samples.tolist()) == ([[5, 5, 10, 10]], [[0, 0, 1, 1]])
+    expected = np.kron(np.eye(2), [[5, 4], [4, 5]])
+    assert np.cov(again(spec, rows).y.T) == pytest.approx(expected, abs=0.4)
+
+
+@pytest.mark.parametrize(
+    ("keys", "shift"),
+    [
+        ({"y_error": {"common": "10%"}}, [0.1, 1.1, 2.1]),
+        ({"y": "ln(y)", "y_error": {"common": 0.3}}, [0.3, 0.3, 0.3]),
+        ({"x_error": {"common": 0.5}}, [1, 1, 1]),
+    ],
+)
+def test_a_common_error_is_drawn_once_for_each_set(keys, shift):
+    spec, rows = made({"n": 3, "noise": 0}, **keys)
+    first = (rows.y - truth_at(spec, rows.x, spec.responses[0]))[0] / shift
+    assert first[0] != 0
+    assert first == pytest.approx(first[0])
+    assert np.cov(again(spec, rows).y.T) == pytest.approx(np.outer(shift, shift), rel=0.08)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "keys", "message"),
+    [
+        ({"noise": None}, {}, "`noise` is missing"),
+        ({"noise": None}, {"y": "ln(y)", "y_error": 1}, "give the `noise` of y itself"),
+        ({"noise": "poisson", "truth": "t - 1"}, {}, "mean count, but is negative"),
+        ({"noise": "poisson", "outliers": 0.1}, {}, "applies to Gaussian noise"),
+        ({}, {"noise": "poisson"}, "sets the noise"),
+        ({"noise": None}, {"out_of": 5}, "outside 0 to 1 at t = 0.25"),
+        ({"noise": None, "truth": 0.5}, {"out_of": "t"}, "not a whole number of trials"),
+        ({"noise": None}, {"out_of": "y"}, "an expression of the predictors"),
+        ({"limits": [2, 1]}, {}, "low end, 2, must come first"),
+        ({"limits": [1, 2]}, {"x_error": 1}, "do not combine with `x_error`"),
+        ({"sample_noise": 1}, {}, "Give `replicates`"),
+        ({"replicates": 2, "sample_noise": "-1"}, {}, "sample_noise, -1, is negative"),
+        ({"replicates": "1e6"}, {}, "41,000,000 rows"),
+        ({}, {"y": "y^2", "y_error": {"common": 1}}, "from which y can be found"),
+    ],
+)
+def test_refusals_of_the_noise(recipe, keys, message):
+    with pytest.raises(InputError, match=message):
+        made(recipe, **keys)

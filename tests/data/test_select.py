@@ -169,10 +169,10 @@ def test_no_rows_left():
         chosen({"x": [1], "y": [2]}, where="x > 1")
 
 
-def test_the_zero_sigma_case(reference):
+def test_the_zero_sigma_case_is_counts_with_an_empty_bin(reference):
     spec = DatasetSpec(file="zero_sigma.csv", x="x", y="y", y_error="sy")
-    with pytest.raises(InputError, match=r"zero_sigma.csv, line 9: y_error is 0 in column 'sy'"):
-        load("a", spec, reference / "cases", 1)
+    rows = load("a", spec, reference / "cases", 1)[0].rows
+    assert (rows.stated.noise, rows.n) == ("poisson", 10)
 
 
 @pytest.mark.parametrize("scale", [1e-24, 1, 1e24])

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from regpipe import limits
 from regpipe.config.fits import complete
 from regpipe.config.methods import METHODS
+from regpipe.config.noise import drawn_noise_problems, method_noise_problems, noise_problems
 from regpipe.config.problems import Mistake
-from regpipe.config.schema import DatasetSpec, DefaultFit, FitSpec, GenerateSpec, parts_of
+from regpipe.config.schema import DatasetSpec, FitSpec, GenerateSpec, share_in
 from regpipe.errors import InputError, listing, suggest
 from regpipe.expressions.parse import parse
 
 _POLYNOMIAL = re.compile(r"poly\s*\((.*)\)")
 _DESCENT = ("gd", "sgd")
+_COMMON_ALONE = "`common` takes one error and stands alone. List parts as in [0.1, {common: 2%}]."
 _SOLVERS_OF_KEY = {
     "learning_rate": _DESCENT,
     "tolerance": _DESCENT,
@@ -34,13 +36,15 @@ def dataset_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
     yield from _column_problems(dataset)
     yield from _predictor_problems(dataset)
     if dataset.generate is not None:
-        yield from (problem.under("generate") for problem in _generate_problems(dataset.generate))
+        recipe = dataset.generate
+        for problem in (*_generate_problems(recipe), *drawn_noise_problems(recipe, dataset)):
+            yield problem.under("generate")
         for key in ("sheet", "date_format", "fresh", "group_by", "categorical"):
             if getattr(dataset, key) and dataset.file is None:
                 yield Mistake((key,), "This applies to a `file`, not to generated data.")
     if dataset.where is not None:
         yield from _unparsed(("where",), dataset.where, conditions=True)
-    yield from _noise_problems(dataset)
+    yield from noise_problems(dataset)
     for name, fit in dataset.fits.items():
         if not name.strip():
             yield Mistake(("fits", name), "A fit needs a name.")
@@ -61,38 +65,6 @@ def _column_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
                 yield Mistake((key,), f"'{name}' is also a predictor. Remove it from one of them.")
 
 
-def _noise_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
-    """Each key that describes the errors is used, or refused here."""
-    counted = (
-        "out_of" if dataset.out_of is not None else "noise" if dataset.noise == "poisson" else ""
-    )
-    if dataset.out_of is not None and dataset.noise != "auto":
-        yield Mistake(("noise",), "`out_of` makes the noise binomial. Remove `noise`.")
-    own = counted or ("noise" if dataset.noise != "auto" else "")
-    others = (
-        ["y_error", "covariance"]
-        + ["x_error"] * (dataset.noise != "even")
-        + ["replicate_of"] * bool(counted)
-    )
-    for key in others if own else ():
-        if getattr(dataset, key) is not None:
-            what = "`out_of`" if own == "out_of" else f"`noise: {dataset.noise}`"
-            yield Mistake((key,), f"{what} describes the errors already. Remove it, or `{key}`.")
-    shared = dataset.covariance is not None or dataset.has_common_errors
-    if dataset.replicate_of is not None and (shared or dataset.x_error is not None):
-        message = (
-            "This does not combine with `covariance`, `x_error` or a common error. Remove one."
-        )
-        yield Mistake(("replicate_of",), message)
-    in_x, in_y = (
-        any(isinstance(p, str) for p in parts)
-        for parts in (dataset.x_error_parts, parts_of(dataset.y_error))
-    )
-    if in_x and dataset.has_common_errors and not (in_y or dataset.covariance):
-        message = "With errors in x and a common error, give the points' own `y_error` too."
-        yield Mistake(("x_error",), message, ("y_error",))
-
-
 def _predictor_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
     predictors = dataset.predictors
     if not predictors:
@@ -100,7 +72,9 @@ def _predictor_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
     by_name = dataset.x_error if isinstance(dataset.x_error, dict) else {}
     for key, listed in (("categorical", dataset.categorical), ("x_error", by_name)):
         for name in listed:
-            if name not in predictors:
+            if (key, name) == ("x_error", "common") and name not in predictors:
+                yield Mistake((key,), _COMMON_ALONE)
+            elif name not in predictors:
                 yield Mistake((key,), f"'{name}' is not under `x`. {suggest(name, predictors)}")
     if (
         dataset.x_error is not None
@@ -125,7 +99,12 @@ def _generate_problems(generate: GenerateSpec) -> Iterator[Mistake]:
         if low >= high:
             yield Mistake(("ranges", name), _reversed(low, high))
     yield from _unparsed(("truth",), generate.truth)
-    yield from _unparsed(("noise",), generate.noise)
+    for key in ("noise", "sample_noise"):
+        if (text := getattr(generate, key)) is not None and share_in(text) is None:
+            yield from _unparsed((key,), text)
+    floor, ceiling = generate.limits or (None, None)
+    if floor is not None and ceiling is not None and floor >= ceiling:
+        yield Mistake(("limits",), _reversed(floor, ceiling))
 
 
 def _fit_problems(given: FitSpec, dataset: DatasetSpec) -> Iterator[Mistake]:
@@ -204,24 +183,7 @@ def _method_problems(fit: FitSpec, dataset: DatasetSpec) -> Iterator[Mistake]:
         yield Mistake(at, f"{fit.method} needs `{method.needs}` in the dataset.", (method.needs,))
     if "quantile" in method.keys and "quantile" not in fit.model_fields_set:
         yield Mistake(at, "Say which quantile, as in `quantile: 0.9`.", ("quantile",))
-    if dataset.covariance is not None and not method.with_covariance:
-        yield Mistake(at, f"{fit.method} has no meaning with a `covariance`. Use gls.")
-    takes_common = method.with_covariance and "kernel" not in method.keys
-    if dataset.has_common_errors and not takes_common:
-        yield Mistake(
-            at, f"{fit.method} cannot take an error that all points share. Remove `method`."
-        )
-    if dataset.replicate_of is not None and not (method.least_squares or method.automatic):
-        yield Mistake(at, f"{fit.method} takes the readings to be independent. Remove `method`.")
-    if (
-        fit.standard_errors == "hc3"
-        and dataset.correlated
-        and not method.correlated
-        and (method.automatic or isinstance(fit, DefaultFit) or method.errors_in_x)
-    ):
-        yield Mistake(
-            ("standard_errors",), "hc3 assumes independent points, and these share errors."
-        )
+    yield from method_noise_problems(fit, dataset)
     if method.smoother and dataset.categorical:
         yield Mistake(at, f"{fit.method} takes no categorical predictor. Use `group_by`.")
     elif method.one_predictor and _several(dataset):

@@ -4,6 +4,9 @@ from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec, DefaultFit, FitSpec
 
 DEFAULT_DEGREE = 5
+# The textbook curves for proportions and for counts: straight lines in the logit and the logarithm.
+_LOGISTIC = "1/(1 + exp(-(b0 + b1*x)))"
+_EXPONENTIAL = "exp(b0 + b1*x)"
 
 
 def fits_of(dataset: DatasetSpec) -> dict[str, FitSpec]:
@@ -29,19 +32,26 @@ def complete(fit: FitSpec, dataset: DatasetSpec) -> FitSpec:
 
 
 def _default_method(dataset: DatasetSpec) -> str:
-    if any(isinstance(part, str) for part in dataset.x_error_parts):
+    if dataset.has_own_x_error:
         return "odr"
     if dataset.covariance is not None:
         return "gls"
-    return "ols" if dataset.y_error is None else "wls"
+    return "wls" if dataset.has_own_y_error else "ols"
 
 
 def _default_fits(dataset: DatasetSpec) -> dict[str, FitSpec]:
     if not _one_number(dataset):
         return {"constant": FitSpec(model="constant"), "linear": FitSpec(model="linear")}
-    if dataset.x_error is not None or dataset.correlated:  # a smoother would ignore those errors
+    recipe = dataset.generate
+    limited = recipe is not None and recipe.limits is not None
+    if dataset.x_error is not None or dataset.correlated or limited:  # a smoother ignores those
         return _ladder(3)
-    return _ladder(DEFAULT_DEGREE) | {"smooth": FitSpec(method="spline")}
+    smooth = {"smooth": FitSpec(method="spline")}
+    if dataset.out_of is not None:  # a high degree would not stay between 0 and 1
+        return _ladder(3) | {"logistic": FitSpec(model=_LOGISTIC)} | smooth
+    if "poisson" in (dataset.noise, recipe and recipe.noise):
+        return _ladder(DEFAULT_DEGREE) | {"exponential": FitSpec(model=_EXPONENTIAL)} | smooth
+    return _ladder(DEFAULT_DEGREE) | smooth
 
 
 def _ladder(degree: int) -> dict[str, FitSpec]:

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from regpipe import limits
 from regpipe.config.methods import METHODS
+from regpipe.limits import DEGREE, GENERATED_ROWS
 
 MOST_SHARDS = 1_000
 
@@ -188,10 +188,13 @@ class GenerateSpec(Spec):
 
     truth: Text = Field(description="The true response, as an expression of the predictors.")
     ranges: dict[str, tuple[float, float]] = Field(description="[low, high] by predictor.")
-    n: Annotated[int, Field(gt=0, le=limits.GENERATED_ROWS), BeforeValidator(_whole)] = Field(
+    n: Annotated[int, Field(gt=0, le=GENERATED_ROWS), BeforeValidator(_whole)] = Field(
         description="The number of points."
     )
-    noise: Text = Field(description="The standard deviation: a number or an expression.")
+    noise: Text | None = Field(
+        default=None,
+        description="The standard deviation: a number, 5% or an expression; or poisson.",
+    )
     spacing: Literal["even", "random"] | None = Field(
         default=None, description="How the points are laid."
     )
@@ -201,6 +204,18 @@ class GenerateSpec(Spec):
     outliers: float = Field(
         default=0.0, ge=0, lt=1, description="The fraction of points thrown far off."
     )
+    limits: Bounds | None = Field(
+        default=None,
+        description="[low, high], beyond which a reading is only a limit; null for none.",
+    )
+    replicates: Count = Field(default=1, description="How many times each point is read.")
+    sample_noise: Text | None = Field(
+        default=None, description="The standard deviation of the error that replicates share."
+    )
+
+    @property
+    def rows(self) -> int:
+        return self.n * self.replicates
 
 
 class DatasetSpec(Spec):
@@ -258,7 +273,7 @@ class DatasetSpec(Spec):
         default=(), description="The columns whose labels split the rows into groups."
     )
     fresh: str | None = Field(default=None, description="A second measurement, in the same layout.")
-    max_degree: Annotated[int, Field(ge=0, le=limits.DEGREE)] | None = Field(
+    max_degree: Annotated[int, Field(ge=0, le=DEGREE)] | None = Field(
         default=None, description="Adds the fits poly0 to polyN."
     )
     predict: Points = Field(default=None, description="Where to predict: x values, or a file.")
@@ -278,6 +293,15 @@ class DatasetSpec(Spec):
     def x_error_parts(self) -> tuple[ErrorPart, ...]:
         given = self.x_error.values() if isinstance(self.x_error, dict) else [self.x_error]
         return tuple(part for errors in given for part in parts_of(errors))
+
+    @property
+    def has_own_y_error(self) -> bool:
+        """Whether some part of it is independent from point to point."""
+        return any(isinstance(part, str) for part in parts_of(self.y_error))
+
+    @property
+    def has_own_x_error(self) -> bool:
+        return any(isinstance(part, str) for part in self.x_error_parts)
 
     @property
     def has_common_errors(self) -> bool:

@@ -10,7 +10,8 @@ from regpipe.data.names import numbered
 from regpipe.data.prepare.query import Query, expected_names
 from regpipe.data.prepare.select import new_predictors, select
 from regpipe.data.read.frames import FrameReader
-from regpipe.data.simulate.generate import generate, generated_query
+from regpipe.data.simulate.generate import generate
+from regpipe.data.simulate.recipe import Recipe
 from regpipe.data.table import ColumnRequest, TableReader
 from regpipe.errors import InputError
 from regpipe.types import Columns, Measurements
@@ -19,8 +20,8 @@ from regpipe.types import Columns, Measurements
 def load(name: str, spec: DatasetSpec, folder: Path, seed: int) -> list[Measurements]:
     """A dataset's measurements, one set for each response. Paths are relative to `folder`."""
     if spec.generate is not None:
-        query = generated_query(spec, spec.generate).checked()
-        table = generate(name, spec.generate, query, seed)
+        recipe = Recipe(spec)
+        query, table = recipe.query, generate(name, recipe, seed)
     else:
         source = _open(spec.file, spec, folder)
         query = Query(spec, source.columns, source.name).checked()
@@ -77,7 +78,7 @@ def describe(path: Path) -> dict[str, str]:
 
 def _query(spec: DatasetSpec, folder: Path) -> Query:
     if spec.generate is not None:
-        return generated_query(spec, spec.generate)
+        return Recipe(spec).query
     source = _open(spec.file, spec, folder)
     return Query(spec, source.columns, source.name)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regpipe.config.schema import DatasetSpec
+from regpipe.config.noise import rival_of_limits
 from regpipe.data.prepare.query import Query
 from regpipe.data.prepare.row_filter import RowFilter
 from regpipe.errors import InputError
@@ -39,14 +39,11 @@ def response_limits(rows: RowFilter, query: Query, response: str) -> Array | Non
     column = query.column_of(response)
     if column is None or (sides := _sides(rows, column)) is None:
         return None
-    if key := _rival_key(query.spec):
-        cells = rows.table.values[column].unreadable
+    if key := rival_of_limits(query.spec):
         rows.refuse(
             sides != 0,
-            lambda row: (
-                f"column '{column}' holds the limit '{cells[row]}', and limits do not combine "
-                f"with {key}. Remove that, or give the reading itself."
-            ),
+            f"column '{column}' holds a limit, and limits do not combine with {key}. "
+            "Remove that, or give the reading itself.",
         )
     sides = carried(sides, query.responses[response], column, rows.numbers)
     rows.refuse(
@@ -84,12 +81,3 @@ def _sides(rows: RowFilter, column: str) -> Array | None:
     sides = np.zeros(len(rows.kept))
     sides[limits.rows] = limits.sides
     return sides
-
-
-def _rival_key(spec: DatasetSpec) -> str:
-    if spec.noise == "poisson":
-        return "`noise: poisson`"
-    if spec.has_common_errors:
-        return "a common error"
-    keys = ("out_of", "x_error", "covariance", "replicate_of")
-    return next((f"`{key}`" for key in keys if getattr(spec, key) is not None), "")

@@ -71,7 +71,7 @@ class NoiseReader:
 
     def _ratio(self) -> tuple[Node, Node] | None:
         ratio = counts.written_ratio(self.query, self.response)
-        if ratio is None or not self._unstated():
+        if ratio is None or self.spec.generate is not None or not self._unstated():
             return None
         if self.like is not None:
             return ratio if self.like.noise == "binomial" else None

@@ -70,12 +70,10 @@ class _Pairs:
     slack: Array
 
     @classmethod
-    def of(cls, y: Array, bars: Array, digits: tuple[_Digits, _Digits] | None) -> "_Pairs":
-        y_slack, slack = np.zeros(len(y)), _SINGLE_PRECISION * bars
-        if digits is not None:
-            slack += digits[1].rounding(bars)
-            if digits[0].decimals > 0:  # whole numbers are taken to be exact
-                y_slack = digits[0].rounding(y)
+    def of(cls, y: Array, bars: Array, of_y: _Digits | None, of_bars: _Digits | None) -> "_Pairs":
+        """A column with no digits is taken to be exact."""
+        y_slack = of_y.rounding(y) if of_y else np.zeros(len(y))
+        slack = _SINGLE_PRECISION * bars + (of_bars.rounding(bars) if of_bars else 0)
         return cls(y, y_slack, bars, slack)
 
     def factors(self, power: float) -> tuple[float, float]:
@@ -107,10 +105,12 @@ def recognise(y: Array, bars: Array) -> Rule | None:
     few_y, few_bars = np.abs(y[some]), bars[some]
     if len(np.unique(few_bars)) < _FEWEST_VALUES or few_bars.min() < 0:
         return None
-    for digits in (None, (_Digits.of(few_y), _Digits.of(few_bars))):
-        if _rule(_Pairs.of(few_y, few_bars, digits)) is None or bars.min() < 0:
+    of_y, of_bars = _Digits.of(few_y), _Digits.of(few_bars)
+    # Round numbers may well be exact, and the tighter match is the more convincing.
+    for digits in ((None, None), (None, of_bars), (of_y, of_bars)):
+        if _rule(_Pairs.of(few_y, few_bars, *digits)) is None or bars.min() < 0:
             continue
-        if rule := _rule(_Pairs.of(np.abs(y), bars, digits)):
+        if rule := _rule(_Pairs.of(np.abs(y), bars, *digits)):
             return rule
     return None
 
