@@ -144,11 +144,10 @@ class Stacked:
             slope = np.diag(jacobian[: self.n, self.p :])
             jacobian = jacobian[: self.n, : self.p] / np.hypot(1, slope)[:, None]
             errors = errors[: self.n] * np.hypot(1, slope)
-        if self.method == "huber":
-            clipped = np.clip(errors, -HUBER * self.scale, HUBER * self.scale)
-            errors = clipped / np.mean(clipped == errors)
-        influence = np.linalg.pinv(jacobian)
-        leverage = np.einsum("ij,ji->i", jacobian, influence)
+        inside = np.abs(errors) <= HUBER * self.scale
+        errors = np.clip(errors, -HUBER * self.scale, HUBER * self.scale)
+        influence = np.linalg.solve(jacobian[inside].T @ jacobian[inside], jacobian.T)
+        leverage = np.einsum("ij,ji->i", jacobian, influence) * inside
         return np.linalg.norm(influence * errors / (1 - leverage), axis=1)
 
     def critical(self):

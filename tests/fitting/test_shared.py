@@ -111,13 +111,15 @@ def test_correlated_errors():
 def test_bounds(name, place, floor):
     batches, truths = simulate(DECAY, [0, 1, 0], {15: 6})
     lower = np.where(np.arange(3) == place, floor, -np.inf)
-    expected = stacked(DECAY[1], [0, 1, 0], batches, truths, lambda r, y: r, lower)[0]
+    expected, _, cost, dof = stacked(DECAY[1], [0, 1, 0], batches, truths, lambda r, y: r, lower)
     (result,) = share(batches, DECAY[0], [0, 1, 0], bounds={name: (floor, None)})
     assert_allclose(result.parametric.reported, expected, rtol=1e-6)
     # Of the estimates on the bound, those are doubted that would lie clearly beyond it.
-    free, covariance, cost, dof = stacked(DECAY[1], [0, 1, 0], batches, truths, lambda r, y: r)
+    free, covariance, *_ = stacked(DECAY[1], [0, 1, 0], batches, truths, lambda r, y: r)
     beyond = (floor - free[:, place]) / np.sqrt(covariance[:, place, place] * cost / dof)
-    assert set(np.flatnonzero(beyond > 5)) <= set(result.doubts) <= set(np.flatnonzero(beyond > 2))
+    assert (
+        set(np.flatnonzero(beyond > 3.5)) <= set(result.doubts) <= set(np.flatnonzero(beyond > 2))
+    )
     assert result.doubts
 
 

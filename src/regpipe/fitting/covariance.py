@@ -5,6 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regpipe.objective.likelihoods.base import Scatter
+from regpipe.objective.likelihoods.gaussian import Gaussian
+from regpipe.objective.likelihoods.robust import Huber
+from regpipe.objective.noise import Independent
 from regpipe.objective.stack import Linearised, eliminate
 from regpipe.qr import Covariance, r_factor, r_of_the_others
 from regpipe.types import Array
@@ -41,8 +44,13 @@ def with_known_priors(at: Linearised, place: int, found: Uncertainty) -> Uncerta
     return replace(found, dof=found.scatter.dof[:, None] / np.clip(1 - share, 1e-6, 1) ** 2)
 
 
-def sandwich(at: Linearised, found: list[Uncertainty]) -> list[Uncertainty]:
-    """HC3: each point's variance is its own squared leave-one-out residual."""
+def sandwich(at: Linearised, found: list[Uncertainty], with_growth: bool) -> list[Uncertainty]:
+    """HC3: each point's variance is its own squared leave-one-out residual.
+
+    `with_growth`: the scatter of the data is in proportion to their `loss_unit`.
+    """
+    if isinstance(at.stack.likelihood, Huber):
+        at = _as_least_squares(at, with_growth)
     shared = at.stack.shared
     rows = [_rows(at, place, one.scatter) for place, one in enumerate(found)]
     meats = [basis * errors[:, None, :] for _, basis, errors in rows]
@@ -61,6 +69,21 @@ def sandwich(at: Linearised, found: list[Uncertainty]) -> list[Uncertainty]:
     ]
 
 
+def _as_least_squares(at: Linearised, with_growth: bool) -> Linearised:
+    """A weighted fit in which each point pulls, and holds the curve, as under Huber's loss."""
+    terms = []
+    for data, term, beta, residuals in zip(
+        at.stack.data, at.stack.observed, at.betas, at.pearson, strict=True
+    ):
+        huber = term.likelihood
+        assert isinstance(huber, Huber)
+        slopes = huber.sensitivity(residuals, data.loss_unit if with_growth else None)
+        y = term.values(beta) + huber.noise.colour(huber.clipped(residuals) / slopes)
+        noise = Independent(huber.noise.whiten(np.sqrt(slopes)))
+        terms.append(replace(term, y=y, likelihood=Gaussian(noise)))
+    return Linearised(replace(at.stack, observed=terms), at.betas)
+
+
 def _rows(at: Linearised, place: int, scatter: Scatter) -> tuple[Array, Array, Array]:
     """The Jacobian, the same in orthonormal coordinates, and each row's standard deviation."""
     term, beta, penalty = at.stack.observed[place], at.betas[place], at.penalties[place]
@@ -70,6 +93,6 @@ def _rows(at: Linearised, place: int, scatter: Scatter) -> tuple[Array, Array, A
     basis = at.covariances[place].root.mT @ jacobian
     slack = 1 - np.einsum("bpn,bpn->bn", basis, basis)
     errors = np.repeat(scatter.error_scale[:, None], slack.shape[1], axis=1)
-    influence, slack = term.likelihood.influence(residuals, scatter), slack[:, : term.n]
-    errors[:, : term.n] = influence / np.where(slack > 1e-10, slack, np.nan)
+    slack = slack[:, : term.n]
+    errors[:, : term.n] = residuals / np.where(slack > 1e-10, slack, np.nan)
     return jacobian, basis, errors

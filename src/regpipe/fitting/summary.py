@@ -97,7 +97,8 @@ def _under_known_weights(at: Linearised, task: Task) -> list[Uncertainty]:
     if stack.priors:
         found = [with_known_priors(at, place, one) for place, one in enumerate(found)]
     unweighted = task.growth is not None and stack.data[0].y_error is None
-    return sandwich(at, found) if unweighted or task.spec.standard_errors == "hc3" else found
+    uneven = unweighted or task.spec.standard_errors == "hc3"
+    return sandwich(at, found, unweighted) if uneven else found
 
 
 def _not_asked_for(batch: int, p: int) -> Uncertainty:

@@ -94,8 +94,9 @@ def _terms(parts: Sequence[Contrasts], sd: Array) -> Array:
 
 
 def _representative(logs: Array, posterior: Array, pool: Pool) -> tuple[Indices, Array]:
-    """The function nearest in shape to the posterior mean; and the posterior variance of a point's log standard deviation,
-    midway between its mean and its most, since an estimate may rest on the points at one end.
+    """The function nearest in shape to the posterior mean, and the posterior variance of a
+    point's log standard deviation. That is midway between its mean and its most, since an estimate
+    may rest on the points at one end.
     """
     count, weights = pool(np.ones(logs.shape[1])), posterior[:, :, None]
     gaps = logs - np.sum(weights * logs, axis=0)

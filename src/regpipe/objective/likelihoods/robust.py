@@ -6,6 +6,7 @@ from statistics import NormalDist
 from typing import ClassVar, Self
 
 import numpy as np
+from scipy.special import erf
 
 from regpipe.batches import take
 from regpipe.config.schema import FitSpec
@@ -18,6 +19,7 @@ from regpipe.objective.stack import Linearised
 from regpipe.types import Array, Dataset, Flags, Indices
 
 CORNER = 1.345  # scales; this keeps 95% of the efficiency of least squares on Gaussian data
+_OUTSIDE = 1e-9  # the hold of a point beyond the corner: none, but as a weight must be
 _CHECKED = 1.5  # scales; to the checks for a pattern, no residual is larger
 _DISCOUNTED = 3.0  # scales; in a quantile fit all count by side alone, but only these are marked
 _LEAST_BEYOND = 2.0  # points expected beyond a quantile; and at least one for each parameter
@@ -87,7 +89,7 @@ class Huber(Robust):
         return replace(super().take(members), scale=take(self.scale, members))
 
     def loss(self, errors: Array) -> Array:
-        clipped = self._clipped(errors)
+        clipped = self.clipped(errors)
         return clipped * (2 * errors - clipped)
 
     def linearise(self, y: Array, mean: Array, jacobian: Array) -> tuple[Array, Array]:
@@ -125,12 +127,22 @@ class Huber(Robust):
 
     def influence(self, residuals: Array, scatter: Scatter) -> Array:
         inside = scatter.dispersion / scatter.error_scale**2
-        return self._clipped(residuals) / inside[:, None]
+        return self.clipped(residuals) / inside[:, None]
 
     def point_weights(self, curve: ParametricCurve, scale: Array) -> Array:
         return huber_weights(curve.observed.pearson(curve.beta), CORNER * self.scale)
 
-    def _clipped(self, errors: Array) -> Array:
+    def sensitivity(self, residuals: Array, sd: Array | None) -> Array:
+        """Each point's chance of lying inside the corner, if its scatter is in proportion to `sd`.
+
+        With none, it is whether the point does.
+        """
+        corner = CORNER * self.scale[:, None]
+        if sd is None:
+            return np.where(np.abs(residuals) <= corner, 1.0, _OUTSIDE)
+        return erf(corner / (np.sqrt(2) * sd * robust_scale(residuals / sd)[:, None]))
+
+    def clipped(self, errors: Array) -> Array:
         corner = CORNER * self.scale[:, None]
         return np.clip(errors, -corner, corner)
 
