@@ -14,7 +14,6 @@ from regpipe.expressions.parse import parse
 
 _POLYNOMIAL = re.compile(r"poly\s*\((.*)\)")
 _DESCENT = ("gd", "sgd")
-_COMMON_ALONE = "`common` takes one error and stands alone. List parts as in [0.1, {common: 2%}]."
 _SOLVERS_OF_KEY = {
     "learning_rate": _DESCENT,
     "tolerance": _DESCENT,
@@ -72,10 +71,8 @@ def _predictor_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
     by_name = dataset.x_error if isinstance(dataset.x_error, dict) else {}
     for key, listed in (("categorical", dataset.categorical), ("x_error", by_name)):
         for name in listed:
-            if (key, name) == ("x_error", "common") and name not in predictors:
-                yield Mistake((key,), _COMMON_ALONE)
-            elif name not in predictors:
-                yield Mistake((key,), f"'{name}' is not under `x`. {suggest(name, predictors)}")
+            if name not in predictors:
+                yield Mistake((key,), _no_predictor(key, name, predictors))
     if (
         dataset.x_error is not None
         and not by_name
@@ -90,6 +87,12 @@ def _predictor_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
         yield Mistake(("predict",), _needs_one("A list of values", "name a file of points"))
     if dataset.invert:
         yield Mistake(("invert",), _needs_one("Finding x from y", "remove `invert`"))
+
+
+def _no_predictor(key: str, name: str, predictors: tuple[str, ...]) -> str:
+    if (key, name) == ("x_error", "common"):
+        return "`common` takes one error and stands alone. List parts as in [0.1, {common: 2%}]."
+    return f"'{name}' is not under `x`. {suggest(name, predictors)}"
 
 
 def _generate_problems(generate: GenerateSpec) -> Iterator[Mistake]:

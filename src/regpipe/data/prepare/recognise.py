@@ -14,6 +14,7 @@ from regpipe.types import Array
 _FEWEST_ROWS = 4
 _FEWEST_VALUES = 3  # two may be an instrument's two ranges
 _SAMPLE = 200  # rows
+_BLOCK = 2**15  # rows, which stay in the cache
 _SINGLE_PRECISION = 3e-7  # the arithmetic may have been done in it
 # Measured bars scatter about any rule. Even from 20 readings each, they fill a band this wide,
 # as a share of their size. They must be this unlikely to have all come within rounding of it.
@@ -108,21 +109,35 @@ def recognise(y: Array, bars: Array) -> Rule | None:
     of_y, of_bars = _Digits.of(few_y), _Digits.of(few_bars)
     # Round numbers may well be exact, and the tighter match is the more convincing.
     for digits in ((None, None), (None, of_bars), (of_y, of_bars)):
-        if _rule(_Pairs.of(few_y, few_bars, *digits)) is None or bars.min() < 0:
-            continue
-        if rule := _rule(_Pairs.of(np.abs(y), bars, *digits)):
-            return rule
+        few = _Pairs.of(few_y, few_bars, *digits)
+        for likely in _convincing_rules(few):
+            low, high = _factors(y, bars, digits, likely.power)
+            if low <= high and bars.min() >= 0:
+                return Rule(_roundest(low, high), likely.power)
     return None
 
 
-def _rule(pairs: _Pairs) -> Rule | None:
-    rules = []
-    for power in (1.0, 0.5):
-        low, high = pairs.factors(power)
-        if 0 < low <= high < np.inf:
-            rules.append(Rule(_roundest(low, high), power))
-    rules.sort(key=lambda rule: rule.factor != 1)
-    return next(filter(pairs.convincing, rules), None)
+def _convincing_rules(pairs: _Pairs) -> list[Rule]:
+    """Those with no factor come first."""
+    ranges = {power: pairs.factors(power) for power in (1.0, 0.5)}
+    rules = [
+        Rule(_roundest(a, b), power) for power, (a, b) in ranges.items() if 0 < a <= b < np.inf
+    ]
+    return sorted(filter(pairs.convincing, rules), key=lambda rule: rule.factor != 1)
+
+
+def _factors(
+    y: Array, bars: Array, digits: tuple[_Digits | None, _Digits | None], power: float
+) -> tuple[float, float]:
+    """As `_Pairs.factors`, of every row. It stops at the first block that no factor fits."""
+    low, high = 0.0, math.inf
+    for start in range(0, len(y), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        least, most = _Pairs.of(np.abs(y[block]), np.abs(bars[block]), *digits).factors(power)
+        low, high = max(low, least), min(high, most)
+        if low > high:
+            break
+    return low, high
 
 
 def _roundest(low: float, high: float) -> float:
