@@ -24,8 +24,7 @@ def header_problems(config: Config, name: str) -> Iterator[Mistake]:
         for key, message in found:
             keys = tuple(key.split("."))
             problem = Mistake(keys, message, wants=keys[-1:]).under("datasets", name)
-            absent = key in ("x", "y") and not getattr(spec, key) and spec.generate is None
-            if not (key == "file" or absent or follows_from(problem, config.problems)):
+            if not (key == "file" or follows_from(problem, config.problems)):
                 yield problem
         if spec.fits and all(key != "file" for key, _ in found):
             columns = columns_of(spec, config.folder)
