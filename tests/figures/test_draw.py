@@ -8,6 +8,7 @@ import pytest
 
 from regpipe.figures.draw import draw
 from regpipe.figures.fit import fit, squares
+from regpipe.figures.growth import growth
 from regpipe.figures.subject import Subject
 from regpipe.figures.view import View
 from regpipe.results import Densities
@@ -78,7 +79,7 @@ def test_a_wild_fit_leaves_the_axes_to_the_data():
     data = samples.noisy_line()
     tame = samples.picture(data)
     wild = replace(tame, bands=(replace(tame.bands[0], estimate=np.geomspace(1, 1e300, 100)),))
-    sheet, _ = fit(subject_of(data), wild)
+    sheet, _ = fit(subject_of(data), "line", wild)
     low, high = sheet.panels[0].axes.get_ylim()
     assert low < tame.y.min()
     assert tame.y.max() < high < low + 1.2 * np.ptp(tame.y)
@@ -137,3 +138,43 @@ def test_flagged_points_are_named_by_their_line():
     drawn = samples.picture(data, flagged=np.arange(30) == 10, robust_weights=np.arange(30) != 10)
     figures = draw(data, samples.conclusion(data, SELECTED, drawn=drawn))
     assert {"line 12", "weight under ½"} <= set(texts(figures[1]))
+
+
+def marked(panel, marker):
+    """The points drawn with this marker, as rows of x and y."""
+    return np.vstack([one.get_xydata() for one in panel.axes.lines if one.get_marker() == marker])
+
+
+def test_limits_point_to_the_truth_and_are_not_drawn_as_measurements():
+    data, limits = samples.noisy_line(), np.r_[-1, -1, np.zeros(27), 1]
+    data = replace(data, rows=replace(data.rows, limits=limits[None]))
+    drawn = samples.picture(data, limits=limits)
+    sheet, caption = fit(subject_of(data), "line", drawn)
+    for panel, values in zip(sheet.panels, (drawn.y, drawn.residuals), strict=False):
+        for marker, side in (("v", -1), ("o", 0), ("^", 1)):
+            assert marked(panel, marker)[:, 1].tolist() == values[limits == side].tolist()
+    assert "randomised quantile" in caption
+    for figure in draw(data, samples.conclusion(data, SELECTED, drawn=drawn)):
+        assert {"below this limit", "above this limit"} <= set(texts(figure))
+
+
+def test_the_readings_of_a_sample_are_joined_and_have_a_mean_where_they_share_their_x():
+    data = samples.measurements([2, 1, 1, 2, 1, 3, 4], [5, 1, 3, 9, 8, 6, 7])
+    drawn = samples.picture(data, samples=np.array([7.0, 4, 4, 7, 5, 6, 6]))
+    panel = fit(subject_of(data), "line", drawn)[0].panels[0]
+    assert marked(panel, "_").tolist() == [[1, 2], [2, 7]]
+    joined = np.nan_to_num(marked(panel, "o")[:, 1]).tolist()
+    assert joined == [0, 1, 3, 0, 8, 0, 6, 7, 0, 5, 9]
+
+
+@pytest.mark.parametrize(
+    ("x", "log"), [(np.geomspace(1, 1e3, 8), True), (np.arange(1.0, 9), False)]
+)
+def test_growing_scatter_is_drawn_through_the_misses(x, log):
+    data = samples.measurements(x, 2 * x + 0.01 * x * (-1) ** np.arange(8))
+    drawn = replace(samples.picture(data, scatter=0.02 * x), fitted=2 * x)
+    (panel,) = growth(subject_of(data, drawn))[0].panels
+    assert panel.x.log == panel.y.log == log
+    assert marked(panel, "o") == pytest.approx(np.c_[2 * x, 0.01 * x])
+    assert marked(panel, "None") == pytest.approx(np.c_[2 * x, 0.02 * x])
+    assert growth(subject_of(data)) is None

@@ -4,17 +4,19 @@ import csv
 import json
 import os
 import time
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from regpipe.report.inputs import summarise
 from regpipe.results import TABLES, Assessment, Conclusion, LoadedData
 from regpipe.store import digests, documents, results
 from regpipe.store.documents import StoreError, atomically, is_sound, write_document
 from regpipe.store.output import TABLE_FILES, Output
 from regpipe.store.tables import write_table
-from regpipe.types import Dataset, Measurements
+from regpipe.types import Dataset, Measurements, StatedNoise
 
 SPECIAL = [0.1, -0.0, 5e-324, 1.7976931348623157e308, np.nan, np.inf, -np.inf]
 
@@ -169,3 +171,20 @@ def test_files_published_before_an_interruption_are_still_owned(tmp_path, monkey
     assert (tmp_path / "tables/fits.csv").exists()
     output.refuse_obstacles()
     assert output.withdraw() == [] and not (tmp_path / "tables").exists()
+
+
+def test_what_is_stated_of_the_noise_survives_the_store_and_the_summary(tmp_path):
+    y = np.array([[0.1, 0.5, 0.9]])
+    stated = StatedNoise("given", "0.1*y*c0", ("0.02*y",), (("x", "0.5"),))
+    rows = Dataset({"x": y}, y, np.arange(3)[None], stated=stated, covariance=np.eye(3))
+    more = {"limits": np.array([[-1.0, 0, 1]]), "samples": np.array([[0, 0, 1]]), "trials": 10 + y}
+    rows = replace(rows, auxiliary={"c0": y}, **more)
+    whole = Measurements("d", "y", rows, sizes=(3,), reading=("It was recognised.",))
+    back, brief = stored(tmp_path, (whole, summarise(whole)), tuple[Measurements, Measurements])
+    for name, column in more.items():
+        assert np.array_equal(getattr(back.rows, name), column)
+        assert getattr(brief.rows, name).tolist() == [[column.min(), column.max()]]
+    assert back.rows.samples.dtype == np.intp and np.array_equal(back.rows.auxiliary["c0"], y)
+    assert back.rows.stated == brief.rows.stated == stated
+    assert back.reading == brief.reading == whole.reading
+    assert brief.rows.covariance.size == 1

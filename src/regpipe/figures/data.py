@@ -24,13 +24,16 @@ def data(subject: Subject) -> Drawing:
     panels = [Panel(across, up, titles.get(name, "")) for name, across in scales.items()]
     sheet = Sheet.grid(panels, {1: 2.4, 2: 2.0, 3: 1.4}[columns])
     series = subject.series(x)
-    if measurements.grouped and not rows.levels:
+    limits = None if rows.limits is None else rows.limits[0]
+    samples = None if rows.samples is None else rows.samples[0].astype(float)
+    if measurements.grouped:
         codes = np.repeat(np.arange(len(measurements.groups)), measurements.sizes)
-        series = split([codes], [measurements.groups])
+        series = series if rows.levels else split([codes], [measurements.groups])
+        samples = None if samples is None else samples * len(measurements.groups) + codes
     for name, panel in zip(names, panels, strict=True):
         if not panel.x.names:
-            error_bars(panel, x[name], y, x_error.get(name), y_error)
-        scatter(panel, x[name], y, series)
+            error_bars(panel, x[name], y, x_error.get(name), y_error, limits)
+        scatter(panel, x[name], y, series, limits, samples)
     caption = f"The {rows.n:,} points" + (" of all groups." if measurements.grouped else ".")
     if rows.n > DENSITY_POINTS and not series[0].name:
         caption += " Darker cells hold more of them."

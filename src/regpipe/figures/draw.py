@@ -9,6 +9,7 @@ from regpipe.figures import groups, parameters, rivals, solvers
 from regpipe.figures.data import data
 from regpipe.figures.export import export, house_style
 from regpipe.figures.fit import fit, squares
+from regpipe.figures.growth import growth
 from regpipe.figures.subject import Drawing, Subject
 from regpipe.figures.view import STEPWISE, Figure, View
 from regpipe.results import Conclusion
@@ -42,6 +43,7 @@ def draw(
 
 def _plan(subject: Subject) -> Iterator[Planned]:
     yield "data", "", partial(data, subject)
+    yield "scatter", "", partial(growth, subject)
     yield "errors", "", partial(rivals.errors, subject)
     if subject.measurements.grouped:
         for name in subject.drawn:
@@ -53,7 +55,7 @@ def _plan(subject: Subject) -> Iterator[Planned]:
     for names in subject.view.solver_comparisons:
         yield "solvers", names[0], partial(solvers.convergence, subject, names)
     for name, picture in subject.drawn.items():
-        yield "fit", name, partial(fit, subject, picture)
+        yield "fit", name, partial(fit, subject, name, picture)
         yield from _of_method(subject, name)
         if name == subject.view.leading:
             yield "r2", name, partial(squares, subject, name)
@@ -70,7 +72,7 @@ def _of_groups(subject: Subject, name: str) -> Iterator[Planned]:
         yield "groups", name, partial(groups.across_groups, subject, name)
     yield "worst", name, partial(groups.worst, subject, name, 6 if full else 2)
     if leading:
-        yield "fit", name, partial(fit, subject, subject.drawn[name])
+        yield "fit", name, partial(fit, subject, name, subject.drawn[name])
         yield from _of_method(subject, name)
 
 

@@ -24,7 +24,16 @@ from regpipe.figures.style import (
     swatch,
     text_width,
 )
-from regpipe.figures.subject import Drawing, Subject, error_bars, has_curves, mean_curve, scatter
+from regpipe.figures.subject import (
+    ALL_POINTS,
+    Drawing,
+    Subject,
+    error_bars,
+    has_curves,
+    mean_curve,
+    scatter,
+)
+from regpipe.figures.view import of_counts
 from regpipe.results import Picture
 from regpipe.types import Array
 
@@ -33,7 +42,7 @@ _MOST_NAMED = 5  # flagged points that are labelled with their line
 _LINE_NAME: dict[str, Any] = {"textcoords": "offset points", "va": "center", "color": RED}
 
 
-def fit(subject: Subject, picture: Picture) -> Drawing:
+def fit(subject: Subject, name: str, picture: Picture) -> Drawing:
     x, across, up = placing(subject, picture)
     main = Panel(across, up)
     spread = scale_of("residual (σ)", picture.residuals, [-2.5, 2.5])
@@ -45,10 +54,10 @@ def fit(subject: Subject, picture: Picture) -> Drawing:
     _mark_outliers(main, x, picture.y, picture, subject.measurements.rows.numbered)
     if has_residuals:
         below.level_line(0)
-        scatter(below, x, picture.residuals, subject.series(picture.x))
+        scatter(below, x, picture.residuals, subject.series(picture.x), picture.limits)
         _mark_outliers(below, x, picture.residuals, picture)
         _normal_plot(normal, picture)
-    return sheet, _caption(subject, picture, has_residuals)
+    return sheet, _caption(subject, name, picture, has_residuals)
 
 
 def placing(subject: Subject, picture: Picture) -> tuple[Array, Scale, Scale]:
@@ -73,8 +82,8 @@ def points_and_curves(subject: Subject, panel: Panel, picture: Picture) -> None:
     series = subject.series(picture.x)
     x = picture.x[subject.along] if has_curves(picture) else picture.fitted
     x_error = picture.x_error.get(subject.along) if has_curves(picture) else None
-    error_bars(panel, x, picture.y, x_error, picture.y_error)
-    scatter(panel, x, picture.y, series)
+    error_bars(panel, x, picture.y, x_error, picture.y_error, picture.limits)
+    scatter(panel, x, picture.y, series, picture.limits, picture.samples)
     if not has_curves(picture):
         ends = [panel.y.low, panel.y.high]
         panel.curve(ends, ends, "observed = fitted", color=BLUE)
@@ -156,7 +165,7 @@ def _normal_scores(ranks: Iterable[int], count: int) -> Array:
     return np.array([NormalDist().inv_cdf((rank + 0.5) / count) for rank in ranks])
 
 
-def _caption(subject: Subject, picture: Picture, has_residuals: bool) -> str:
+def _caption(subject: Subject, name: str, picture: Picture, has_residuals: bool) -> str:
     words = [
         "The points and the fit." if has_curves(picture) else "Observed against fitted values."
     ]
@@ -166,8 +175,22 @@ def _caption(subject: Subject, picture: Picture, has_residuals: bool) -> str:
         words.append(f"An even sample of {len(picture.y):,} points is drawn.")
     if has_residuals:
         words.append("Below, the residuals in standard deviations, which should show no pattern.")
-        words.append("Sorted (right), they follow the line if they are Gaussian.")
+        words += _residuals_in_words(subject, name, picture)
     return " ".join(words)
+
+
+def _residuals_in_words(subject: Subject, name: str, picture: Picture) -> list[str]:
+    if of_counts(subject.view.fits[name]):
+        exact = subject.measurements.rows.absolute
+        kind = "randomised quantile" if exact else "scaled deviance"
+        return [
+            f"They are {kind} residuals.",
+            "Sorted (right), they follow the line if the noise is as assumed.",
+        ]
+    words = ["Sorted (right), they follow the line if they are Gaussian."]
+    if picture.limits is not None and picture.limits.any():
+        words.append("A limit has a randomised quantile residual, drawn at random from beyond it.")
+    return words
 
 
 def squares(subject: Subject, name: str) -> Drawing:
@@ -182,7 +205,11 @@ def squares(subject: Subject, name: str) -> Drawing:
     sheet = Sheet((2.3, [left, right]))
     kept = np.argsort(x, kind="stable")[even_sample(len(x), _MOST_SQUARES)]
     _squares(left, x[kept], y[kept], np.full(len(kept), y.mean()), ORANGE)
-    _squares(right, x[kept], y[kept], picture.fitted[kept], BLUE)
+    limits = np.zeros(len(y)) if picture.limits is None else picture.limits
+    met = limits * (y - picture.fitted) < 0  # a limit is missed only from its wrong side
+    _squares(right, x[kept], y[kept], np.where(met, y, picture.fitted)[kept], BLUE)
+    for panel in (left, right):
+        scatter(panel, x[kept], y[kept], [ALL_POINTS], limits[kept])
     left.level_line(y.mean(), color=RED, linewidth=1.6, zorder=4)
     # With correlated errors, R² is that of the mean model.
     lines = [(band.x, mean_curve(picture, at)) for at, band in enumerate(picture.bands)]
@@ -195,6 +222,8 @@ def squares(subject: Subject, name: str) -> Drawing:
     )
     if r2 <= 0:
         caption = "What R² means. The squares about the fit are no smaller than the others."
+    if subject.view.fits[name].noise not in ("", "even"):
+        caption += " R² weighs all points alike, and the fit does not."
     return sheet, caption + (f" {len(kept)} points are drawn." if len(kept) < len(x) else "")
 
 
@@ -212,4 +241,3 @@ def _squares(panel: Panel, x: Array, y: Array, centre: Array, colour: str) -> No
         linewidth=0.4,
     )
     panel.axes.add_collection(shapes, autolim=False)
-    panel.cloud(x, y)

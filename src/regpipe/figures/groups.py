@@ -11,7 +11,8 @@ from regpipe.figures.panel import Panel, even_sample
 from regpipe.figures.scales import Scale, named_scale, scale_of
 from regpipe.figures.sheet import Sheet
 from regpipe.figures.style import BLUE, GREY, RED, SLATE, dot, ring
-from regpipe.figures.subject import Drawing, Subject
+from regpipe.figures.subject import Drawing, Subject, group_title
+from regpipe.figures.view import GROWTH
 
 _NAMED_GROUPS = 24
 _MOST_PARAMETERS = 8
@@ -22,9 +23,7 @@ _WHOLE_DOT: dict[str, Any] = dot(SLATE, size=5) | {"clip_on": False}
 
 def worst(subject: Subject, name: str, most: int) -> Drawing:
     pictures = subject.pictures[name][:most]
-    titles = ["group " * picture.group.isdecimal() + picture.group for picture in pictures]
-    scales = [placing(subject, picture)[1:] for picture in pictures]
-    panels = [Panel(*axes, title) for axes, title in zip(scales, titles, strict=True)]
+    panels = [Panel(*placing(subject, one)[1:], group_title(one)) for one in pictures]
     sheet = Sheet.grid(panels, 1.5 if len(panels) in (2, 4) else 1.25)
     for panel, picture in zip(sheet.panels, pictures, strict=True):
         points_and_curves(subject, panel, picture)
@@ -37,7 +36,7 @@ def across_groups(subject: Subject, name: str) -> Drawing:
     labels = pd.Index(subject.measurements.groups)
     fits = subject.view.table("fits", name)
     table = subject.view.per_group(name)
-    table = table[np.isfinite(table["estimate"])]
+    table = table[np.isfinite(table["estimate"]) & ~table["parameter"].isin(GROWTH)]
     table = table.assign(
         place=labels.get_indexer(table["group"]).astype(float),
         doubtful=table["group"].isin(fits.loc[fits["status"] != "ok", "group"]),

@@ -73,6 +73,7 @@ def errors(subject: Subject) -> Drawing:
         "Error against complexity. More parameters lower the training error; only the error on "
         "unseen points shows whether they help. A bar is the standard error of the gap."
     )
+    caption += " These errors are unweighted; the verdicts are not." * subject.view.weighted
     return sheet, caption + (" Medians over the groups." if subject.measurements.grouped else "")
 
 

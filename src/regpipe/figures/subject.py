@@ -1,16 +1,17 @@
 """What is being drawn, and how its points are placed and told apart."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import getitem
+from typing import Any
 
 import numpy as np
 
-from regpipe.figures.panel import VECTOR_POINTS, Panel
+from regpipe.figures.panel import DENSITY_POINTS, VECTOR_POINTS, Panel, even_sample
 from regpipe.figures.scales import Scale, named_scale, scale_of, spans_decades
 from regpipe.figures.sheet import Sheet
-from regpipe.figures.style import COLOURS, GREY, MARKERS, SLATE, dot
+from regpipe.figures.style import COLOURS, GREY, MARKERS, SLATE, dot, ring
 from regpipe.figures.view import View
 from regpipe.results import Picture
 from regpipe.types import Array, Columns, Flags, Indices, Measurements
@@ -28,7 +29,14 @@ class Series:
     marker: str
 
 
-_ALL_POINTS = Series("", slice(None), SLATE, "o")
+ALL_POINTS = Series("", slice(None), SLATE, "o")
+_MEAN: dict[str, Any] = {
+    "linestyle": "none",
+    "marker": "_",
+    "markersize": 10,
+    "markeredgewidth": 1.6,
+}
+_LIMITS = {-1: ("below this limit", "v"), 1: ("above this limit", "^")}
 
 
 @dataclass(frozen=True)
@@ -74,12 +82,17 @@ class Subject:
 
     def backdrop(self, panel: Panel, picture: Picture) -> None:
         """The points in grey, behind curves that are the figure's subject."""
-        panel.cloud(picture.x[self.along], picture.y, GREY)
+        grey = [replace(ALL_POINTS, colour=GREY)]
+        scatter(panel, picture.x[self.along], picture.y, grey, picture.limits)
 
 
 def has_curves(picture: Picture) -> bool:
     """False with several numeric predictors, or more levels than the eye can tell apart."""
     return 0 < len(picture.bands) <= len(COLOURS)
+
+
+def group_title(picture: Picture) -> str:
+    return "group " * picture.group.isdecimal() + picture.group
 
 
 def mean_curve(picture: Picture, band: int = 0) -> Array:
@@ -91,10 +104,10 @@ def split(codes: list[Indices], levels: list[tuple[str, ...]]) -> list[Series]:
     """A series for each combination of levels; all as one if those outnumber the colours."""
     shape = list(map(len, levels))
     if not levels or np.prod(shape, dtype=float) > 1e6:
-        return [_ALL_POINTS]
+        return [ALL_POINTS]
     joint = np.ravel_multi_index(codes, shape)
     if len(found := np.unique(joint)) > len(COLOURS):
-        return [_ALL_POINTS]
+        return [ALL_POINTS]
     series = []
     for code, colour, marker in zip(found, COLOURS, MARKERS, strict=False):
         name = ", ".join(map(getitem, levels, np.unravel_index(code, shape)))
@@ -102,20 +115,65 @@ def split(codes: list[Indices], levels: list[tuple[str, ...]]) -> list[Series]:
     return series
 
 
-def scatter(panel: Panel, x: Array, y: Array, series: list[Series]) -> None:
+def scatter(
+    panel: Panel,
+    x: Array,
+    y: Array,
+    series: list[Series],
+    limits: Array | None = None,
+    samples: Array | None = None,
+) -> None:
+    """A limit is an open triangle that points to where the truth lies."""
     if panel.x.names:  # spread sideways, so that equal values do not hide each other
-        x = x + 0.36 * (np.arange(len(x)) * 0.618034 % 1 - 0.5)
+        x = x + 0.36 * ((np.arange(len(x)) if samples is None else samples) * 0.618034 % 1 - 0.5)
     for one in series:
-        panel.cloud(x[one.rows], y[one.rows], one.colour, one.marker)
+        rows = one.rows if limits is None else _on_side(one, limits, 0)
+        if samples is None or len(x) > DENSITY_POINTS:
+            panel.cloud(x[rows], y[rows], one.colour, one.marker)
+        else:
+            _readings(panel, x[rows], y[rows], samples[rows], one)
         panel.key(one.name, **dot(one.colour, one.marker, 5))
+        for side, (label, marker) in _LIMITS.items():
+            if limits is not None and (own := _on_side(one, limits, side)).size:
+                own = own[even_sample(len(own), DENSITY_POINTS)]
+                panel.points(x[own], y[own], **ring(one.colour, marker, 5.5))
+                panel.key(label, **ring(SLATE, marker, 5.5))
+
+
+def _on_side(series: Series, limits: Array, side: int) -> Indices:
+    rows = np.arange(len(limits))[series.rows]
+    return rows[limits[rows] == side]
+
+
+def _readings(panel: Panel, x: Array, y: Array, samples: Array, series: Series) -> None:
+    """Light points, joined within each sample, and the mean of those that share their x."""
+    order = np.lexsort((y, x, samples))
+    x, y, first = x[order], y[order], np.diff(samples[order], prepend=np.nan) != 0
+    across, up = (np.insert(values, np.flatnonzero(first), np.nan) for values in (x, y))
+    light = dot(series.colour, series.marker, 3.4)
+    light |= {"linestyle": "-", "linewidth": 0.7, "alpha": 0.5}
+    panel.points(across, up, **light)
+    panel.key("readings of a sample", **light | {"color": SLATE, "marker": "o"})
+    starts = np.flatnonzero(first | (np.diff(x, prepend=np.nan) != 0))
+    counts = np.diff(starts, append=len(x))
+    if (several := counts > 1).any():
+        means = np.add.reduceat(y, starts) / counts
+        panel.points(x[starts][several], means[several], color=series.colour, **_MEAN)
+        panel.key("their mean", color=SLATE, **_MEAN)
 
 
 def error_bars(
-    panel: Panel, x: Array, y: Array, x_error: Array | None, y_error: Array | None
+    panel: Panel,
+    x: Array,
+    y: Array,
+    x_error: Array | None,
+    y_error: Array | None,
+    limits: Array | None,
 ) -> None:
     if len(y) > VECTOR_POINTS:  # they would merge into a smear
         return
     if y_error is not None:
+        y_error = y_error if limits is None else y_error * (limits == 0)
         panel.segments((x, x), (y - y_error, y + y_error), color=GREY)
     if x_error is not None:
         panel.segments((x - x_error, x + x_error), (y, y), color=GREY)

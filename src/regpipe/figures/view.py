@@ -11,6 +11,7 @@ from regpipe.config.methods import METHODS
 
 DESCENTS = ("gd", "sgd")
 STEPWISE = (*DESCENTS, "newton")  # the solvers whose steps are worth showing
+GROWTH = ("scatter_factor", "scatter_floor", "scatter_power")
 _COMMON = ("shared", "fixed")  # the kinds of parameter that are the same in every group
 
 
@@ -83,6 +84,18 @@ class View:
         return errors.sort_values(kind="stable").index[0] if len(errors) else None
 
     @cached_property
+    def foremost(self) -> pd.DataFrame:
+        """The row of `fits` that speaks for each group: its selected fit, or the leading one."""
+        table = self.table("fits")
+        rows = [table[table["selected"]], table[table["fit"] == self.leading]]
+        return pd.concat(rows).drop_duplicates("group")
+
+    @cached_property
+    def weighted(self) -> bool:
+        """Whether any fit weighs the points unevenly, which R² and the plain errors do not."""
+        return not self.table("fits")["noise"].isin(["", "even"]).all()
+
+    @cached_property
     def solver_comparisons(self) -> list[list[str]]:
         """Fits that give one problem to different solvers."""
         by_problem: dict[tuple[str, str], list[str]] = {}
@@ -93,6 +106,11 @@ class View:
     def _differ_in_solver(self, names: list[str]) -> bool:
         solvers = {self.fits[name].solver for name in names} - {""}
         return len(names) > 1 and (len(solvers) > 1 or not solvers.isdisjoint(DESCENTS))
+
+
+def of_counts(fit: Any) -> bool:
+    """Whether a row of `fits` is by a Poisson or binomial likelihood, not just weighted as one."""
+    return fit.noise in ("poisson", "binomial") and METHODS[fit.method].automatic
 
 
 def method_title(method: str) -> str:

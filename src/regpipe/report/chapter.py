@@ -9,9 +9,9 @@ import pandas as pd
 
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec
-from regpipe.figures.view import Figure, View
-from regpipe.report import attention, groups, numbers, prose, solvers, tables
-from regpipe.report.equation import equation, symbol, symbols_of
+from regpipe.figures.view import GROWTH, Figure, View
+from regpipe.report import attention, groups, noise, numbers, prose, solvers, tables
+from regpipe.report.equation import equation, left_side, symbol, symbols_of
 from regpipe.report.inputs import ResponseSection
 
 _MOST_HEADLINE_GROUPS = 6
@@ -45,6 +45,10 @@ class Chapter:
             for notice in attention.attention(self.view, self.grouped)
         ]
 
+    @property
+    def noise(self) -> str:
+        return noise.in_brief(self.view.foremost, self.view, self.summary.rows)
+
     @cached_property
     def needs_attention(self) -> bool:
         unselected = groups.by_status(self.overview)["unselected"] if self.grouped else 0
@@ -71,7 +75,7 @@ class Card:
     def __init__(self, chapter: Chapter, name: str) -> None:
         view, conclusion = chapter.view, chapter.conclusion
         self.chapter, self.name, self.view, self.row = chapter, name, view, view.fits[name]
-        self.equation = equation(conclusion.response, conclusion.equations.get(name, ""))
+        self.equation = equation(left_side(chapter.summary), conclusion.equations.get(name, ""))
         self.symbols = symbols_of(self.row.model, view.parameters(name))
         own = view.common(name) if chapter.grouped else view.table("coefficients", name)
         self.coefficients = own.dropna(subset="estimate")
@@ -83,9 +87,10 @@ class Card:
     @property
     def fitted_by(self) -> str:
         fit = self.chapter.spec.fits.get(self.name)
+        words = prose.fitted_by(self.view, self.name, self.chapter.summary.rows)
         if fit and "quantile" in METHODS[self.row.method].keys:
-            return f"{prose.fitted_by(self.row)} at {numbers.percent(fit.quantile)}"
-        return prose.fitted_by(self.row)
+            return f"{words} at {numbers.percent(fit.quantile)}"
+        return words
 
     @property
     def notices(self) -> list[attention.Notice]:
@@ -103,13 +108,18 @@ class Card:
             rows = self.view.per_group(self.name).dropna(subset="estimate")
             frames += rows.groupby("group", sort=False)
         lines = [
-            (label, [self._value(r, confidence) for r in rows.itertuples() if r.kind != "tuning"])
+            (label, [self._value(r, confidence) for r in rows.itertuples() if self._is_headline(r)])
             for label, rows in frames
         ]
         if many:
-            medians = groups.spread(self.view, self.name).itertuples()
-            lines.append(("Median", list(map(self._median, medians))))
+            medians = groups.spread(self.view, self.name).drop(list(GROWTH), errors="ignore")
+            lines.append(("Median", list(map(self._median, medians.itertuples()))))
         return lines
+
+    def _is_headline(self, row: Any) -> bool:
+        """The line on the noise gives the values that it can."""
+        worded = GROWTH if self.chapter.grouped else noise.WORDED
+        return row.kind != "tuning" and not (row.kind == "noise" and row.parameter in worded)
 
     def _symbol(self, parameter: str) -> str:
         return symbol(self.symbols.get(parameter, parameter))
@@ -120,7 +130,9 @@ class Card:
     def _value(self, row: Any, confidence: float) -> Value:
         rounded = tables.rounding_of(row)
         asides = [tables.role(row) if row.kind != "derived" else ""]
-        if row.interval not in ("", "wald") and pd.notna(row.lower) and pd.notna(row.upper):
+        # Scatter fitted to few points leaves an interval much wider than the error suggests.
+        plain = row.interval == "wald" and (self.chapter.grouped or self.row.noise != "growing")
+        if row.interval and not plain and pd.notna(row.lower) and pd.notna(row.upper):
             level = numbers.percent(confidence)
             asides.append(f"{level}: {rounded(row.lower)} to {rounded(row.upper)}")
         name = row.parameter if row.kind == "noise" else self._symbol(row.parameter)

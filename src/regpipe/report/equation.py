@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from regpipe.expressions.nodes import Name
 from regpipe.expressions.typeset import mathml
+from regpipe.types import Measurements
 
 _MATH = '<math displaystyle="true">{}</math>'
 
@@ -20,6 +21,12 @@ def symbols_of(model: str, parameters: Sequence[str]) -> dict[str, str]:
     """Parameters that are named after their terms are numbered c0, c1, ... in the equation."""
     numbered = model == "linear" or model.startswith("[")
     return {name: f"c{at}" for at, name in enumerate(parameters)} if numbered else {}
+
+
+def left_side(data: Measurements) -> str:
+    """A model of proportions gives their share, and not the count that the response names."""
+    name = data.response
+    return name if data.rows.trials is None else data.labels.get(name, name)
 
 
 def equation(response: str, right_side: str) -> Markup:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regpipe.figures.view import View
+from regpipe.figures.view import GROWTH, View
 from regpipe.report import numbers
-from regpipe.report.tables import ERRORS, MOST_ROWS, Table, numeric, numerics, words
+from regpipe.report.tables import ERRORS, MOST_ROWS, UNWEIGHTED, Table, numeric, numerics, words
 
 _STATUSES = ("ok", "doubtful", "failed")
 _MOST_PARAMETERS = 20
@@ -55,7 +55,7 @@ def comparison(view: View) -> Table:
     ]
     marked = [name == view.leading and bool(view.selections) for name in totals.index]
     note = "Counts of groups, and the median of their root-mean-square errors."
-    return Table(columns, note, marked=marked)
+    return Table(columns, note + UNWEIGHTED * view.weighted, marked=marked)
 
 
 def spread(view: View, fit: str) -> pd.DataFrame:
@@ -140,12 +140,16 @@ def _fit_sheet(view: View, name: str, groups: pd.Index) -> str:
     fits = view.table("fits", name).set_index("group").reindex(groups)
     verdict = fits["verdict"].mask(fits["selected"].eq(True), "selected")
     columns = [_words("Status", fits["status"].fillna("not tried")), _words("Verdict", verdict)]
+    if fits["noise"].replace("", None).nunique() > 1:
+        columns.append(_words("Noise", fits["noise"]))
     by_parameter = view.per_group(name).groupby("parameter", sort=False)
     for parameter, part in list(by_parameter)[:_MOST_PARAMETERS]:
         part = part.drop_duplicates("group").set_index("group").reindex(groups)
         fine = (part["std_error"] < _SINGLE_PRECISION * part["estimate"].abs()).any()
-        columns.append(_numbers(parameter, part["estimate"], double=bool(fine), estimate=True))
-        columns.append(_numbers(f"± {parameter}", part["std_error"], error=True))
+        paired = parameter not in GROWTH
+        columns.append(_numbers(parameter, part["estimate"], double=bool(fine), estimate=paired))
+        if paired:
+            columns.append(_numbers(f"± {parameter}", part["std_error"], error=True))
     columns += [_numbers("R²", fits["r2"]), _numbers("Cross-validated", fits["cv_rmse"])]
     if fits["message"].fillna("").ne("").any():
         columns.append(_words("Message", fits["message"]) | {"long": True})

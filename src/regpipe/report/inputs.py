@@ -28,8 +28,9 @@ class Section:
 def summarise(measurements: Measurements) -> Measurements:
     """With only the two ends of each column, so that the report never loads the rows.
 
-    `sizes` still counts them all.
+    `sizes` still counts them all. Of a covariance, one cell is kept to show that there is one.
     """
     rows = measurements.rows
     ends = rows.map(lambda column: np.array([[column.min(), column.max()]])) if rows.n else rows
-    return replace(measurements, rows=replace(ends, covariance=None), fresh=None, predict_at={})
+    corner = None if rows.covariance is None else rows.covariance[:1, :1].copy()
+    return replace(measurements, rows=replace(ends, covariance=corner), fresh=None, predict_at={})

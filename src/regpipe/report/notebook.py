@@ -9,8 +9,8 @@ from regpipe.figures.export import export, house_style
 from regpipe.figures.fit import fit as draw_fit
 from regpipe.figures.subject import Subject
 from regpipe.figures.view import View
-from regpipe.report import attention
-from regpipe.report.equation import equation, symbols_of
+from regpipe.report import attention, noise, prose
+from regpipe.report.equation import equation, left_side, symbols_of
 from regpipe.report.render import template
 from regpipe.results import Picture
 from regpipe.types import Measurements
@@ -26,13 +26,16 @@ def fit_html(
     fit = next(iter(view.fits.values()))
     svg = ""
     with house_style():
-        if picture and (drawing := draw_fit(Subject(measurements, view, {}), picture)):
+        if picture and (drawing := draw_fit(Subject(measurements, view, {}), fit.fit, picture)):
             svg = export(drawing[0].figure, drawing[0].finish(), "svg").decode()
     notices = attention.troubles(view.table("fits"), grouped)
     return template("notebook.html").render(
         fit=fit,
+        fitted_by=prose.fitted_by(view, fit.fit, measurements.rows),
+        noise=noise.in_brief(view.table("fits"), view, measurements.rows),
+        reading=measurements.reading,
         grouped=grouped,
-        equation=equation(measurements.response, formula),
+        equation=equation(left_side(measurements), formula),
         coefficients=view.table("coefficients").dropna(subset="estimate"),
         symbols=symbols_of(fit.model, view.parameters(fit.fit)),
         notices=notices + attention.findings(view.table("findings"), grouped),

@@ -3,17 +3,16 @@
 import math
 from collections.abc import Iterator, Mapping
 from itertools import count, takewhile
-from typing import Any
 
 from regpipe.config.fits import fits_of
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec, FitSpec
 from regpipe.errors import listing
-from regpipe.figures.view import STEPWISE, View, method_title
+from regpipe.figures.view import STEPWISE, View
 from regpipe.models.terms import degree_of
-from regpipe.report import numbers
+from regpipe.report import noise, numbers
 from regpipe.report.inputs import ResponseSection
-from regpipe.types import Measurements
+from regpipe.types import Dataset, Measurements
 
 _SOLVERS = {
     "direct": "QR decomposition",
@@ -29,10 +28,16 @@ _INTERVALS = {"wald": "Wald", "profile": "profile-likelihood"}
 _EVERY = 10_000  # a methods paragraph leaves nothing out of a list
 
 
-def fitted_by(fit: Any) -> str:
-    """The method and any unusual solver of a row of `fits`, to follow "fitted by"."""
-    solver = f", with {_SOLVERS[fit.solver]}" if fit.solver in STEPWISE else ""
-    return method_title(fit.method) + solver
+def fitted_by(view: View, name: str, data: Dataset) -> str:
+    """The method and any unusual solver of a fit, to follow "fitted by"."""
+    solver = view.fits[name].solver
+    return _title(view, name, data) + (f", with {_SOLVERS[solver]}" if solver in STEPWISE else "")
+
+
+def _title(view: View, name: str, data: Dataset) -> str:
+    """Each group has a noise of its own, and so may have a method of its own."""
+    ways = noise.methods(view.table("fits", name), data)
+    return " or ".join(sorted(ways, key=len))
 
 
 def selection_counts(view: View) -> str:
@@ -42,7 +47,8 @@ def selection_counts(view: View) -> str:
 def fit_methods(spec: DatasetSpec, section: ResponseSection, view: View) -> str:
     fits = {name: fit for name, fit in fits_of(spec).items() if name in view.fits}
     sentences = [
-        *_fit_sentences(fits, view),
+        *noise.sentences(spec, view),
+        *_fit_sentences(fits, view, section.summary.rows),
         _interval_sentence(view),
         section.conclusion.validation,
         _outcome_sentence(fits, view, section.summary),
@@ -55,10 +61,10 @@ def spoken(name: str) -> str:
     return f"column {name}" if name.isdecimal() else name
 
 
-def _fit_sentences(fits: Mapping[str, FitSpec], view: View) -> Iterator[str]:
+def _fit_sentences(fits: Mapping[str, FitSpec], view: View, data: Dataset) -> Iterator[str]:
     by_method: dict[str, list[FitSpec]] = {}
-    for fit in fits.values():
-        by_method.setdefault(_method(fit), []).append(fit)
+    for name, fit in fits.items():
+        by_method.setdefault(_title(view, name, data) + _remarks(fit), []).append(fit)
     by_opening: dict[str, list[str]] = {}
     for method, members in by_method.items():
         opening = "" if METHODS[members[0].method].smoother else _models_were_fitted(members)
@@ -83,7 +89,7 @@ def _is_formula(model: str | tuple[str, ...] | None) -> bool:
     return isinstance(model, str) and model != "linear" and degree_of(model) is None
 
 
-def _method(fit: FitSpec) -> str:
+def _remarks(fit: FitSpec) -> str:
     method, remarks = METHODS[fit.method], []
     if "kernel" in method.keys:
         nugget = " and a nugget" if fit.nugget else ""
@@ -95,7 +101,7 @@ def _method(fit: FitSpec) -> str:
         remarks.append("weak conjugate prior")
     if fit.standard_errors == "hc3":
         remarks.append("HC3 standard errors")
-    return method.title + (f" ({'; '.join(remarks)})" if remarks else "")
+    return f" ({'; '.join(remarks)})" if remarks else ""
 
 
 def _variants(fits: list[FitSpec]) -> str:
@@ -153,7 +159,7 @@ def _outcome_sentence(fits: Mapping[str, FitSpec], view: View, summary: Measurem
     fit = view.fits[str(view.leading)]
     model = fits[fit.fit].model if fit.fit in fits else None
     what = f"{_model(fits[fit.fit])}, by " if model else ""
-    return f"The selected fit was {what}{method_title(fit.method)}."
+    return f"The selected fit was {what}{_title(view, fit.fit, summary.rows)}."
 
 
 def ranges(summary: Measurements) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from regpipe.errors import listing
 from regpipe.figures.view import View, method_title
+from regpipe.report import noise
 from regpipe.report.attention import attention
 from regpipe.report.inputs import ResponseSection, Section
 from regpipe.report.prose import selection_counts
@@ -29,7 +30,8 @@ def _response_lines(title: str, response: ResponseSection) -> Iterator[str]:
     notices = attention(view, data.grouped)
     checks = dict.fromkeys(one.check.replace("_", " ") for one in notices if one.level == "warning")
     checks.pop("ambiguous", None)
-    remarks = [f"warnings: {listing(checks)}"] if checks else []
+    taken = noise.taken(view.foremost, data.rows)
+    remarks = [f"noise: {taken}"] * bool(taken) + [f"warnings: {listing(checks)}"] * bool(checks)
     if any(notice.check == "ambiguous" for notice in notices):
         remarks.append("the data cannot tell it from a rival")
     yield f"{title}: " + "; ".join([_outcome(view, data), *remarks])

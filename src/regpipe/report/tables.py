@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from regpipe.figures.view import View, method_title
+from regpipe.figures.view import View, method_title, of_counts
 from regpipe.report import numbers
 from regpipe.results import KEYS, TABLES
 
@@ -16,6 +16,10 @@ MOST_ROWS = 200
 
 Show = Callable[[float], str] | Sequence[Callable[[float], str]]  # for all rows, or one for each
 ERRORS = {"train_rmse": "Training error", "cv_rmse": "Cross-validated", "fresh_rmse": "Fresh error"}
+UNWEIGHTED = (
+    " R² and these errors are unweighted, so the noisiest points dominate them. The verdicts "
+    "allow for each point’s noise."
+)
 _LIMITS = {"lower": "Lower", "upper": "Upper"}
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
@@ -85,7 +89,11 @@ def comparison(view: View) -> Table:
         words("Status", ("doubtful" * (fit.status == "doubtful") for fit in fits), "badge"),
         numeric("Parameters", rows["parameters"], numbers.count),
         numeric("R²", rows["r2"], numbers.near_one),
-        numeric("p of χ²", rows["chi2_p"], numbers.probability),
+        numeric(
+            "p of fit" if any(map(of_counts, fits)) else "p of χ²",
+            rows["chi2_p"],
+            numbers.probability,
+        ),
         *numerics(rows, {"aic": "AIC", "bic": "BIC"}, partial(numbers.fixed, decimals=1)),
         *numerics(rows, ERRORS),
         numeric("Curve shift", rows["curve_shift"], partial(numbers.number, digits=2)),
@@ -94,6 +102,7 @@ def comparison(view: View) -> Table:
         "Errors are root mean squares, in the units of the response. "
         "The curve shift is how far the curve moves when it is fitted again."
     )
+    note += UNWEIGHTED * view.weighted
     if len({method_title(fit.method) for fit in fits if math.isfinite(fit.aic)}) > 1:
         note += " AIC and BIC do not always compare across methods."
     remarks = [fit.message if fit.status == "failed" else fit.reason for fit in fits]
@@ -124,6 +133,8 @@ def rounding_of(row: Any) -> numbers.Rounding:
         return numbers.trimmed(row.estimate, 3 if row.kind == "tuning" else 12)
     if math.isfinite(row.std_error):
         return numbers.rounding(row.estimate, row.std_error)
+    if row.kind == "noise" and math.isnan(row.lower):
+        return numbers.trimmed(row.estimate, 3)
     return numbers.from_limits(row.estimate, row.lower, row.upper)
 
 
@@ -138,16 +149,18 @@ def role(row: Any) -> str:
 
 def statistics(fit: Any) -> list[tuple[str, str]]:
     chi2 = numbers.number(fit.chi2)
-    tested = math.isfinite(fit.chi2_p)
-    if tested:
+    tested, counts = math.isfinite(fit.chi2_p), of_counts(fit)
+    if tested or (counts and chi2):
         chi2 += f" on {numbers.count(fit.dof)} d.f."
+    if tested:
         chi2 += f" (p = {numbers.probability(fit.chi2_p)})".replace("= <", "< ")
     stepped = fit.solver != "direct" and fit.iterations > 0
+    plain = ", unweighted" * (fit.noise not in ("", "even"))
     entries = {
         "Points": numbers.count(fit.n),
-        "R²": numbers.near_one(fit.r2),
-        "Sum of squares": numbers.number(fit.rss),
-        "χ²" if tested else "Weighted squares": chi2,
+        f"R²{plain}": numbers.near_one(fit.r2),
+        f"Sum of squares{plain}": numbers.number(fit.rss),
+        "Deviance" if counts else "χ²" if tested else "Weighted squares": chi2,
         "Log-likelihood": numbers.fixed(fit.loglik, 1),
         "Log-evidence": numbers.fixed(fit.log_evidence, 1),
         "Steps": numbers.count(fit.iterations) if stepped else "",
