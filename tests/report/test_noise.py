@@ -114,6 +114,7 @@ def test_only_a_likelihood_of_counts_has_a_deviance(report):
     keys = {"y": "counts", "y_error": "sqrt(counts)", "drawn": True}
     own = words(report(**keys)[0])
     assert "Deviance" in own and "χ²" not in own and "randomised quantile" in own
+    assert re.search(r"on 34 d\.f\.p of fit0\.\d", own)
     textbook = words(report(**keys, fits={"f": {"method": "wls"}})[0])
     assert "χ²" in textbook and "Noise: error bars at the readings" in textbook
     assert "Deviance" not in textbook and "randomised" not in textbook

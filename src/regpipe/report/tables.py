@@ -152,7 +152,7 @@ def statistics(fit: Any) -> list[tuple[str, str]]:
     tested, counts = math.isfinite(fit.chi2_p), of_counts(fit)
     if tested or (counts and chi2):
         chi2 += f" on {numbers.count(fit.dof)} d.f."
-    if tested:
+    if tested and not counts:  # of few counts, the p is that of Pearson’s χ² and not the deviance
         chi2 += f" (p = {numbers.probability(fit.chi2_p)})".replace("= <", "< ")
     stepped = fit.solver != "direct" and fit.iterations > 0
     plain = ", unweighted" * (fit.noise not in ("", "even"))
@@ -161,6 +161,7 @@ def statistics(fit: Any) -> list[tuple[str, str]]:
         f"R²{plain}": numbers.near_one(fit.r2),
         f"Sum of squares{plain}": numbers.number(fit.rss),
         "Deviance" if counts else "χ²" if tested else "Weighted squares": chi2,
+        "p of fit": numbers.probability(fit.chi2_p) if tested and counts else "",
         "Log-likelihood": numbers.fixed(fit.loglik, 1),
         "Log-evidence": numbers.fixed(fit.log_evidence, 1),
         "Steps": numbers.count(fit.iterations) if stepped else "",
