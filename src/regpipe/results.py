@@ -147,9 +147,7 @@ class Picture:
     flagged: Flags | None = None  # (n,): outlying or influential
     limits: Array | None = None  # (n,): as in `Dataset`
     samples: Array | None = None  # (n,): likewise
-    scatter: Array | None = (
-        None  # (n,): each point's fitted standard deviation, if not even or given
-    )
+    scatter: Array | None = None  # (n,): the fitted standard deviation, if not even or given
     robust_weights: Array | None = None  # (n,): under 1 where a robust fit discounts a point
 
     truth: Array | None = None  # (m,): the curve that generated the data

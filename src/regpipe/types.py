@@ -34,6 +34,7 @@ class StatedNoise:
     of_curve: str = ""  # the independent error of y, if that depends on the response
     common: tuple[str, ...] = ()  # errors of y that all points share
     x_common: tuple[tuple[str, str], ...] = ()  # the same of x, each after its predictor
+    written: str = ""  # the independent part of `y_error`, as the user wrote it
 
     @property
     def has_common(self) -> bool:
@@ -58,9 +59,7 @@ class Dataset:
     trials: Array | None = None  # of a proportion; y is then the share that succeeded
     limits: Array | None = None  # -1 where the truth lies below y, 1 where above, and else 0
     samples: Indices | None = None  # the same number marks repeated readings of one sample
-    loss_unit: Array | None = (
-        None  # in which rivals' held-out errors are measured, if not `y_error`
-    )
+    loss_unit: Array | None = None  # of rivals' held-out errors, if that is not `y_error`
 
     @property
     def known_scale(self) -> bool:

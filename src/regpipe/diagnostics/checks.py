@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from regpipe.diagnostics import parameters, patterns, points
+from regpipe.diagnostics import noise, parameters, patterns, points
 from regpipe.diagnostics.finding import Finding
 from regpipe.diagnostics.pooled import Pooled, pooled
 from regpipe.diagnostics.residuals import Residuals
@@ -12,8 +12,8 @@ from regpipe.fitting.fit import Fit
 from regpipe.types import Array
 
 _FURTHER = (
-    patterns.growth,
-    patterns.uneven_scatter,
+    noise.taken,
+    noise.uneven_scatter,
     points.outlier,
     points.influence,
     points.heavy_tails,
@@ -36,7 +36,7 @@ class Checks:
         """Those on which a verdict rests."""
         found = [
             patterns.lack_of_fit(self.residuals, self.pooled),
-            patterns.error_bars(self.residuals),
+            noise.error_bars(self.residuals),
             patterns.autocorrelation(self.residuals),
             parameters.sharing(self.residuals),
         ]

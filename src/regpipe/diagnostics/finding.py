@@ -11,6 +11,8 @@ from regpipe.types import Array, Flags, Indices, Rows
 # Each check's chance of a false warning. They are low, so that all the checks together leave over
 # nine in ten good fits clean.
 ALPHA = 0.01
+# A rejected model loses its verdict, so those tests ask for more than the others do.
+REJECTION = 0.005
 
 
 @dataclass(frozen=True)

@@ -3,19 +3,16 @@
 import numpy as np
 from scipy.special import ndtr
 
-from regpipe.config.schema import DefaultFit
-from regpipe.diagnostics.finding import ALPHA, Finding, chance
+from regpipe.diagnostics.finding import ALPHA, REJECTION, Finding, chance
 from regpipe.diagnostics.pooled import Pooled
 from regpipe.diagnostics.residuals import Residuals
-from regpipe.diagnostics.shapes import gains, indicators, smooth_shapes, unit_range
-from regpipe.distributions import chi2_tail, f_tail
+from regpipe.diagnostics.shapes import gains, smooth_shapes
+from regpipe.distributions import f_tail
 from regpipe.objective.noise import Independent
 from regpipe.qr import orthonormal
 from regpipe.types import Array, Flags, Indices
 
-# A rejected model loses its verdict, so these tests ask for more than the others do.
-REJECTION = 0.005
-SURE = 0.001
+SURE = 0.001  # the p-value from which correlated neighbours reject a model
 
 
 def lack_of_fit(residuals: Residuals, pooled: Pooled) -> Finding:
@@ -60,115 +57,6 @@ def _added_terms(
     p_values = f_tail(gain, added, total - gain, dof - added)
     best = np.argmin(np.nan_to_num(p_values, nan=1), axis=0), np.arange(len(dof))
     return np.minimum(p_values[best] * len(sizes), 1), gain[best] / total
-
-
-def error_bars(residuals: Residuals) -> Finding:
-    """Is the scatter as large as the error bars say?"""
-    fit = residuals.fit
-    tail = chi2_tail(residuals.squares, residuals.dof)
-    ratio, p_value = np.sqrt(residuals.squares / residuals.dof), 2 * np.minimum(tail, 1 - tail)
-    known_scale = np.isinf(fit.dof) & (fit.parametric is not None)
-
-    key = "y_error" if fit.data.covariance is None else "covariance"
-    counted = fit.noise_kind in ("poisson", "binomial")
-
-    def message(i: int) -> str:
-        cause = "too small, or the model is wrong" if ratio[i] > 1 else "too large"
-        if counted:
-            cause = "overdispersed, or the model is wrong" if ratio[i] > 1 else "not independent"
-            return (
-                f"The scatter is {ratio[i]:.3g} times what counting allows "
-                f"({chance(p_value[i])}): the counts are {cause}."
-            )
-        return (
-            f"The scatter is {ratio[i]:.3g} times what the error bars allow "
-            f"({chance(p_value[i])}): they are {cause}."
-        )
-
-    return Finding(
-        "error_bars",
-        applies=known_scale & np.isfinite(tail),
-        found=p_value < 2 * REJECTION,
-        statistic=ratio**2,
-        p_value=p_value,
-        message=message,
-        remedy="Set `errors: relative` to let the scatter set the size of the errors."
-        if counted
-        else f"Check `{key}`, or set `errors: relative` to let the scatter set their size.",
-        passed="The scatter is as large as "
-        + ("counting gives." if counted else "the error bars say."),
-        rejects=ratio > 1,
-    )
-
-
-def uneven_scatter(residuals: Residuals) -> Finding:
-    """Glejser's test: does the size of the residuals follow the curve or a predictor?"""
-    data, fit = residuals.sampled, residuals.fit
-    size = np.minimum(np.abs(residuals.studentised[:, residuals.sample]), 3)
-    if len(data.x) == 1 and data.numeric:
-        position = np.empty(data.y.shape)
-        np.put_along_axis(position, data.order, np.linspace(-1, 1, data.n)[None], axis=1)
-        shapes = [position, position**2]
-    else:
-        shapes = [unit_range(data.x[name]) for name in data.numeric[:8]] + indicators(data)[:8]
-    shapes.append(unit_range(residuals.fit.fitted[:, residuals.sample]))
-    mean = np.full((data.batch, 1, data.n), data.n**-0.5)
-    taken, total = gains(mean, np.stack(shapes, axis=1), size)
-    first = np.maximum(taken[:, 0], 0)
-    gain, added = np.maximum(taken, 0).sum(axis=1), (taken >= 0).sum(axis=1)
-    steady = f_tail(first, np.ones(data.batch), total - first, np.full(data.batch, data.n - 2))
-    any_way = f_tail(gain, added, total - gain, data.n - 1 - added)
-    p_value = np.minimum(2 * np.fmin(steady, any_way), 1)
-    allowed = fit.allows_uneven_scatter
-    remedy = "Give a `y_error` that follows the scatter"
-    if residuals.unweighted and not fit.data.x_error:
-        remedy += ", or if it grows with the response set `noise: growing`"
-        if fit.task.method.least_squares and not isinstance(fit.task.spec, DefaultFit):
-            remedy += " and remove `method`"
-    return Finding(
-        "uneven_scatter",
-        applies=residuals.informative & (residuals.dof >= 8) & np.isfinite(p_value),
-        found=p_value < ALPHA,
-        statistic=gain / total,
-        p_value=p_value,
-        message=lambda i: (
-            f"The scatter is larger in some parts of the data than in others "
-            f"({chance(p_value[i])}), which the fit's errors "
-            f"{'allow for' if allowed else 'do not allow for'}."
-        ),
-        remedy=remedy + ".",
-        passed="The scatter is even.",
-        level="note" if allowed else "warning",
-    )
-
-
-def growth(residuals: Residuals) -> Finding | None:
-    """States the scatter that was found."""
-    fit, found = residuals.fit, residuals.fit.task.growth
-    if found is None:
-        return None
-    sizes = np.abs(fit.fitted)
-    ends = np.column_stack([sizes.min(axis=1), sizes.max(axis=1)])
-    sd, power = fit.growth_scale[:, None] * found.sd(ends), np.broadcast_to(found.power, len(ends))
-    return Finding(
-        "noise",
-        applies=np.isfinite(sd).all(axis=1),
-        found=True,
-        statistic=power,
-        p_value=np.nan,
-        message=lambda i: (
-            f"The scatter grows with the response: its standard deviation is {_brief(sd[i, 0])} "
-            f"where the curve is {_brief(ends[i, 0])}, and {_brief(sd[i, 1])} where it is "
-            f"{_brief(ends[i, 1])}. The fit and its intervals allow for that."
-        ),
-        remedy="To take the scatter as even, set `noise: even`.",
-        passed="",
-        level="note",
-    )
-
-
-def _brief(value: float) -> str:
-    return f"{float(f'{value:.2g}'):,g}"
 
 
 def autocorrelation(residuals: Residuals) -> Finding:

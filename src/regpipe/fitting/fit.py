@@ -99,7 +99,8 @@ class Fit:
             return "growing" if self.task.growth else likelihood.label or EVEN
         if data.y_error is None and data.covariance is None and not likelihood.follows_curve:
             return EVEN
-        return "given" if data.stated.noise == "auto" else data.stated.noise
+        as_typed = data.stated.noise == "auto" or self.task.method.weighs_by_readings
+        return "given" if as_typed else data.stated.noise
 
     @cached_property
     def growth_scale(self) -> Array:

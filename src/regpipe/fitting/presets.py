@@ -93,7 +93,8 @@ def at_readings(data: Dataset, task: Task) -> Dataset:
         return replace(fixed, y_error=first_bars(data))
     if task.method.needs and data.y_error is not None and not data.y_error.all():
         raise InputError(
-            f"`y_error` is 0 on {data.naming(data.lines[data.y_error == 0])}, which "
+            f"`y_error: {data.stated.written}` is 0 on "
+            f"{data.naming(data.lines[data.y_error == 0])}, which "
             f"{task.spec.method} would weigh without limit. Remove `method`, so that the error "
             "bars follow the fitted curve."
         )

@@ -11,6 +11,7 @@ from regpipe.fitting.run import run
 from regpipe.fitting.task import Task
 from regpipe.models.build import build_model
 from regpipe.objective.likelihoods.censored import censored_like
+from regpipe.objective.likelihoods.stated import first_bars
 from regpipe.seeds import stream
 from regpipe.types import Array, Dataset, Indices
 
@@ -24,6 +25,8 @@ def refit(fit: Fit, data: Dataset, members: Indices, prior_means: Sequence[Array
     Shared parameters keep their values, which all the other groups still settle.
     """
     task = replace(fit.task, refit=True, prior_means=prior_means, growth=None)
+    if not task.method.weighs_by_readings and not task.method.automatic:
+        data = replace(data, y_error=first_bars(data))  # a new count of 0 has no bar of its own
     if fit.parametric is None:
         return run(data, task)
     reported, parameters = fit.parametric.reported, fit.parametric.observed.parameters

@@ -31,7 +31,6 @@ _SPREADS = {
     "sample_scatter": " between samples",
     "reading_scatter": " between readings",
 }
-_UNITS = {"proportional": (100, "% of the curve"), "given": (1, " error bars")}  # of those spreads
 WORDED = (*GROWTH, *_SPREADS, "dispersion")  # the rows of `coefficients` that `in_brief` gives
 
 
@@ -115,7 +114,7 @@ def _sizes(noise: str, coefficients: pd.DataFrame) -> str:
         return f"standard deviation {_growth(values)}" + " between readings" * (
             "sample_scatter" in values
         )
-    factor, unit = _UNITS.get(noise, (1, ""))
+    factor, unit = (100, "% of the curve") if noise == "proportional" else (1, "")
     parts = [_short(factor * values[k]) + unit + of for k, of in _SPREADS.items() if k in values]
     return f"standard deviation {listing(parts)}" if parts else ""
 

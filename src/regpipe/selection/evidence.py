@@ -42,7 +42,7 @@ def evidence(
         exact=residuals.exact,
         absorbed=checks.pooled.noise_absorbed,
         known_scale=each.astype(bool) & likelihood.known_scale,
-        precedence=each * (likelihood.precedence if fit.criterion else 0),
+        precedence=each * (likelihood.precedence + fit.task.method.automatic) * bool(fit.criterion),
         warnings=checks.warnings if with_warnings else 0 * each,
         form=np.full(len(groups), _form(fit), dtype=object),
         criterion=np.full(len(groups), fit.criterion, dtype=object),

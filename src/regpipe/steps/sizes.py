@@ -30,7 +30,7 @@ def megabytes(spec: DatasetSpec, files: Iterable[Path]) -> float:
     """The size of the data, were they text."""
     size = 0
     if spec.generate is not None:
-        size = spec.generate.n * (len(spec.generate.ranges) + 1) * BYTES_PER_VALUE
+        size = spec.generate.rows * (len(spec.generate.ranges) + 1) * BYTES_PER_VALUE
     for path in files:
         with suppress(OSError, ValueError):
             size += path.stat().st_size * (4 if path.suffix.lower() in PACKED else 1)

@@ -15,9 +15,10 @@ from regpipe.fitting.request import Refused, Request, fit_groups
 from regpipe.inference.intervals import Inference, Intervals, may_be_unbounded
 from regpipe.inference.inversion import Inverter
 from regpipe.inference.prediction import Predictor, extrapolated
-from regpipe.objective.likelihoods.gaussian import EVEN
 from regpipe.rows import NUMBER, join, pick, predictor_key, spread
 from regpipe.types import Array, Columns, Indices, Rows, Texts
+
+_WITH_CHI2 = ("given", "poisson", "binomial")  # under any other noise it has no set size
 
 
 def fitted(
@@ -128,22 +129,12 @@ class FitRows:
         found: dict[str, Array | float] = {}
         if fit.log_evidence is not None:
             found["log_evidence"] = fit.log_evidence
-        if (
-            fit.parametric
-            and likelihood.criterion
-            and fit.noise_kind != EVEN
-            and not fit.task.growth
-        ):
+        if fit.parametric and likelihood.criterion and fit.noise_kind in _WITH_CHI2:
             found["chi2"] = residuals.deviance
             if likelihood.known_scale:
-                found["chi2_p"] = chi2_tail(
-                    np.where(
-                        likelihood.deviance_is_chi2(fit.fitted),
-                        residuals.deviance,
-                        residuals.squares,
-                    ),
-                    residuals.dof,
-                )
+                ample = likelihood.deviance_is_chi2(fit.fitted)
+                tested = np.where(ample, residuals.deviance, residuals.squares)
+                found["chi2_p"] = chi2_tail(tested, residuals.dof)
         if fit.loglik is not None:
             # With no scatter to set the scale, the likelihood would measure only rounding.
             loglik = np.where(residuals.exact & (likelihood.count > 0), np.nan, fit.loglik)

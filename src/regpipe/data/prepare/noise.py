@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from regpipe.config.schema import parts_of
 from regpipe.data.prepare import counts
 from regpipe.data.prepare.bars import Bars, in_quadrature
 from regpipe.data.prepare.limits import response_limits
@@ -16,6 +17,7 @@ from regpipe.expressions.parse import parse
 from regpipe.types import Array, Columns, StatedNoise
 
 _ROOTS = ("sqrt(y)", "sqrt(abs(y))", "y^0.5", "y^(1/2)", "abs(y)^0.5")
+_POISSON = StatedNoise("poisson", "sqrt(y)")
 _ERROR_KEYS = ("y_error", "x_error", "covariance", "replicate_of", "out_of")
 
 
@@ -86,18 +88,20 @@ class NoiseReader:
     def _measured(self, y: Array) -> Readings:
         bars, spec = self.bars, self.spec
         y_error, of_curve = self._independent(y)
+        written = ", ".join(part for part in parts_of(spec.y_error) if isinstance(part, str))
         if of_curve is not None and self._are_counts(y, of_curve):
             self.notes.append(
                 f"{self.response} holds whole numbers whose error is their square root, so they "
                 "were taken as Poisson counts."
             )
-            return replace(_poisson(np.rint(y)), y_error=y_error)
+            return Readings(np.rint(y), replace(_POISSON, written=written), y_error)
         in_x = self.query.x_error.items()
         stated = StatedNoise(
             spec.noise if spec.y_error is None and spec.covariance is None else "given",
             "" if of_curve is None else bars.text(of_curve),
             tuple(bars.common(part, "y_error") for part in self.query.y_error.common),
             tuple((x, bars.common(part, "x_error")) for x, parts in in_x for part in parts.common),
+            written,
         )
         x_error = {x: bars.at_readings(parts.own, "x_error") for x, parts in in_x if parts.own}
         return Readings(y, stated, y_error, x_error, bars.auxiliary, limits=self.limits)
@@ -141,7 +145,7 @@ class NoiseReader:
 
 
 def _poisson(y: Array) -> Readings:
-    return Readings(y, StatedNoise("poisson", "sqrt(y)"), np.sqrt(np.abs(y)))
+    return Readings(y, _POISSON, np.sqrt(np.abs(y)))
 
 
 def _in_y(text: str) -> Node:

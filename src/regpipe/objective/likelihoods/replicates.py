@@ -71,8 +71,11 @@ class Replicated(Reweighted):
 
     def own_results(self, curve: ParametricCurve, scale: Array, level: float) -> OwnResults:
         noise, n = self.clustered, curve.observed.n
-        extras = {"sample_scatter": Extra("noise", scale * np.sqrt(noise.ratio))}
-        extras |= {} if self.known_scale else {"reading_scatter": Extra("noise", scale)}
+        size, weights = scale, noise.base.weights
+        if self.data.stated.noise == "given" and weights is not None:  # at the usual error bar
+            size = scale / np.median(weights, axis=1)
+        extras = {"sample_scatter": Extra("noise", size * np.sqrt(noise.ratio))}
+        extras |= {} if self.known_scale else {"reading_scatter": Extra("noise", size)}
         if curve.observed.parameters.shared.any():
             return OwnResults(extras)
         # Satterthwaite's degrees of freedom, from each estimate's variance between and within.

@@ -1,0 +1,141 @@
+"""Checks of the noise that a fit took against the scatter of its residuals."""
+
+import numpy as np
+
+from regpipe.config.schema import DefaultFit
+from regpipe.diagnostics.finding import ALPHA, REJECTION, Finding, chance
+from regpipe.diagnostics.residuals import Residuals
+from regpipe.diagnostics.shapes import gains, indicators, unit_range
+from regpipe.distributions import chi2_tail, f_tail
+
+_COUNTED = ("poisson", "binomial")
+
+
+def error_bars(residuals: Residuals) -> Finding:
+    """Is the scatter as large as the error bars say?"""
+    fit = residuals.fit
+    tail = chi2_tail(residuals.squares, residuals.dof)
+    ratio, p_value = np.sqrt(residuals.squares / residuals.dof), 2 * np.minimum(tail, 1 - tail)
+    known_scale = np.isinf(fit.dof) & (fit.parametric is not None)
+
+    key = "y_error" if fit.data.covariance is None else "covariance"
+    counted = fit.noise_kind in _COUNTED
+
+    def message(i: int) -> str:
+        cause = "too small, or the model is wrong" if ratio[i] > 1 else "too large"
+        if counted:
+            cause = "overdispersed, or the model is wrong" if ratio[i] > 1 else "not independent"
+            return (
+                f"The scatter is {ratio[i]:.3g} times what counting allows "
+                f"({chance(p_value[i])}): the counts are {cause}."
+            )
+        return (
+            f"The scatter is {ratio[i]:.3g} times what the error bars allow "
+            f"({chance(p_value[i])}): they are {cause}."
+        )
+
+    return Finding(
+        "error_bars",
+        applies=known_scale & np.isfinite(tail),
+        found=p_value < 2 * REJECTION,
+        statistic=ratio**2,
+        p_value=p_value,
+        message=message,
+        remedy="Set `errors: relative` to let the scatter set the size of the errors."
+        if counted
+        else f"Check `{key}`, or set `errors: relative` to let the scatter set their size.",
+        passed="The scatter is as large as "
+        + ("counting gives." if counted else "the error bars say."),
+        rejects=ratio > 1,
+    )
+
+
+def uneven_scatter(residuals: Residuals) -> Finding:
+    """Glejser's test: does the size of the residuals follow the curve or a predictor?"""
+    data, fit = residuals.sampled, residuals.fit
+    size = np.minimum(np.abs(residuals.studentised[:, residuals.sample]), 3)
+    if len(data.x) == 1 and data.numeric:
+        position = np.empty(data.y.shape)
+        np.put_along_axis(position, data.order, np.linspace(-1, 1, data.n)[None], axis=1)
+        shapes = [position, position**2]
+    else:
+        shapes = [unit_range(data.x[name]) for name in data.numeric[:8]] + indicators(data)[:8]
+    shapes.append(unit_range(residuals.fit.fitted[:, residuals.sample]))
+    mean = np.full((data.batch, 1, data.n), data.n**-0.5)
+    taken, total = gains(mean, np.stack(shapes, axis=1), size)
+    first = np.maximum(taken[:, 0], 0)
+    gain, added = np.maximum(taken, 0).sum(axis=1), (taken >= 0).sum(axis=1)
+    steady = f_tail(first, np.ones(data.batch), total - first, np.full(data.batch, data.n - 2))
+    any_way = f_tail(gain, added, total - gain, data.n - 1 - added)
+    p_value = np.minimum(2 * np.fmin(steady, any_way), 1)
+    allowed = fit.allows_uneven_scatter
+    remedy = "Give a `y_error` that follows the scatter"
+    if residuals.unweighted and not fit.data.x_error:
+        remedy += ", or if it grows with the response set `noise: growing`"
+        if fit.task.method.least_squares and not isinstance(fit.task.spec, DefaultFit):
+            remedy += " and remove `method`"
+    return Finding(
+        "uneven_scatter",
+        applies=residuals.informative & (residuals.dof >= 8) & np.isfinite(p_value),
+        found=p_value < ALPHA,
+        statistic=gain / total,
+        p_value=p_value,
+        message=lambda i: (
+            f"The scatter is larger in some parts of the data than in others "
+            f"({chance(p_value[i])}), which the fit's errors "
+            f"{'allow for' if allowed else 'do not allow for'}."
+        ),
+        remedy=remedy + ".",
+        passed="The scatter is even.",
+        level="note" if allowed else "warning",
+    )
+
+
+def taken(residuals: Residuals) -> Finding | None:
+    """States the scatter that was found, or the stated noise that a named method ignores."""
+    fit, found = residuals.fit, residuals.fit.task.growth
+    if found is None:
+        return _ignored(residuals)
+    # The weights follow the best curve among the rivals, which need not be this one.
+    relative = fit.data.loss_unit if fit.data.y_error is None else fit.data.y_error
+    assert relative is not None
+    sd = fit.growth_scale[:, None] * np.column_stack([relative.min(axis=1), relative.max(axis=1)])
+    return Finding(
+        "noise",
+        applies=np.isfinite(sd).all(axis=1),
+        found=True,
+        statistic=np.broadcast_to(found.power, len(sd)),
+        p_value=np.nan,
+        message=lambda i: (
+            f"The scatter grows with the response: its standard deviation runs from "
+            f"{_brief(sd[i, 0])} to {_brief(sd[i, 1])}. The fit's intervals allow for that."
+        ),
+        remedy="To take the scatter as even, set `noise: even`.",
+        passed="",
+        level="note",
+    )
+
+
+def _ignored(residuals: Residuals) -> Finding | None:
+    fit, data = residuals.fit, residuals.fit.data
+    unused = fit.noise_kind == "even" and data.stated.noise not in ("auto", "even", "given")
+    if not fit.task.method.weighs_by_readings or not (unused or data.samples is not None):
+        return None
+    what = f"the noise is {data.stated.noise}" if unused else "readings share their sample's error"
+    return Finding(
+        "noise",
+        applies=fit.usable,
+        found=True,
+        statistic=np.nan,
+        p_value=np.nan,
+        message=lambda i: (
+            f"The dataset says that {what}. `method: {fit.task.spec.method}` ignores that, so its "
+            "intervals may be too narrow."
+        ),
+        remedy="Remove `method`.",
+        passed="",
+    )
+
+
+def _brief(value: float) -> str:
+    return f"{float(f'{value:.2g}'):,g}"
