@@ -173,8 +173,8 @@ EVEN = {
 
 def main(trials=2000, *words):
     trials = int(trials)
-    print("| Design | Points | Worst parameter | By `ols` | Taken as even | Not `ok` | |")
-    print("| --- " * 7 + "|")
+    print("| Design | Points | Worst parameter | Best | By `ols` | Taken as even | Not `ok` | |")
+    print("| --- " * 8 + "|")
     for name, design in (DESIGNS | EVEN).items():
         if words and not any(word in name for word in words):
             continue
@@ -189,7 +189,8 @@ def main(trials=2000, *words):
             if design.keys
             else f"{design.coverage(design.fit(trials, method='ols'), trials).min():.1%}"
         )
-        cells = [name, len(design.x), f"{worst:.1%}", plain, "" if design.keys else f"{even:.1%}"]
+        cells = [name, len(design.x), f"{worst:.1%}", f"{rates.max():.1%}", plain]
+        cells += ["" if design.keys else f"{even:.1%}"]
         cells += [f"{(table['status'] != 'ok').mean():.1%}", "" if met else "MISSED"]
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regpipe.fitting.fit import Parametric
+from regpipe.objective.growth import Growth
 from regpipe.objective.likelihoods.base import Scatter
 from regpipe.objective.likelihoods.gaussian import Gaussian
 from regpipe.objective.likelihoods.robust import Huber
@@ -11,6 +13,8 @@ from regpipe.objective.noise import Independent
 from regpipe.objective.stack import Linearised, eliminate
 from regpipe.qr import Covariance, r_factor, r_of_the_others
 from regpipe.types import Array
+
+_ENOUGH_ROWS = 2_000  # to tell how a parameter's variance is spread along the curve
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,17 @@ def with_known_priors(at: Linearised, place: int, found: Uncertainty) -> Uncerta
     from_prior = directions @ root.mT @ penalty.design
     share = np.vecdot(from_prior, from_prior) / np.vecdot(directions, directions)
     return replace(found, dof=found.scatter.dof[:, None] / np.clip(1 - share, 1e-6, 1) ** 2)
+
+
+def dof_under_growth(curve: Parametric, scatter: Scatter, growth: Growth) -> Array:
+    """Of each parameter, which may rest on points whose scatter is hardly known."""
+    term = curve.observed
+    if term.n > _ENOUGH_ROWS:
+        term = term.rows(slice(None, None, term.n // _ENOUGH_ROWS))
+    root, jacobian = curve.covariance.root, term.whitened(curve.beta)[1]
+    shares = (term.model.transform @ root @ root.mT @ jacobian) ** 2
+    dof = scatter.dof[:, None] if curve.dof is None else curve.dof
+    return growth.lessened(dof, term.values(curve.beta), shares / shares.sum(2, keepdims=True))
 
 
 def sandwich(at: Linearised, found: list[Uncertainty], with_growth: bool) -> list[Uncertainty]:

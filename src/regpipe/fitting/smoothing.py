@@ -156,7 +156,6 @@ def _fit(
     scatter = Scatter.of(np.ones(data.batch), np.full(data.batch, np.inf))
     if not likelihood.known_scale:
         scatter = Scatter.of(np.sqrt(noise), data.n - size)
-    scatter = task.growth.widened(scatter) if task.growth else scatter
     extras = {name: Extra("tuning", value) for name, value in tuning.items()}
     return Fit(data, task, likelihood, curve, scatter, size, extras=extras, failures=failures)
 

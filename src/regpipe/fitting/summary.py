@@ -6,7 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from regpipe.fitting import priors, status
-from regpipe.fitting.covariance import Uncertainty, classical, sandwich, with_known_priors
+from regpipe.fitting.covariance import (
+    Uncertainty,
+    classical,
+    dof_under_growth,
+    sandwich,
+    with_known_priors,
+)
 from regpipe.fitting.fit import Fit, Note, Parametric, SharingTest, noted
 from regpipe.fitting.minimum import Minimum
 from regpipe.fitting.sparsity import quantile_uncertainty
@@ -34,10 +40,9 @@ def summarise(
         own, notes = OwnResults(), []
         if not task.refit:
             own = likelihood.own_results(curve, errors.scatter.scale, task.confidence)
-            if own.dof is not None:
-                curve = replace(
-                    curve, dof=task.growth.lessened(own.dof) if task.growth else own.dof
-                )
+            curve = curve if own.dof is None else replace(curve, dof=own.dof)
+            if task.growth:
+                curve = replace(curve, dof=dof_under_growth(curve, errors.scatter, task.growth))
             notes = [*status.doubts(curve, errors.scatter, unsettled[k]), *doubts[k], *own.doubts]
         fits.append(
             Fit(
@@ -74,20 +79,6 @@ def _in_full_precision(found: Minimum, task: Task) -> tuple[Linearised, list[Arr
 def _uncertainties(at: Linearised, task: Task) -> list[Uncertainty]:
     if task.refit:
         return [_not_asked_for(*beta.shape) for beta in at.betas]
-    found, growth = _under_known_weights(at, task), task.growth
-    if growth is None or at.stack.data[0].y_error is None:
-        return found
-    return [
-        replace(
-            one,
-            scatter=growth.widened(one.scatter),
-            dof=None if one.dof is None else growth.lessened(one.dof),
-        )
-        for one in found
-    ]
-
-
-def _under_known_weights(at: Linearised, task: Task) -> list[Uncertainty]:
     stack, likelihood = at.stack, at.stack.likelihood
     if isinstance(likelihood, Quantile) and not stack.coupled:
         return [quantile_uncertainty(at, likelihood)]

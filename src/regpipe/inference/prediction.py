@@ -24,18 +24,25 @@ class Predictor:
 
     def __init__(self, fit: Fit) -> None:
         self.fit = fit
-        self.critical = critical(fit.dof, fit.task.confidence)[:, None]
         self.skew = (ndtri((1 + fit.task.confidence) / 2) ** 2 - 1) / 6
         self.error_bars = _error_bars(fit)
 
     def __call__(self, x: Columns) -> Prediction:
         values, std = self.fit.curve.values(x), self.fit.curve.std(x)
-        likelihood, scatter, t = self.fit.likelihood, self.scatter(x, values), self.critical
+        likelihood, scatter, t = (
+            self.fit.likelihood,
+            self.scatter(x, values),
+            self._critical(values),
+        )
         curve, new = t * std, t * np.hypot(std, scatter)
         # Cornish and Fisher's first term: a skewed distribution has both limits on its long side.
         middle = values + likelihood.lopsidedness(values, scatter) * self.skew
         limits = values - curve, values + curve, middle - new, middle + new
         return Prediction(values, *(np.clip(limit, *likelihood.support) for limit in limits))
+
+    def _critical(self, values: Array) -> Array:
+        task, dof = self.fit.task, self.fit.dof[:, None]
+        return critical(task.growth.lessened(dof, values) if task.growth else dof, task.confidence)
 
     def scatter(self, x: Columns, values: Array) -> Array:
         """The standard deviation of a new measurement, taken to be like its neighbours."""

@@ -1,35 +1,60 @@
 """A variance function: scatter that grows as a power of the response, above a floor."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from regpipe.objective.likelihoods.base import Extra, Scatter
+from regpipe.objective.likelihoods.base import Extra
 from regpipe.types import Array, Indices
+
+_FEWEST_DOF = 2.0  # with fewer, Student's t has far longer tails than the posterior
+
+
+def relative_sd(curve: Array, floor: Array, power: Array, top: Array) -> Array:
+    """1 where the curve is `top`. The curve has one more axis than the others, its last."""
+    floor, power, top = floor[..., None], power[..., None], top[..., None]
+    return ((floor + np.abs(curve)) / (floor + top)) ** power
 
 
 @dataclass(frozen=True)
 class Growth:
-    """The standard deviation is in proportion to (floor + |curve|)^power. Arrays are (batch,)."""
+    """The k functions that were weighed, and the one in use. Arrays are (batch, k) or (batch,)."""
 
-    floor: Array
-    power: Array
-    top: Array  # the size of the curve at which `sd` is 1
-    dof: Array  # that stand for how uncertain this function is
+    floors: Array
+    powers: Array
+    scales: Array  # of each function, as the residuals set it
+    posterior: Array
+    chosen: Indices
+    top: Array
+
+    @property
+    def floor(self) -> Array:
+        return self._of_chosen(self.floors)
+
+    @property
+    def power(self) -> Array:
+        return self._of_chosen(self.powers)
 
     def sd(self, curve: Array) -> Array:
-        floor, power, top = self.floor[:, None], self.power[:, None], self.top[:, None]
-        return ((floor + np.abs(curve)) / (floor + top)) ** power
+        return relative_sd(curve, self.floor, self.power, self.top)
 
     def take(self, members: Indices) -> "Growth":
         return Growth(*(values[members] for values in vars(self).values()))
 
-    def lessened(self, dof: Array) -> Array:
-        """Degrees of freedom, (batch,) or (batch, p), that allow for that uncertainty too."""
-        return (1 / (1 / dof.T + 1 / self.dof)).T
+    def lessened(self, dof: Array, curve: Array, shares: Array | None = None) -> Array:
+        """Satterthwaite's degrees of freedom for a variance that rests on this function too.
 
-    def widened(self, scatter: Scatter) -> Scatter:
-        return replace(scatter, dof=self.lessened(scatter.dof))
+        It is that of each point of the curve, (batch, m), or of q estimates that draw these
+        `shares`, (batch, q, m), of theirs from the points.
+        """
+        others = relative_sd(curve[:, None], self.floors, self.powers, self.top[:, None])
+        others = others * (self.scales / self._of_chosen(self.scales)[:, None])[:, :, None]
+        ratios = (others / self.sd(curve)[:, None]) ** 2
+        ratios = ratios if shares is None else ratios @ shares.mT
+        # The logarithm of a variance on d degrees of freedom has a variance of 2/d. Only its upper
+        # half, where the truth is larger, can make an interval miss.
+        upper_half = np.vecmat(self.posterior, np.log(np.fmax(ratios, 1)) ** 2)
+        return 1 / np.minimum(1 / dof + upper_half, np.fmax(1 / dof, 1 / _FEWEST_DOF))
 
     def extras(self, scale: Array) -> dict[str, Extra]:
         factor = scale / (self.floor + self.top) ** self.power
@@ -39,3 +64,6 @@ class Growth:
             "scatter_power": self.power,
         }
         return {name: Extra("noise", value) for name, value in values.items()}
+
+    def _of_chosen(self, values: Array) -> Array:
+        return values[np.arange(len(values)), self.chosen]

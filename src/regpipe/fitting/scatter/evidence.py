@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe.fitting.scatter.contrasts import Contrasts
-from regpipe.objective.growth import Growth
+from regpipe.objective.growth import Growth, relative_sd
 from regpipe.types import Array, Indices
 
 Pool = Callable[[Array], Array]  # from each member's value, that of all it is judged with
@@ -44,11 +44,8 @@ def weigh(
 
     It is twice the log Bayes factor over even scatter, less what chance seldom exceeds.
     """
-    floors, none = grid.floor[:, None] * top, np.full(len(top), np.inf)
-    sds = [
-        Growth(f, np.full(len(f), p), top, none).sd(level)
-        for f, p in zip(floors, grid.power, strict=True)
-    ]
+    floors, powers = grid.floor[:, None] * top, np.tile(grid.power[:, None], len(top))
+    sds = relative_sd(level, floors, powers, top)
     volume, squares, dof, kurtosis = np.stack(
         [_terms(parts, sd) for sd in (*sds, 0 * level + 1)], 1
     )
@@ -62,15 +59,12 @@ def weigh(
     gains /= inflation
     posterior = grid.prior[:, None] * np.exp((gains - gains.max(axis=0)) / 2)
     evidence = gains.max(axis=0) + 2 * np.log(posterior.sum(axis=0))
-    logs = (
-        np.log(sds)
-        + np.nan_to_num(np.log(variance[:-1] / variance[-1]), posinf=0, neginf=0)[:, :, None] / 2
-    )
-    best, spread = _representative(logs, posterior / posterior.sum(axis=0), pool)
-    floor = grid.floor[best] * top
-    return np.where(
-        dof >= 2, evidence - _by_chance(dof / inflation**2, level, top, pool), -np.inf
-    ), Growth(floor, grid.power[best], top, 0.5 / spread)
+    posterior /= posterior.sum(axis=0)
+    scales = np.exp(np.nan_to_num(np.log(variance[:-1] / variance[-1]), posinf=0, neginf=0) / 2)
+    chosen = _representative(np.log(sds * scales[:, :, None]), posterior, pool)
+    evidence -= _by_chance(dof / inflation**2, level, top, pool)
+    growth = Growth(floors.T, powers.T, scales.T, posterior.T, chosen, top)
+    return np.where(dof >= 2, evidence, -np.inf), growth
 
 
 def _by_chance(dof: Array, level: Array, top: Array, pool: Pool) -> Array:
@@ -93,15 +87,8 @@ def _terms(parts: Sequence[Contrasts], sd: Array) -> Array:
     return np.nan_to_num(terms, posinf=0, neginf=0)
 
 
-def _representative(logs: Array, posterior: Array, pool: Pool) -> tuple[Indices, Array]:
-    """The function nearest in shape to the posterior mean, and the posterior variance of a
-    point's log standard deviation. That is midway between its mean and its most, since an estimate
-    may rest on the points at one end.
-    """
-    count, weights = pool(np.ones(logs.shape[1])), posterior[:, :, None]
-    gaps = logs - np.sum(weights * logs, axis=0)
-    gaps -= (pool(gaps.mean(axis=2)) / count)[:, :, None]
-    spread = np.sum(weights * (logs - np.sum(weights * logs, axis=0)) ** 2, axis=0)
-    return pool(np.mean(gaps**2, axis=2)).argmin(axis=0), pool(
-        spread.mean(axis=1) + spread.max(axis=1)
-    ) / count / 2
+def _representative(logs: Array, posterior: Array, pool: Pool) -> Indices:
+    """The function nearest in shape to the posterior mean."""
+    gaps = logs - np.sum(posterior[:, :, None] * logs, axis=0)
+    gaps -= (pool(gaps.mean(axis=2)) / pool(np.ones(logs.shape[1])))[:, :, None]
+    return pool(np.mean(gaps**2, axis=2)).argmin(axis=0)
