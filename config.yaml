@@ -82,15 +82,15 @@ datasets:
       huber: {model: line, method: huber}
       lad: {model: line, method: lad}
 
-  # The scatter grows with income: percentage errors allow for it, and quantiles describe it.
+  # The scatter grows with income. A fit with no `method` finds that, and quantiles describe it.
   food:
     file: data/engel.csv
     x: income
     y: foodexp
     labels: {income: Income (francs), foodexp: Spent on food (francs)}
     fits:
-      least_squares: {model: line}
-      percentage: {model: a*income^b, method: percentage}
+      power_law: {model: a*income^b}
+      least_squares: {model: line, method: ols}   # a named method is the textbook's
       lower_tenth: {model: a*income^b, method: quantile, quantile: 0.1}
       median: {model: a*income^b, method: lad}
       upper_tenth: {model: a*income^b, method: quantile, quantile: 0.9}

@@ -52,6 +52,7 @@ class Certified:
             "x": facts["predictors"],
             "y": facts["response"],
             "model": facts["expression"],
+            "method": "ols",
         } | keys
         began = time.perf_counter()
         fit = regpipe.fit(frame, **keys)

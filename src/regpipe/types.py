@@ -34,7 +34,7 @@ class StatedNoise:
     of_curve: str = ""  # the independent error of y, if that depends on the response
     common: tuple[str, ...] = ()  # errors of y that all points share
     x_common: tuple[tuple[str, str], ...] = ()  # the same of x, each after its predictor
-    written: str = ""  # the independent part of `y_error`, as the user wrote it
+    written: str = field(default="", compare=False)  # the points' own `y_error`, for messages
 
     @property
     def has_common(self) -> bool:

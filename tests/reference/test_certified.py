@@ -23,7 +23,7 @@ def nonlinear(reference):
 def test_linear_problems_have_13_digits(linear, named):
     for problem in linear:
         keys = {"model": problem.named_model()} if named else {}
-        score = problem.score(method="ols", **keys)
+        score = problem.score(**keys)
         assert score.status == "ok", problem.name
         assert score.estimates >= 13, problem.name
         assert score.errors >= 13, problem.name
@@ -32,7 +32,7 @@ def test_linear_problems_have_13_digits(linear, named):
 @pytest.mark.parametrize("start", ["start1", "start2", None])
 def test_nonlinear_problems_have_10_digits(nonlinear, start):
     for problem in nonlinear:
-        score = problem.score(method="ols", start=problem.facts[start] if start else {})
+        score = problem.score(start=problem.facts[start] if start else {})
         assert score.status == "ok", problem.name
         assert score.estimates >= 10, problem.name
         if problem.name == "Lanczos1":  # its residuals are below the rounding of its data
@@ -48,5 +48,5 @@ def test_nonlinear_problems_have_10_digits(nonlinear, start):
 def test_the_minima_are_the_same_in_other_units(nonlinear, units):
     for problem in nonlinear:
         tolerance = 0.02 if problem.name == "Lanczos1" else 1e-8
-        rss = problem.score(units, method="ols").rss
+        rss = problem.score(units).rss
         assert rss == pytest.approx(1, rel=tolerance), problem.name

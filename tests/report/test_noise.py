@@ -128,7 +128,7 @@ def test_the_equation_of_a_proportion_gives_the_share(report):
     ("keys", "unit"),
     [
         ({"y": "read"}, r"\d between samples and [\d.]+ between readings"),
-        ({"y": "read", "y_error": 1}, r"\d error bars between samples"),
+        ({"y": "read", "y_error": 1}, r"standard deviation [\d.]+ between samples"),
         ({"y": "grows", "noise": "proportional"}, r"\d% of the curve between readings"),
     ],
 )

@@ -7,7 +7,7 @@ import numpy as np
 from regpipe.objective.likelihoods.base import Extra
 from regpipe.types import Array, Indices
 
-_FEWEST_DOF = 2.0  # with fewer, Student's t has far longer tails than the posterior
+_FEWEST_DOF = 1.5  # with fewer, Student's t has far longer tails than the posterior
 
 
 def relative_sd(curve: Array, floor: Array, power: Array, top: Array) -> Array:
@@ -54,7 +54,9 @@ class Growth:
         # The logarithm of a variance on d degrees of freedom has a variance of 2/d. Only its upper
         # half, where the truth is larger, can make an interval miss.
         upper_half = np.vecmat(self.posterior, np.log(np.fmax(ratios, 1)) ** 2)
-        return 1 / np.minimum(1 / dof + upper_half, np.fmax(1 / dof, 1 / _FEWEST_DOF))
+        least = np.minimum(dof, _FEWEST_DOF)
+        left = np.maximum(dof - 2, least)  # the floor and the power take one each
+        return np.maximum(1 / (1 / left + upper_half), least)
 
     def extras(self, scale: Array) -> dict[str, Extra]:
         factor = scale / (self.floor + self.top) ** self.power

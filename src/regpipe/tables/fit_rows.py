@@ -18,7 +18,7 @@ from regpipe.inference.prediction import Predictor, extrapolated
 from regpipe.rows import NUMBER, join, pick, predictor_key, spread
 from regpipe.types import Array, Columns, Indices, Rows, Texts
 
-_WITH_CHI2 = ("given", "poisson", "binomial")  # under any other noise it has no set size
+_WITH_CHI2 = ("given", "poisson", "binomial")
 
 
 def fitted(
@@ -75,9 +75,10 @@ class FitRows:
         return rows if usable.all() else pick(rows, np.isin(rows[NUMBER], self.groups[usable]))
 
     def coefficients(self) -> Rows:
-        parts = self._parameters()
-        growth = self.fit.task.growth.extras(self.fit.growth_scale) if self.fit.task.growth else {}
-        for name, extra in {**self.fit.extras, **growth}.items():
+        fit, parts = self.fit, self._parameters()
+        weighting = fit.task.growth if fit.data.y_error is not None else None
+        growth = weighting.extras(fit.growth_scale) if weighting else {}
+        for name, extra in {**fit.extras, **growth}.items():
             known = {column: value for column, value in vars(extra).items() if value is not None}
             parts.append(spread(self.groups, {"parameter": name} | known))
         return self.named(join(parts))
@@ -129,7 +130,9 @@ class FitRows:
         found: dict[str, Array | float] = {}
         if fit.log_evidence is not None:
             found["log_evidence"] = fit.log_evidence
-        if fit.parametric and likelihood.criterion and fit.noise_kind in _WITH_CHI2:
+        # Where the size of the noise is fitted, the squares have no scale; a textbook gives them.
+        textbook = fit.task.method.least_squares and fit.noise_kind != "even"
+        if fit.parametric and likelihood.criterion and (fit.noise_kind in _WITH_CHI2 or textbook):
             found["chi2"] = residuals.deviance
             if likelihood.known_scale:
                 ample = likelihood.deviance_is_chi2(fit.fitted)

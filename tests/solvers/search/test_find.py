@@ -121,7 +121,7 @@ def test_the_minimum_is_the_lowest_within_the_bounds(bounds, truth):
 def test_the_noise_decides_the_minimum():
     y, errors = bump(2) + 3 * bump(7) + scatter(0.05, 101), np.where(X < 5, 0.05, 5)
     covariance = np.outer(errors, errors) * np.exp(-np.abs(X - X[:, None]) / 0.1)
-    for noise in (Independent(1 / errors[None]), Dense(np.linalg.cholesky(covariance))):
+    for noise in (Independent(1 / errors[None]), Dense.of(covariance, None)):
         problem = formula_problem(PEAK, X, y, noise)
         assert_as_from([1, 2, 0.3, 0], problem, found(problem))
 

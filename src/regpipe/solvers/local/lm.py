@@ -196,7 +196,7 @@ class _Run:
         trial = self.clipped(state.beta + step)
         step = trial - state.beta
         resolution = 1e-11 * state.squares + 8 * rounding * np.sqrt(state.squares)
-        fine = gain <= resolution
+        fine, lost = gain <= resolution, gain <= rounding**2
         gain = form.gain(state.packed, step)
         packed = self.pack(state.members, trial, form)
         products = form.products(packed)
@@ -208,9 +208,9 @@ class _Run:
 
         state.idle = np.where(kept & (fall > resolution), 0, state.idle + 1)
         easing = np.maximum(1 - (2 * ratio - 1) ** 3, np.where(abs(ratio - 1) < 0.03, 0.02, 0.25))
-        # A step too short to change the parameters calls for less damping, not more.
-        raised = np.where(step.any(axis=0), state.growth, 1e-3)
-        state.damping = np.clip(state.damping * np.where(kept, easing, raised), 1e-28, 1e28)
+        # A step that is lost in the parameters' rounding calls for less damping, not more.
+        factor = np.where(lost | ~step.any(axis=0), 1e-3, np.where(kept, easing, state.growth))
+        state.damping = np.clip(state.damping * factor, 1e-28, 1e28)
         state.growth = np.where(kept, 3.0, 2 * state.growth)
         state.iterations += 1
         if kept.all():
