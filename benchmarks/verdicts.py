@@ -35,7 +35,7 @@ def polynomial_trials(rng, trials, top):
 def true_degree_rate(rng, trials, top):
     """The share of trials in which regpipe, AIC and BIC each choose the true degree."""
     degrees, frame = polynomial_trials(rng, trials, top)
-    fits = regpipe.compare(frame, x="x", y="y", group_by="trial", max_degree=6)
+    fits = regpipe.compare(frame, x="x", y="y", group_by="trial", max_degree=6, select="each")
     column = {name: fits[name].to_numpy().reshape(trials, 7) for name in ("selected", "aic", "bic")}
     return {
         "regpipe": column["selected"][np.arange(trials), degrees].mean(),
@@ -47,7 +47,9 @@ def true_degree_rate(rng, trials, top):
 def nothing_selected_rate(rng, trials):
     """Only a line is offered, for a parabola that sags by five times the noise."""
     frame = stacked(X + 0.2 * (X - 5) ** 2 + rng.normal(size=(trials, N)), x=X)
-    fits = regpipe.compare(frame, x="x", y="y", group_by="trial", fits={"line": {"model": "line"}})
+    fits = regpipe.compare(
+        frame, x="x", y="y", group_by="trial", select="each", fits={"line": {"model": "line"}}
+    )
     return 1 - fits["selected"].mean()
 
 

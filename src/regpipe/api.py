@@ -16,7 +16,7 @@ from regpipe.errors import InputError, suggest
 from regpipe.fitting.request import Refused, Request, requests_of
 from regpipe.models.equation import equation
 from regpipe.rows import join
-from regpipe.selection.verdicts import Contest
+from regpipe.selection.choice import judge
 from regpipe.tables.assess import assessors, merged
 from regpipe.tables.fit_rows import FitRows, fitted, refused_statistics
 from regpipe.tables.frames import table
@@ -156,7 +156,7 @@ def compare(frame: Any, /, **keys: Any) -> pd.DataFrame:
                 raise InputError(f"The fit '{one.request.name}': {one.request.refusal}")
             parts = [part for groups in one.parts() for part in one.assess(groups, False)]
             found.append(merged(parts or [one.nothing]))
-        rows, _ = Contest(found, fits_of(spec), len(measurements.groups)).judge()
+        rows, _ = judge(found, spec, len(measurements.groups))
         frames.append(table("fits", rows, measurements))
     return _stacked(frames)
 

@@ -175,6 +175,7 @@ class Evidence:
     units: Array  # the points, or the samples if those are what the curve is known by
     complexity: Array  # the parameters, with those of the noise other than its scale
     deviance: Array
+    tested: Flags  # a check could have found its shape wrong
     exact: Flags  # the curve passes through every point
     absorbed: Array  # the noise that the parameters take up, if the scatter is uneven; else NaN
     known_scale: Flags

@@ -22,6 +22,8 @@ Texts = NDArray[np.object_]
 Rows = dict[str, NDArray[Any]]  # of a result table, by column
 Columns = Mapping[str, Array]
 
+_FEWEST_PLACES, _MOST_PLACES = 4, 5_000
+
 
 @dataclass(frozen=True)
 class StatedNoise:
@@ -92,6 +94,27 @@ class Dataset:
         order = np.lexsort((self.y, x))
         shuffle = np.broadcast_to(np.random.default_rng(0).random(self.n), order.shape)
         return np.take_along_axis(order, np.lexsort((shuffle, np.sort(x, axis=1))), axis=1)
+
+    @cached_property
+    def places(self) -> Indices | None:
+        """Each point's rank among the distinct ones, or None if no member has replicates.
+
+        Replicates at too few places to leave one out, or at too many to matter, do not count.
+        """
+        if not self.numeric:
+            return None
+        order = self.order
+        new = np.diff(take_rows(self.x[self.numeric[0]], order)) != 0
+        if len(self.x) > 1 and new.sum(axis=1).min() < min(self.n - 1, _MOST_PLACES):
+            order = np.lexsort([self.x[name] for name in [*self.levels, *self.numeric[::-1]]])
+            new = np.any([np.diff(take_rows(x, order)) != 0 for x in self.x.values()], axis=0)
+        count = new.sum(axis=1, keepdims=True) + 1
+        replicated = (count >= _FEWEST_PLACES) & (count < min(self.n, _MOST_PLACES))
+        if not replicated.any():
+            return None
+        places = np.zeros(order.shape, np.intp)
+        np.put_along_axis(places, order[:, 1:], np.cumsum(new | ~replicated, axis=1), axis=1)
+        return places
 
     def map(self, change: Callable[[Any], Any]) -> "Dataset":
         """The dataset with `change` applied to each (batch, n) array."""

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import regpipe
 from benchmarks.noise import DESIGNS, EQUAL_TO_OLS, EVEN
+from benchmarks.verdicts import stacked
 
 TRIALS = 400
 CHANCE = 2.6 * np.sqrt(0.05 * 0.95 / TRIALS)  # what so few trials may miss a rate by
@@ -123,3 +124,32 @@ def test_units_row_order_and_other_groups_do_not_matter():
     both = fitted(pd.concat([frame.assign(g="a"), even.assign(g="b")]), group_by="g")
     assert both.statistics["noise"].tolist() == ["growing", "even"]
     assert_allclose(both.coefficients[columns][:2], alone, rtol=1e-8)
+
+
+def slope_coverage(y, x, **keys):
+    frame = stacked(y, x=x, sample=np.unique(x, return_inverse=True)[1])
+    slopes = fitted(frame, group_by="trial", **keys).coefficients.query("parameter == 'b1'")
+    return ((slopes["lower"] <= 3) & (slopes["upper"] >= 3)).mean()
+
+
+@pytest.mark.parametrize("offset", [100, 1000, 1e7, -1000])
+def test_growth_is_found_on_a_baseline(offset):
+    x = np.geomspace(1, 1000, 12)
+    y = offset + 3 * x * np.random.default_rng(0).normal(1, 0.05, (200, 12))
+    assert slope_coverage(y, x) >= 0.9
+
+
+@pytest.mark.parametrize("noise", ["auto", "growing", "proportional"])
+@pytest.mark.parametrize("key", ["x_error", "y_error"])
+def test_growth_is_found_beside_a_common_error(key, noise):
+    x, rng = np.geomspace(1, 1000, 12), np.random.default_rng(1)
+    y = 3 * x * rng.normal(1, 0.05, (150, 12)) * rng.normal(1, 0.02, (150, 1))
+    assert 0.9 <= slope_coverage(y, x, noise=noise, **{key: {"common": "2%"}}) <= 0.995
+
+
+@pytest.mark.parametrize("readings_grow", [True, False])
+def test_growth_is_found_between_samples(readings_grow):
+    x, rng = np.geomspace(1, 1000, 8).repeat(3), np.random.default_rng(2)
+    y = (1 + 3 * x) * rng.normal(1, 0.05, (200, 8)).repeat(3, axis=1)
+    y += rng.normal(size=y.shape) * (0.05 * (1 + 3 * x) if readings_grow else 0.2)
+    assert slope_coverage(y, x, replicate_of="sample") >= 0.88

@@ -6,12 +6,13 @@ from scipy import stats
 
 from regpipe.config.check import dataset_from_keys
 from regpipe.data.load import from_frame
-from regpipe.diagnostics.correlation import correlations
+from regpipe.diagnostics.correlation import Caveats, correlations
 
 
 def correlate(x, y):
     [measurements] = from_frame({"x": x, "y": y}, dataset_from_keys({"x": "x", "y": "y"}))
-    return {name: column[0] for name, column in correlations(measurements).items()}
+    rows = correlations(measurements, Caveats(np.zeros(1, bool), np.zeros(1, bool)))
+    return {name: column[0] for name, column in rows.items()}
 
 
 @pytest.mark.parametrize("seed", range(5))

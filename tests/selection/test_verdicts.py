@@ -41,7 +41,9 @@ def test_each_fault_gets_its_own_warning(name):
 def test_uneven_scatter_is_not_taken_for_a_wrong_model():
     y = (1000 * np.exp(-X / 2) + 10) * np.random.default_rng(1).normal(1, 0.05, (400, 40))
     fits = {"decay": {"model": "A*exp(-x/tau) + c"}}
-    table = regpipe.compare(verdicts.stacked(y, x=X), x="x", y="y", group_by="trial", fits=fits)
+    table = regpipe.compare(
+        verdicts.stacked(y, x=X), x="x", y="y", group_by="trial", fits=fits, select="each"
+    )
     assert table["selected"].mean() >= 0.9
 
 

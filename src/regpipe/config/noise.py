@@ -22,8 +22,10 @@ def noise_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
         what, needless = "`out_of`", _NEEDLESS["poisson"]
         if dataset.noise != "auto":
             yield Mistake(("noise",), "`out_of` makes the noise binomial. Remove `noise`.")
+    own = {"y_error": dataset.has_own_y_error, "x_error": dataset.has_own_x_error}
+    counted = dataset.noise == "poisson" or dataset.out_of is not None
     for key in needless:
-        if getattr(dataset, key) is not None:
+        if getattr(dataset, key) is not None and (counted or own.get(key, True)):
             yield Mistake((key,), f"{what} describes the errors already. Remove it, or `{key}`.")
     if dataset.replicate_of is not None:
         yield from _replicate_problems(dataset)

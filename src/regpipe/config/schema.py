@@ -272,6 +272,9 @@ class DatasetSpec(Spec):
     group_by: Names = Field(
         default=(), description="The columns whose labels split the rows into groups."
     )
+    select: Literal["together", "each"] = Field(
+        default="together", description="Whether the groups choose one model, or each its own."
+    )
     fresh: str | None = Field(default=None, description="A second measurement, in the same layout.")
     max_degree: Annotated[int, Field(ge=0, le=DEGREE)] | None = Field(
         default=None, description="Adds the fits poly0 to polyN."

@@ -8,6 +8,7 @@ from regpipe.diagnostics import noise, parameters, patterns, points
 from regpipe.diagnostics.finding import Finding
 from regpipe.diagnostics.pooled import Pooled, pooled
 from regpipe.diagnostics.residuals import Residuals
+from regpipe.diagnostics.swing import swing
 from regpipe.fitting.fit import Fit
 from regpipe.types import Array
 
@@ -43,8 +44,12 @@ class Checks:
         return [finding for finding in found if finding]
 
     @cached_property
+    def swing(self) -> Finding | None:
+        return swing(self.residuals)
+
+    @cached_property
     def findings(self) -> list[Finding]:
-        others = [check(self.residuals) for check in _FURTHER]
+        others = [self.swing, *(check(self.residuals) for check in _FURTHER)]
         return self.decisive + [finding for finding in others if finding]
 
     @property

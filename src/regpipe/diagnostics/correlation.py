@@ -1,27 +1,35 @@
 """Pearson's and Spearman's correlations of each predictor with the response."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from regpipe.distributions import two_sided
 from regpipe.rows import join, spread
-from regpipe.types import Array, Dataset, Indices, Measurements, Rows, Texts
+from regpipe.types import Array, Dataset, Flags, Indices, Measurements, Rows, Texts
 
 EXACT_UP_TO = 12  # points; beyond, the t approximation to Spearman's p-value is good
 LEVEL = 0.05
 
 
+class Caveats(NamedTuple):
+    """For each group."""
+
+    dependent: Flags  # its points are not independent, as the p-values assume
+    unrelated: Flags  # its selected fit is a constant
+
+
 @np.errstate(all="ignore")
-def correlations(measurements: Measurements) -> Rows:
+def correlations(measurements: Measurements, caveats: Caveats) -> Rows:
     parts = []
     for groups, data in measurements.batches(np.flatnonzero(measurements.sizes)):
-        y_ranks = ranks(data.y)
-        parts += [_correlate(groups, data, name, y_ranks) for name in data.x]
+        y_ranks, own = ranks(data.y), Caveats(*(flags[groups] for flags in caveats))
+        parts += [_correlate(groups, data, name, y_ranks, own) for name in data.x]
     return join(parts)
 
 
-def _correlate(groups: Indices, data: Dataset, name: str, y_ranks: Array) -> Rows:
+def _correlate(groups: Indices, data: Dataset, name: str, y_ranks: Array, caveats: Caveats) -> Rows:
     about = {"predictor": name, "n": data.n}
     if name in data.levels:
         summary = "This predictor is categorical, so it has no correlation; see the fits."
@@ -35,7 +43,7 @@ def _correlate(groups: Indices, data: Dataset, name: str, y_ranks: Array) -> Row
         exact = [_permutation_test(*pair) for pair in zip(x_ranks, y_ranks, strict=True)]
         rho_p = np.where(constant, np.nan, exact)
     values = {"pearson": r, "pearson_p": r_p, "spearman": rho, "spearman_p": rho_p}
-    return spread(groups, about | values | {"summary": _summary(r, r_p, rho, rho_p)})
+    return spread(groups, about | values | {"summary": _summary(r, r_p, rho, rho_p, caveats)})
 
 
 def pearson(x: Array, y: Array) -> Array:
@@ -93,7 +101,7 @@ def _product_sums(x: tuple[int, ...], y: tuple[int, ...]) -> Array:
     return ways[0]
 
 
-def _summary(r: Array, r_p: Array, rho: Array, rho_p: Array) -> Texts:
+def _summary(r: Array, r_p: Array, rho: Array, rho_p: Array, caveats: Caveats) -> Texts:
     linear, ordered = r_p < LEVEL, rho_p < LEVEL
     trend = np.where(np.where(ordered, rho, r) > 0, "rises", "falls").astype(object)
     opening = "The response " + trend + " with this predictor"
@@ -104,6 +112,15 @@ def _summary(r: Array, r_p: Array, rho: Array, rho_p: Array) -> Texts:
             ~linear & ~ordered,
             "Neither correlation differs from zero by more than chance allows. That does not "
             "rule out a relation, such as one that rises and then falls.",
+        ),
+        (
+            caveats.dependent,
+            "These p-values take the points to be independent, which they are not, so they "
+            "overstate the evidence. Judge the relation by the selected fit.",
+        ),
+        (
+            caveats.unrelated,
+            "The selected fit is a constant, so this is too little evidence of a relation.",
         ),
         (
             linear & ordered & (r * rho < 0),

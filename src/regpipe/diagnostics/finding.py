@@ -27,6 +27,7 @@ class Finding:
     passed: str  # the message otherwise
     level: str = "warning"
     rejects: Flags | bool = False  # what was found is enough to call the model underfit
+    of_shape: bool = False  # a curve of the wrong shape would fail it
     points: Flags | None = None  # (batch, n): the points at fault
 
     @property

@@ -7,6 +7,8 @@ from regpipe.diagnostics.finding import ALPHA, REJECTION, Finding, chance
 from regpipe.diagnostics.residuals import Residuals
 from regpipe.diagnostics.shapes import gains, indicators, unit_range
 from regpipe.distributions import chi2_tail, f_tail
+from regpipe.errors import listing
+from regpipe.objective.noise import Independent
 
 _COUNTED = ("poisson", "binomial")
 
@@ -47,6 +49,7 @@ def error_bars(residuals: Residuals) -> Finding:
         passed="The scatter is as large as "
         + ("counting gives." if counted else "the error bars say."),
         rejects=ratio > 1,
+        of_shape=True,
     )
 
 
@@ -60,7 +63,7 @@ def uneven_scatter(residuals: Residuals) -> Finding:
         shapes = [position, position**2]
     else:
         shapes = [unit_range(data.x[name]) for name in data.numeric[:8]] + indicators(data)[:8]
-    shapes.append(unit_range(residuals.fit.fitted[:, residuals.sample]))
+    shapes.append(unit_range(residuals.fitted[:, residuals.sample]))
     mean = np.full((data.batch, 1, data.n), data.n**-0.5)
     taken, total = gains(mean, np.stack(shapes, axis=1), size)
     first = np.maximum(taken[:, 0], 0)
@@ -86,7 +89,7 @@ def uneven_scatter(residuals: Residuals) -> Finding:
             f"{'allow for' if allowed else 'do not allow for'}."
         ),
         remedy=remedy + ".",
-        passed="The scatter is even.",
+        passed="The scatter is as even as chance allows.",
         level="note" if allowed else "warning",
     )
 
@@ -117,22 +120,29 @@ def taken(residuals: Residuals) -> Finding | None:
 
 
 def _ignored(residuals: Residuals) -> Finding | None:
-    fit, data = residuals.fit, residuals.fit.data
-    unused = fit.noise_kind == "even" and data.stated.noise not in ("auto", "even", "given")
-    if not fit.task.method.weighs_by_readings or not (unused or data.samples is not None):
+    fit, data, noise = residuals.fit, residuals.fit.data, residuals.fit.data.stated.noise
+    independent = isinstance(fit.noise, Independent)
+    unused = {
+        f"the noise is {noise}": fit.noise_kind == "even"
+        and noise not in ("auto", "even", "given"),
+        "readings share their sample's error": data.samples is not None and independent,
+        "the points share errors": independent
+        and (data.stated.has_common or data.covariance is not None),
+    }
+    if not (what := listing(text for text, so in unused.items() if so)):
         return None
-    what = f"the noise is {data.stated.noise}" if unused else "readings share their sample's error"
+    named = not isinstance(fit.task.spec, DefaultFit)
+    cause = f"`method: {fit.task.spec.method}` ignores" if named else "The points do not show"
     return Finding(
         "noise",
-        applies=fit.usable,
+        applies=fit.usable & fit.task.method.weighs_by_readings,
         found=True,
         statistic=np.nan,
         p_value=np.nan,
         message=lambda i: (
-            f"The dataset says that {what}. `method: {fit.task.spec.method}` ignores that, so its "
-            "intervals may be too narrow."
+            f"The dataset says that {what}. {cause} that, so the intervals may be too narrow."
         ),
-        remedy="Remove `method`.",
+        remedy="Remove `method`." if named else "Set `noise: proportional`, or give a `y_error`.",
         passed="",
     )
 

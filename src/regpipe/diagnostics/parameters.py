@@ -21,14 +21,14 @@ def collinearity(residuals: Residuals) -> Finding | None:
     curve = residuals.fit.parametric
     if curve is None or curve.reported.shape[1] < 2:
         return None
-    model = curve.model
+    if isinstance(model := curve.model, Polynomial):
+        return None  # the curve that it draws is the result, not its coefficients one by one
     names = np.array(model.parameters, dtype=object)
     terms = model.terms if isinstance(model, Linear) else ()
     factor = residuals.factor
     inflation = _inflation(factor, model.intercept)
     weak = curve.errors > np.abs(curve.reported) / 2
-    # The curve that a polynomial draws is the result, not its coefficients one by one.
-    tangled = (inflation > OF_TERMS) & weak & (not isinstance(model, Polynomial))
+    tangled = (inflation > OF_TERMS) & weak
     plain = [j for j, term in enumerate(terms) if isinstance(term, Name)]
     if len(plain) > 1:
         constant = [] if model.intercept is None else [model.intercept]
@@ -115,6 +115,7 @@ def sharing(residuals: Residuals) -> Finding | None:
     if fit.sharing is None:
         return None
     shared, p_value = listing(fit.task.spec.shared), np.full(fit.data.batch, fit.sharing.p_value)
+    evidence = chance(fit.sharing.p_value)
     return Finding(
         "sharing",
         applies=np.isfinite(p_value),
@@ -126,6 +127,11 @@ def sharing(residuals: Residuals) -> Finding | None:
             f"allows ({chance(p_value[i])})."
         ),
         remedy="Take the parameter that differs out of `shared`.",
-        passed=f"Sharing {shared} is justified: separate values fit no better than chance allows.",
+        passed=(
+            f"Separate values of {shared} fit somewhat better ({evidence}): the groups may differ."
+            if fit.sharing.p_value < 0.05
+            else f"Separate values of {shared} fit no better than chance allows ({evidence}), "
+            "which does not show that they are equal."
+        ),
         rejects=True,
     )

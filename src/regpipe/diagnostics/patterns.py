@@ -26,7 +26,12 @@ def lack_of_fit(residuals: Residuals, pooled: Pooled) -> Finding:
         found = gains(orthonormal(even(pooled.basis)), even(shapes), even(pooled.scores))
         weighted, _ = _added_terms(pooled, *found, sizes)
         p_value = np.where(p_value < REJECTION, np.fmax(p_value, weighted), p_value)
-    smoother = residuals.fit.parametric is None
+    remedy = "Try a richer `model`, a higher `max_degree`, or a smoother such as `method: local`."
+    if residuals.fit.parametric is None:
+        remedy = "Try another `method`, or a formula under `model`."
+    if (p_value < REJECTION).any() and pooled.data.samples is None:
+        shared = " If replicates are readings of one sample, say so with `replicate_of`."
+        remedy += shared * (pooled.data.places is not None)
     return Finding(
         "lack_of_fit",
         applies=residuals.informative & np.isfinite(p_value),
@@ -37,11 +42,10 @@ def lack_of_fit(residuals: Residuals, pooled: Pooled) -> Finding:
             f"The residuals follow a pattern that the model misses; it makes up "
             f"{100 * share[i]:.3g}% of their variance ({chance(p_value[i])})."
         ),
-        remedy="Try another `method`, or a formula under `model`."
-        if smoother
-        else "Try a richer `model`, a higher `max_degree`, or a smoother such as `method: local`.",
+        remedy=remedy,
         passed="The residuals show no pattern that the model misses.",
         rejects=True,
+        of_shape=True,
     )
 
 
@@ -61,7 +65,7 @@ def _added_terms(
 
 def autocorrelation(residuals: Residuals) -> Finding:
     """Durbin and Watson's test, along the first predictor and down the file."""
-    data = residuals.fit.data
+    data = residuals.data
     along, along_p = _neighbours(residuals, residuals.along, data.order)
     down, down_p = _neighbours(residuals, residuals.scores, None)
     # In a file sorted by x the two are one test, and in one sorted by y neighbours must agree.
@@ -89,7 +93,7 @@ def autocorrelation(residuals: Residuals) -> Finding:
         remedy="Try another `kernel`, or a richer `model`."
         if "kernel" in residuals.fit.task.method.keys
         else "Use `method: gp`, give a `covariance`, or try a richer `model`.",
-        passed="Neighbouring residuals are independent.",
+        passed="Neighbouring residuals are no more alike than chance allows.",
         rejects=along_p < SURE,
     )
 

@@ -61,7 +61,7 @@ def pooled(residuals: Residuals) -> Pooled:
         basis = orthonormal(residuals.jacobian(residuals.sample))
     units = np.minimum(fit.likelihood.units(fit.data), data.n)
     dof, scores = units - np.maximum(fit.complexity, basis.shape[1]), _between(residuals)
-    fitted, scores = fit.fitted[:, residuals.sample], scores[:, residuals.sample]
+    fitted, scores = residuals.fitted[:, residuals.sample], scores[:, residuals.sample]
     return Pooled(data, fitted, noise, scores, basis, dof, np.zeros(data.batch))
 
 
@@ -72,10 +72,10 @@ def _between(residuals: Residuals) -> Array:
 
 def _in_runs(residuals: Residuals) -> Pooled:
     """Each pool stands at its middle point."""
-    fit, order = residuals.fit, residuals.fit.data.order
+    fit, order = residuals.fit, residuals.data.order
     edges = np.arange(POOLS + 1) * fit.data.n // POOLS
     middles = order[:, (edges[:-1] + edges[1:]) // 2]
-    data = fit.data.map(lambda array: take_rows(array, middles))
+    data = residuals.data.map(lambda array: take_rows(array, middles))
     weights = np.sqrt(np.diff(edges))[None]
     if fit.noise.weights is not None:
         weights = _pool(take_rows(np.broadcast_to(fit.noise.weights, order.shape), order), edges)
@@ -84,7 +84,7 @@ def _in_runs(residuals: Residuals) -> Pooled:
         jacobian = fit.parametric.model.linearise(data.x, fit.parametric.beta)[1]
     noise, scores = Independent(weights), _pool(residuals.along, edges)
     within = np.vecdot(residuals.along, residuals.along) - np.vecdot(scores, scores)
-    basis, fitted = orthonormal(noise.whiten(jacobian)), take_rows(fit.fitted, middles)
+    basis, fitted = orthonormal(noise.whiten(jacobian)), take_rows(residuals.fitted, middles)
     return Pooled(data, fitted, noise, scores, basis, residuals.dof, within)
 
 

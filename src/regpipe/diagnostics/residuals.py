@@ -1,13 +1,14 @@
 """A fit's residuals in the forms that the checks need, each worked out once."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from regpipe.batches import BLOCK, blocks, take_rows
 from regpipe.fitting.fit import Fit
+from regpipe.objective.errors_in_x import ErrorsInX
 from regpipe.objective.noise import Independent
 from regpipe.qr import Covariance, invert
 from regpipe.types import Array, Dataset, Flags
@@ -21,6 +22,20 @@ class Residuals:
 
     fit: Fit
     known_leverage: Array | None = None
+
+    @cached_property
+    def data(self) -> Dataset:
+        """At each point's likeliest x. An error in x is part of the residual, so a check against
+        the recorded x would find that as a pattern.
+        """
+        curve, data = self.fit.parametric, self.fit.data
+        if curve is None or not isinstance(curve.observed, ErrorsInX):
+            return data
+        return replace(data, x=curve.observed.true_x(curve.beta))
+
+    @cached_property
+    def fitted(self) -> Array:
+        return self.fit.fitted if self.data is self.fit.data else self.fit.trend.values(self.data.x)
 
     @property
     def robust(self) -> bool:
@@ -98,7 +113,7 @@ class Residuals:
 
     @cached_property
     def sampled(self) -> Dataset:
-        data = self.fit.data
+        data = self.data
         return data if data.n <= SAMPLE else data.map(lambda array: array[:, self.sample])
 
     @cached_property
@@ -146,4 +161,4 @@ class Residuals:
     @cached_property
     def along(self) -> Array:
         """The scores in the order of `Dataset.order`."""
-        return take_rows(self.scores, self.fit.data.order)
+        return take_rows(self.scores, self.data.order)

@@ -11,7 +11,7 @@ from regpipe.config.methods import METHODS
 
 DESCENTS = ("gd", "sgd")
 STEPWISE = (*DESCENTS, "newton")  # the solvers whose steps are worth showing
-GROWTH = ("scatter_factor", "scatter_floor", "scatter_power")
+GROWTH = ("scatter_factor", "scatter_floor", "scatter_power", "scatter_baseline")
 _COMMON = ("shared", "fixed")  # the kinds of parameter that are the same in every group
 
 

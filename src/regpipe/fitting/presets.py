@@ -38,7 +38,7 @@ def takes_growth(task: Task, data: Dataset) -> bool:
     if data.stated.noise == "growing":
         return isinstance(task.spec, DefaultFit) or not task.method.weighs_by_readings
     said = data.y_error is not None or data.covariance is not None or data.x_error
-    if data.stated.noise != "auto" or said or data.stated.has_common:
+    if data.stated.noise != "auto" or said:
         return False
     # hc3 is itself the user's answer to uneven scatter, and a smoother has no textbook numbers.
     unnamed = isinstance(task.spec, DefaultFit) and task.spec.standard_errors != "hc3"

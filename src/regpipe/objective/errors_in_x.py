@@ -42,6 +42,9 @@ class ErrorsInX(Observed):
     def noise_at(self, beta: Array) -> Noise:
         return self._nearest(beta)[1]
 
+    def true_x(self, beta: Array) -> Columns:
+        return self._nearest(beta)[2]
+
     def pearson(self, beta: Array, values: Array | None = None) -> Array:
         return self.residuals(beta)
 

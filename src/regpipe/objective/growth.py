@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe.objective.likelihoods.base import Extra
-from regpipe.types import Array, Indices
+from regpipe.types import Array, Flags, Indices
 
 _FEWEST_DOF = 1.5  # with fewer, Student's t has far longer tails than the posterior
 
@@ -26,6 +26,7 @@ class Growth:
     posterior: Array
     chosen: Indices
     top: Array
+    baseline: Array  # from which the size of the curve is measured
 
     @property
     def floor(self) -> Array:
@@ -36,10 +37,14 @@ class Growth:
         return self._of_chosen(self.powers)
 
     def sd(self, curve: Array) -> Array:
-        return relative_sd(curve, self.floor, self.power, self.top)
+        return relative_sd(curve - self.baseline[:, None], self.floor, self.power, self.top)
 
     def take(self, members: Indices) -> "Growth":
         return Growth(*(values[members] for values in vars(self).values()))
+
+    def unless(self, where: Flags, other: "Growth") -> "Growth":
+        pairs = zip(vars(other).values(), vars(self).values(), strict=True)
+        return Growth(*(np.where(where, new.T, old.T).T for new, old in pairs))
 
     def lessened(self, dof: Array, curve: Array, shares: Array | None = None) -> Array:
         """Satterthwaite's degrees of freedom for a variance that rests on this function too.
@@ -47,7 +52,8 @@ class Growth:
         It is that of each point of the curve, (batch, m), or of q estimates that draw these
         `shares`, (batch, q, m), of theirs from the points.
         """
-        others = relative_sd(curve[:, None], self.floors, self.powers, self.top[:, None])
+        sizes = curve - self.baseline[:, None]
+        others = relative_sd(sizes[:, None], self.floors, self.powers, self.top[:, None])
         others = others * (self.scales / self._of_chosen(self.scales)[:, None])[:, :, None]
         ratios = (others / self.sd(curve)[:, None]) ** 2
         ratios = ratios if shares is None else ratios @ shares.mT
@@ -64,6 +70,7 @@ class Growth:
             "scatter_factor": factor,
             "scatter_floor": self.floor,
             "scatter_power": self.power,
+            "scatter_baseline": self.baseline,
         }
         return {name: Extra("noise", value) for name, value in values.items()}
 

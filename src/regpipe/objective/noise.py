@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from regpipe.batches import take
-from regpipe.types import Array, Indices
+from regpipe.batches import take, take_rows
+from regpipe.types import Array, Columns, Flags, Indices
 
 
 class Noise(Protocol):
@@ -165,6 +165,11 @@ class Clustered:
     def weights(self) -> Array | None:
         return self.base.weights
 
+    def nested(self, x: Columns) -> Flags:
+        """Whether the readings of each sample are all at one place."""
+        gaps = [np.abs(one - self.means(one)) <= 1e-12 * np.abs(one) for one in x.values()]
+        return np.all(gaps, axis=(0, 2))
+
     @cached_property
     def sizes(self) -> Array:
         """Of each point's sample."""
@@ -205,3 +210,13 @@ class Clustered:
 
 def _aligned(weights: Array, array: Array) -> Array:
     return weights[:, None, :] if array.ndim == 3 else weights
+
+
+def numbered(labels: Indices) -> Indices:
+    """From 0 in each member, with none left out."""
+    order = np.argsort(labels, axis=1)
+    ordered, numbers = take_rows(labels, order), np.empty_like(order)
+    np.put_along_axis(
+        numbers, order, np.cumsum(np.diff(ordered, prepend=ordered[:, :1]) != 0, 1), 1
+    )
+    return numbers

@@ -98,7 +98,9 @@ class Card:
         troubles = attention.troubles(self.view.table("fits", self.name), grouped)
         if not grouped and self.row.status == "ok" and self.row.message:
             troubles.append(attention.Notice("note", (self.name,), self.row.message))
-        return troubles + attention.findings(self.view.table("findings", self.name), grouped)
+        found = self.view.table("findings", self.name)
+        untested = attention.untested(found, self.name) if self.row.status != "failed" else []
+        return troubles + attention.findings(found, grouped) + untested
 
     def values(self, confidence: float) -> list[tuple[str, list[Value]]]:
         """For the first screen: the values that hold throughout, then those of the groups."""

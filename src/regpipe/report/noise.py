@@ -120,8 +120,9 @@ def _sizes(noise: str, coefficients: pd.DataFrame) -> str:
 
 
 def _growth(values: Mapping[str, float]) -> str:
-    factor, floor, power = (_short(values[name]) for name in GROWTH)
-    size = "|curve|" if floor == "0" else f"({floor} + |curve|)"
+    factor, floor, power, baseline = (_short(values[name]) for name in GROWTH)
+    size = "|curve|" if baseline == "0" else "|curve − baseline|"
+    size = size if floor == "0" else f"({floor} + {size})"
     return f"{factor} × {size}" + f"^{power}" * (power != "1")
 
 
@@ -164,8 +165,8 @@ def sentences(spec: DatasetSpec, view: View) -> Iterator[str]:
         count, groups = growing["group"].nunique(), view.table("fits")["group"].nunique()
         yield (
             f"{cause} with the response{f' in {count:,} of {groups:,} groups' * (groups > 1)}. Its "
-            "standard deviation was fitted as factor × (floor + |curve|)^power, with one floor "
-            "and power for all candidates, and the intervals allow for their uncertainty."
+            "standard deviation was fitted as factor × (floor + |curve − baseline|)^power, with "
+            "one shape for all candidates, and the intervals allow for their uncertainty."
         )
 
 

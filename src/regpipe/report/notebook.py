@@ -28,7 +28,7 @@ def fit_html(
     with house_style():
         if picture and (drawing := draw_fit(Subject(measurements, view, {}), fit.fit, picture)):
             svg = export(drawing[0].figure, drawing[0].finish(), "svg").decode()
-    notices = attention.troubles(view.table("fits"), grouped)
+    notices, found = attention.troubles(view.table("fits"), grouped), view.table("findings")
     return template("notebook.html").render(
         fit=fit,
         fitted_by=prose.fitted_by(view, fit.fit, measurements.rows),
@@ -38,7 +38,7 @@ def fit_html(
         equation=equation(left_side(measurements), formula),
         coefficients=view.table("coefficients").dropna(subset="estimate"),
         symbols=symbols_of(fit.model, view.parameters(fit.fit)),
-        notices=notices + attention.findings(view.table("findings"), grouped),
+        notices=notices + attention.findings(found, grouped) + attention.untested(found, fit.fit),
         picture=picture,
         svg=svg,
         prefix="f" + hashlib.sha256(svg.encode()).hexdigest()[:8],

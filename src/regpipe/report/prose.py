@@ -51,7 +51,7 @@ def fit_methods(spec: DatasetSpec, section: ResponseSection, view: View) -> str:
         *_fit_sentences(fits, view, section.summary.rows),
         _interval_sentence(view),
         section.conclusion.validation,
-        _outcome_sentence(fits, view, section.summary),
+        _outcome_sentence(fits, view, section.summary, spec.select),
     ]
     return " ".join(filter(None, sentences))
 
@@ -151,15 +151,18 @@ def _interval_sentence(view: View) -> str:
     return f"Parameters were given {words} intervals." if kinds else ""
 
 
-def _outcome_sentence(fits: Mapping[str, FitSpec], view: View, summary: Measurements) -> str:
+def _outcome_sentence(
+    fits: Mapping[str, FitSpec], view: View, summary: Measurements, select: str
+) -> str:
     if not view.selections:
         return "No candidate was adequate."
-    if summary.grouped:
+    if summary.grouped and select == "each" and not fits[str(view.leading)].shared:
         return "A model was selected for each group separately."
     fit = view.fits[str(view.leading)]
     model = fits[fit.fit].model if fit.fit in fits else None
     what = f"{_model(fits[fit.fit])}, by " if model else ""
-    return f"The selected fit was {what}{_title(view, fit.fit, summary.rows)}."
+    how = ", for all groups by the trimmed mean of their evidence," * summary.grouped
+    return f"The selected fit{how} was {what}{_title(view, fit.fit, summary.rows)}."
 
 
 def ranges(summary: Measurements) -> str:

@@ -19,6 +19,7 @@ REJECTED_BY = {
     "error_bars": "It misses the points by more than their error bars allow.",
     "autocorrelation": "Neighbouring residuals are correlated, which it does not allow for.",
 }
+FOLLOWS_NOISE = "It follows the noise: it predicts held-out points far worse than its own."
 
 
 def evidence(
@@ -36,7 +37,8 @@ def evidence(
     found = Evidence(
         groups=groups,
         losses=by_part,
-        units=likelihood.units(fit.data),
+        units=likelihood.units(fit.data) - 2 * bool(fit.task.growth),  # its floor and power
+        tested=residuals.exact | np.any([f.applies for f in checks.decisive if f.of_shape], axis=0),
         complexity=fit.complexity + max(likelihood.count - 1, 0),
         deviance=_deviance(checks),
         exact=residuals.exact,
@@ -85,15 +87,19 @@ def _rejection(checks: Checks) -> Texts:
 def _excess(checks: Checks, by_part: Array, scheme: Scheme) -> Texts:
     fit = checks.residuals.fit
     n, reason = np.full(fit.data.batch, fit.data.n), np.full(fit.data.batch, "", dtype=object)
-    # In a fit with many points to a parameter, or in blocks, a large held-out error comes from
-    # extrapolating to the ends, not from following the noise.
+    # With many points to a parameter, in blocks or among replicates, a large held-out error comes
+    # from extrapolating to the ends, not from following the noise.
     crowded = (n < 5 * fit.complexity) & (not scheme.in_blocks)
+    if fit.data.places is not None:
+        crowded &= fit.data.places.max(axis=1) + 1 == n
     if crowded.any():
         gaps = fit.misses / loss_units(fit.data)
         worse = f_tail(mean_and_error(by_part[:, 0])[0], n, np.mean(gaps**2, axis=1), n) < ALPHA
         reason[crowded & worse & checks.residuals.informative & _has_idle_parameter(fit)] = (
-            "It follows the noise: it predicts held-out points far worse than its own."
+            FOLLOWS_NOISE
         )
+    if checks.swing is not None:
+        reason[checks.swing.raised] = "It swings between the points, where nothing holds it."
     if fit.parametric is not None:
         reason[fit.parametric.covariance.rank < fit.parametric.beta.shape[1]] = (
             "It has more parameters than these data can determine."

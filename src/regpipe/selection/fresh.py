@@ -14,6 +14,7 @@ from regpipe.fitting.request import Request
 from regpipe.inference.prediction import Predictor
 from regpipe.inference.resampling import CELLS, refit, refits
 from regpipe.objective.likelihoods.gaussian import ERROR_BARS
+from regpipe.objective.likelihoods.stated import error_at
 from regpipe.seeds import stream
 from regpipe.selection.validation import mean_and_error
 from regpipe.types import Array, Columns, Dataset, Flags, Indices, Measurements
@@ -57,6 +58,11 @@ def against_file(
     scatter = predictor.scatter(data.x, values)
     if data.y_error is not None and fit.criterion == ERROR_BARS and not fit.task.growth:
         scatter = fit.scale[:, None] * data.y_error
+    if fit.noise_kind in ("poisson", "binomial"):
+        trials = 1 if data.trials is None else data.trials
+        bars = np.abs(error_at(data.stated.of_curve, data, values))
+        # Where next to none are expected, a single count would be many deviations.
+        scatter = np.hypot(fit.scale[:, None] * bars, 0.7 / trials)
     excess = mean_and_error(errors**2 / (scatter**2 + fit.curve.std(data.x) ** 2))[0]
     p_value = np.where(
         np.isinf(fit.dof),
@@ -65,7 +71,7 @@ def against_file(
     )
     finding = Finding(
         "fresh_data",
-        applies=np.isfinite(p_value) & (not fit.likelihood.robust),
+        applies=np.isfinite(p_value) & (not (fit.likelihood.robust or data.stated.has_common)),
         found=p_value < ALPHA,
         statistic=np.sqrt(excess),
         p_value=p_value,

@@ -50,12 +50,11 @@ def held_out(residuals: Residuals, scheme: Scheme) -> tuple[Indices | slice, Arr
     """Which points were held out, and y less its prediction there (NaN if there is none)."""
     fit = residuals.fit
     if scheme is Scheme.LEAVE_ONE_OUT:
-        slack = 1 - residuals.leverage
-        slack[slack < 1e-12] = np.nan
-        return slice(None), np.divide(fit.noise.colour(fit.residuals), slack, out=slack)
+        return slice(None), _left_out(residuals)
     data = fit.data
     folds = _folds(data, scheme)
-    if data.n > MANY and (data.batch == 1 or scheme is not Scheme.SAMPLES):
+    units = data.places if data.samples is None else data.samples
+    if data.n > MANY and (units is None or (data.batch == 1 and units.max() >= PARTS)):
         test = folds == FOLDS // 2
         return _where(test), _errors(fit, np.arange(data.batch), test)
     errors = np.full(data.y.shape, np.nan)
@@ -64,10 +63,34 @@ def held_out(residuals: Residuals, scheme: Scheme) -> tuple[Indices | slice, Arr
     return slice(None), errors
 
 
+def _left_out(residuals: Residuals) -> Array:
+    """Exactly, with no refit. Replicates have one row of the design, and go as their mean would."""
+    fit, places = residuals.fit, residuals.fit.data.places
+    misses, leverage = fit.noise.colour(fit.residuals), residuals.leverage
+    if places is None:
+        slack = 1 - leverage
+        slack[slack < 1e-12] = np.nan
+        return np.divide(misses, slack, out=slack)
+    slack = 1 - _sums(leverage, places, fit.data.n)
+    shifts = _sums(leverage * misses, places, fit.data.n) / np.where(slack < 1e-12, np.nan, slack)
+    return misses + np.take_along_axis(shifts, places, axis=1)
+
+
+def _sums(values: Array, labels: Indices, count: int) -> Array:
+    """Of each member's values with each label, (batch, count)."""
+    flat = labels + count * np.arange(len(labels))[:, None]
+    sums = np.bincount(flat.ravel(), values.ravel(), count * len(labels))
+    return sums.astype(float, copy=False).reshape(-1, count)
+
+
 def _folds(data: Dataset, scheme: Scheme) -> NDArray[np.int8]:
     """Each point's fold. They follow x, so that the order of the file does not matter."""
     if data.samples is not None:
         return (_sample_ranks(data, data.samples) % FOLDS).astype(np.int8)
+    if data.places is not None:
+        count = data.places.max(axis=1, keepdims=True) + 1
+        blocked = np.maximum(1, np.minimum(count, MANY) / FOLDS) if scheme is Scheme.BLOCKED else 1
+        return (data.places // blocked % FOLDS).astype(np.int8)
     run = 1.0 if scheme is not Scheme.BLOCKED else max(1, min(data.n, MANY) / FOLDS)
     folds = np.empty(data.y.shape, np.int8)
     by_rank = (np.arange(data.n) // run).astype(np.int32) % FOLDS
@@ -121,14 +144,26 @@ def losses(data: Dataset, rows: Indices | slice, errors: Array, scheme: Scheme) 
     if np.ndim(units := loss_units(data)):
         errors = errors / take_rows(np.asarray(units), rows)
     n = errors.shape[1]
+    count = min(n, FOLDS if scheme.in_blocks else PARTS)
+    if data.places is not None and not scheme.in_blocks:
+        return _by_place(errors, take_rows(data.places, rows), count, data.n)
     if scheme.in_blocks:
         errors = np.take_along_axis(errors, _order_within(data, rows), axis=1)
-    count = min(n, FOLDS if scheme.in_blocks else PARTS)
     starts = -(-np.arange(count) * n // count)
     parts = np.empty((data.batch, 2, count))
     for k, loss in enumerate((errors**2, np.abs(errors))):
         parts[:, k] = np.add.reduceat(loss, starts, axis=1) / np.diff(starts, append=n)
     return parts
+
+
+def _by_place(errors: Array, places: Indices, count: int, n: int) -> Array:
+    """Replicates miss together, so they are one part. NaN pads."""
+    distinct = places.max(axis=1, keepdims=True) + 1
+    # A member with no replicates is cut as it would be in any other batch.
+    labels = np.where(distinct == n, np.arange(errors.shape[1]), places)
+    labels = labels * np.minimum(distinct, count) // distinct
+    sizes = _sums(np.ones(errors.shape), labels, count)
+    return np.stack([_sums(v, labels, count) / sizes for v in (errors**2, np.abs(errors))], axis=1)
 
 
 def _order_within(data: Dataset, rows: Indices | slice) -> Indices:

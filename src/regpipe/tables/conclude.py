@@ -5,16 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from regpipe.config.fits import fits_of
+from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec, Settings
-from regpipe.diagnostics.correlation import correlations
+from regpipe.diagnostics.correlation import Caveats, correlations
 from regpipe.fitting.request import requests_of
+from regpipe.models.terms import degree_of
 from regpipe.results import TABLES, Assessment, Conclusion
 from regpipe.rows import NUMBER, join
+from regpipe.selection.choice import judge
 from regpipe.selection.validation import FOLDS, MANY, Scheme, scheme_of
-from regpipe.selection.verdicts import Contest
 from regpipe.tables.assess import merged
 from regpipe.tables.frames import table
-from regpipe.types import Measurements
+from regpipe.types import Measurements, Rows
 
 
 @np.errstate(all="ignore")
@@ -29,9 +31,9 @@ def conclude(
         for name in TABLES
         if name != "fits"
     }
-    rows["fits"], about_choice = Contest(whole, specs, len(measurements.groups)).judge()
+    rows["fits"], about_choice = judge(whole, spec, len(measurements.groups))
     rows["findings"] = join([rows["findings"], about_choice])
-    rows["correlations"] = correlations(measurements)
+    rows["correlations"] = correlations(measurements, _caveats(rows["fits"], spec, measurements))
     tried = [one for one in whole if len(one.tables["fits"][NUMBER])]
     return Conclusion(
         dataset=measurements.dataset,
@@ -43,6 +45,17 @@ def conclude(
     )
 
 
+def _caveats(fits: Rows, spec: DatasetSpec, measurements: Measurements) -> Caveats:
+    """What each group's selected fit says against the tests of its correlations."""
+    groups, specs = len(measurements.groups), fits_of(spec)
+    dependent, unrelated = np.full(groups, spec.correlated), np.zeros(groups, bool)
+    for name, fit in specs.items() if len(fits[NUMBER]) else ():
+        chosen = fits[NUMBER][fits["selected"] & (fits["fit"] == name)]
+        dependent[chosen] |= METHODS[fit.method].correlated
+        unrelated[chosen] = degree_of(fit.model) == 0
+    return Caveats(dependent, unrelated)
+
+
 def _validation(measurements: Measurements, spec: DatasetSpec) -> str:
     scheme = scheme_of(requests_of(measurements, fits_of(spec), Settings()).values())
     how = scheme.value
@@ -50,8 +63,15 @@ def _validation(measurements: Measurements, spec: DatasetSpec) -> str:
         how = "holding out a tenth of the points"
     elif max(measurements.sizes) <= FOLDS and scheme is not Scheme.SAMPLES:
         how = Scheme.LEAVE_ONE_OUT.value
+    if scheme is not Scheme.SAMPLES and _has_replicates(measurements):
+        how += ", with the replicates at one point held out together"
     if spec.generate is not None:
         return f"Each fit was tested on fresh draws of the truth, and by {how}."
     if measurements.fresh is not None:
         return f"Each fit was tested on a second, fresh measurement, and by {how}."
     return f"No fresh measurement was given, so each fit was tested instead by {how}."
+
+
+def _has_replicates(measurements: Measurements) -> bool:
+    batches = measurements.batches(np.flatnonzero(measurements.sizes))
+    return any(data.places is not None for _, data in batches)

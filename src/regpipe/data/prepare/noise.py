@@ -97,7 +97,7 @@ class NoiseReader:
             return Readings(np.rint(y), replace(_POISSON, written=written), y_error)
         in_x = self.query.x_error.items()
         stated = StatedNoise(
-            spec.noise if spec.y_error is None and spec.covariance is None else "given",
+            "given" if spec.has_own_y_error or spec.covariance is not None else spec.noise,
             "" if of_curve is None else bars.text(of_curve),
             tuple(bars.common(part, "y_error") for part in self.query.y_error.common),
             tuple((x, bars.common(part, "x_error")) for x, parts in in_x for part in parts.common),
@@ -115,7 +115,7 @@ class NoiseReader:
             return None, None
         y_error = self.bars.at_readings(parts, "y_error")
         whole = in_quadrature([self._recognised(self.bars.in_response(p), y) for p in parts])
-        if RESPONSE.name in names(whole):
+        if RESPONSE.name in names(whole) and y_error[self.rows.kept].any():
             return y_error, whole
         if self.spec.covariance is None:
             self.bars.refuse_zeros(y_error, parts)

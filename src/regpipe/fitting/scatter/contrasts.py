@@ -11,6 +11,7 @@ import numpy as np
 
 from regpipe.batches import take_rows
 from regpipe.distributions import f_tail
+from regpipe.objective.noise import Clustered, Independent, numbered
 from regpipe.qr import gram_schmidt
 from regpipe.types import Array, Dataset, Flags, Indices
 
@@ -73,6 +74,31 @@ def contrasts(
         yield Contrasts(
             members, order[members][:, kept], np.concatenate([design, own[None]]), present
         )
+
+
+def independent_points(data: Dataset) -> Array:
+    if data.samples is None:
+        return np.full(data.batch, float(data.n))
+    samples = Clustered(Independent(), numbered(data.samples), np.zeros(data.batch))
+    return np.where(samples.nested(data.x), samples.samples.max(axis=1) + 1.0, data.n)
+
+
+def between_samples(data: Dataset, jacobian: Array, misses: Array, sd: Array) -> Contrasts | None:
+    """Of the samples' means, where each sample lies at one place. Its first reading stands in."""
+    if data.samples is None:
+        return None
+    samples = Clustered(Independent(), numbered(data.samples), np.zeros(data.batch))
+    if not (nested := samples.nested(data.x)).any():
+        return None
+    order = data.order
+    first = np.zeros(order.shape, bool)
+    for row, labels in zip(first, take_rows(samples.samples, order), strict=True):
+        row[np.unique(labels, return_index=True)[1]] = True
+    means = take_rows(samples.means(misses), order)
+    model = np.take_along_axis(jacobian, order[:, None], axis=2)
+    design = _model_and_spare_terms(model, means, first / take_rows(sd, order))
+    columns = np.concatenate([design, means[None]])[:, :, None]
+    return Contrasts(np.arange(data.batch), order, columns, (first & nested[:, None])[:, None])
 
 
 def _run_lengths(place: Array, fitted: int) -> Indices:

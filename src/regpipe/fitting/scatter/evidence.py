@@ -38,12 +38,13 @@ _FEWEST_FOR_TAILS = 8  # degrees of freedom
 
 
 def weigh(
-    parts: Sequence[Contrasts], level: Array, top: Array, grid: Grid, pool: Pool
+    parts: Sequence[Contrasts], level: Array, baseline: Array, top: Array, grid: Grid, pool: Pool
 ) -> tuple[Array, Growth]:
     """The evidence for growth, which is over 0 if it is shown; and the function, if so.
 
     It is twice the log Bayes factor over even scatter, less what chance seldom exceeds.
     """
+    level = level - baseline[:, None]
     floors, powers = grid.floor[:, None] * top, np.tile(grid.power[:, None], len(top))
     sds = relative_sd(level, floors, powers, top)
     volume, squares, dof, kurtosis = np.stack(
@@ -63,7 +64,7 @@ def weigh(
     scales = np.exp(np.nan_to_num(np.log(variance[:-1] / variance[-1]), posinf=0, neginf=0) / 2)
     chosen = _representative(np.log(sds * scales[:, :, None]), posterior, pool)
     evidence -= _by_chance(dof / inflation**2, level, top, pool)
-    growth = Growth(floors.T, powers.T, scales.T, posterior.T, chosen, top)
+    growth = Growth(floors.T, powers.T, scales.T, posterior.T, chosen, top, baseline)
     return np.where(dof >= 2, evidence, -np.inf), growth
 
 

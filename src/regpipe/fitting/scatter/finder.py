@@ -12,7 +12,12 @@ import numpy as np
 from regpipe.batches import take_rows
 from regpipe.errors import InputError
 from regpipe.fitting.run import minimum_of, run
-from regpipe.fitting.scatter.contrasts import contrasts
+from regpipe.fitting.scatter.contrasts import (
+    Contrasts,
+    between_samples,
+    contrasts,
+    independent_points,
+)
 from regpipe.fitting.scatter.evidence import COARSE, FINE, Grid, weigh
 from regpipe.fitting.task import Task, refuse_extreme_sizes
 from regpipe.objective.curve import Curve, ParametricCurve
@@ -24,6 +29,8 @@ from regpipe.types import Array, Dataset, Flags, Indices
 
 _SUSPECTED = -5.0  # the evidence, at a first look, from which a second is worth its cost
 _UNASKED = 5.0  # added to the score of a model that no one asked for
+_RAISED = 0.015  # of the curve's range; a baseline nearer zero makes no difference
+_FOR_A_BASELINE = 2.0  # the evidence that one costs
 _MOST_ROWS, _MOST_SORTED = 2_000, 200_000
 _MANY = 30  # points, among which neighbours give a level and outliers can be told
 _OUTLYING = 4.0  # robust standard deviations
@@ -63,14 +70,14 @@ class _Pilot:
 
     def score(self, data: Dataset, sd: Array) -> Array:
         squares = np.sum((data.misses(self.fitted) / sd) ** 2, axis=1)
-        return _score(squares, self.complexity, data.n) + 2 * np.log(sd).sum(axis=1)
+        return _score(squares, self.complexity, data) + 2 * np.log(sd).sum(axis=1)
 
 
-def _score(squares: Array, complexity: Array, n: int) -> Array:
-    """BIC, or where the points are few the stricter corrected AIC."""
-    k = complexity + 1
-    penalty = np.maximum(k * np.log(n), 2 * k * n / np.maximum(n - k - 1, 0.5))
-    score = n * np.log(squares) + penalty
+def _score(squares: Array, complexity: Array, data: Dataset, surcharge: float = 0) -> Array:
+    """BIC, or where the points are few the stricter corrected AIC. A sample counts as one."""
+    k, n = complexity + 1, independent_points(data)
+    penalty = np.maximum(k * np.log(n), 2 * k * n / np.maximum(n - k - 1, 0.5)) + surcharge
+    score = data.n * (np.log(squares) + penalty / n)
     return np.where(np.isnan(score) | (n - complexity < 2), np.inf, score)
 
 
@@ -92,6 +99,7 @@ class ScatterFinder:
         if not (pilots := _fitted([(task, None) for task in self.pilots], sample)):
             return FoundScatter(grows)
         solutions = [(p.task, p.solution) for p in pilots if p.solution and sample is data]
+        solutions = solutions if data.samples is None else []
         even = _Round(sample, pilots, np.ones(sample.y.shape), together)
         level = _first_level(sample)
         evidence, growth = even.weigh(level, COARSE)
@@ -146,15 +154,15 @@ class _Round:
 
     def score_if_curved(self) -> Array:
         """The best score, were the square and the cube of the curve allowed as terms too."""
-        score, n = self.scores.min(axis=0), self.data.n
-        if n >= _MANY:  # runs of neighbours then leave no misfit
+        score = self.scores.min(axis=0)
+        if self.data.n >= _MANY:  # runs of neighbours then leave no misfit
             return score
         t = self.fitted / np.abs(self.fitted).max(axis=1, keepdims=True)
         columns = np.concatenate([self._jacobian().swapaxes(0, 1), [t**2, t**3, self.misses]])
         left = np.cumsum(gram_schmidt(columns)[:, :-4:-1, -1] ** 2, axis=1)
         size = self._chosen([pilot.complexity for pilot in self.pilots])
-        curved = np.minimum(_score(left[:, 1], size + 1, n), _score(left[:, 0], size + 2, n))
-        return np.minimum(score, curved + _UNASKED)
+        curved = [_score(left[:, 2 - k], size + k, self.data, _UNASKED) for k in (1, 2)]
+        return np.min([score, *curved], axis=0)
 
     def values(self, data: Dataset) -> Array:
         used = [
@@ -163,7 +171,7 @@ class _Round:
         return self._chosen(used)
 
     def weigh(self, level: Array, grid: Grid) -> tuple[Array, Growth]:
-        misses, top = self.misses, np.abs(level).max(axis=1)
+        misses, jacobian = self.misses, self._jacobian()
         if self.data.n >= _MANY and grid is FINE:
             # By the weights alone, outliers would be cut only at one end, and look like growth.
             most = np.maximum(
@@ -171,9 +179,27 @@ class _Round:
             )
             most *= _OUTLYING
             misses = np.where(most > 0, np.clip(misses, -most, most), misses)
-        top = np.full_like(top, np.nanmax(top, initial=0)) if self.together else top
-        parts = list(contrasts(self.data, self.fitted, self._jacobian(), misses, self.sd))
-        return weigh(parts, level, top, grid, self.pool)
+        parts = list(contrasts(self.data, self.fitted, jacobian, misses, self.sd))
+        found = self._from_either_origin(parts, level, grid)
+        if means := between_samples(self.data, jacobian, self.misses, self.sd):
+            # The curve is known by the samples, so their scatter has the last word.
+            theirs = self._from_either_origin([means], level, grid)
+            found = _preferring(theirs[0] > np.minimum(found[0], 0), theirs, found)
+        return found
+
+    def _from_either_origin(
+        self, parts: Sequence[Contrasts], level: Array, grid: Grid
+    ) -> tuple[Array, Growth]:
+        """A signal may ride on a baseline, just under its lowest values, that adds no scatter."""
+        whole = level.reshape(1, -1) if self.together else level
+        low, near, high = np.quantile(whole, [0, 0.15, 1], axis=1) + np.zeros(len(level))
+        top, baseline = np.maximum(high, -low), low - (near - low) / 2
+        found = weigh(parts, level, np.zeros(len(level)), top, grid, self.pool)
+        if not (raised := (np.abs(baseline) > _RAISED * (high - low)) & (high > low)).any():
+            return found
+        evidence, growth = weigh(parts, level, baseline, high - baseline, grid, self.pool)
+        evidence -= _FOR_A_BASELINE
+        return _preferring(raised & (evidence > found[0]), (evidence, growth), found)
 
     def _chosen(self, arrays: Sequence[Array]) -> Array:
         return np.array(arrays)[self.best, np.arange(len(self.best))]
@@ -193,6 +219,12 @@ class _Round:
         return np.nan_to_num(jacobian, posinf=0, neginf=0)
 
 
+def _preferring(
+    where: Flags, one: tuple[Array, Growth], other: tuple[Array, Growth]
+) -> tuple[Array, Growth]:
+    return np.where(where, one[0], other[0]), other[1].unless(where, one[1])
+
+
 def _fitted(tasks: Sequence[tuple[Task, Array | None]], data: Dataset) -> list[_Pilot]:
     pilots = []
     for task, start in tasks:
@@ -200,7 +232,7 @@ def _fitted(tasks: Sequence[tuple[Task, Array | None]], data: Dataset) -> list[_
         if task.model is not None or data.n >= _MANY + 10:
             try:
                 refuse_extreme_sizes(data)
-                pilots.append(_Pilot.of(task, data, start))
+                pilots.append(_Pilot.of(task, replace(data, samples=None), start))
             except InputError:
                 continue  # its own fit will say why
     return pilots

@@ -48,7 +48,8 @@ class Censored(Reweighted):
             )
         noise, one = Independent.from_errors(first_bars(data)), np.ones(data.batch)
         spread = noise.whiten(data.y - data.y.mean(axis=1, keepdims=True)).std(axis=1)
-        scale = one if data.known_scale else np.where(spread > 0, spread, 1)
+        # Under too large a scale, the limits would pull the first curve away without end.
+        scale = one if data.known_scale else np.where(spread > 0, spread / 100, 1)
         return cls(
             noise, data.known_scale, data=data, sides=data.limits, scale=scale, information=one
         )
@@ -112,7 +113,7 @@ class Censored(Reweighted):
 
     def allowing_for_own(self, term: Observed, beta: Array, covariance: Covariance) -> Covariance:
         """Limits tie the curve to the scale, so that the error of one adds to the other's."""
-        if self.known_scale:
+        if self.known_scale or term.parameters.shared.any():  # all groups then settle the scale
             return covariance
         values, jacobian = term.model.linearise(term.x, beta)
         errors, t = self._margins(term.y, values)

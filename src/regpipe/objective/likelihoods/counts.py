@@ -23,6 +23,10 @@ _MARGIN = 1e-10
 _AT_THE_EDGE = 1e-6  # a variance
 _FAR = 6.0  # standard deviations; beyond, tail areas add nothing to the deviance residual
 _AMPLE = 20.0  # expected counts in each bin, from which the deviance is chi-squared
+_IMPOSSIBLE = (
+    "The curve rules out a count that was measured, as where it is exactly 0. "
+    "Add a background to the `model`."
+)
 
 
 @dataclass(frozen=True)
@@ -73,15 +77,18 @@ class Discrete(Likelihood):
         return not at.stack.priors
 
     def own_results(self, curve: ParametricCurve, scale: Array, level: float) -> OwnResults:
-        values, (low, high) = curve.observed.values(curve.beta), self.support
+        y, values, (low, high) = curve.observed.y, curve.observed.values(curve.beta), self.support
         outside = ((values < low - 1e-3) | (values > high + 1e-3)).any(axis=1)
+        impossible = (self.variance(values) <= 2 * _MARGIN) & (np.abs(y - values) > 1e-6)
         allowed = "at or above 0" if np.isinf(high) else "between 0 and 1"
         message = (
             f"No parameters were found that keep the curve {allowed} at every point, as it must "
             "be. Change the `model`, or give a `start`."
         )
         extras = {} if self.known_scale else {"dispersion": Extra("noise", scale**2)}
-        return OwnResults(extras, [(outside, message)])
+        return OwnResults(
+            extras, [(outside, message), (impossible.any(axis=1) & ~outside, _IMPOSSIBLE)]
+        )
 
     def log_likelihood(self, at: Linearised) -> Sequence[Array] | None:
         return super().log_likelihood(at) if self.known_scale else None  # a quasi family has none

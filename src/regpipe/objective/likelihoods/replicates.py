@@ -6,17 +6,16 @@ from typing import ClassVar
 
 import numpy as np
 
-from regpipe.batches import take_rows
 from regpipe.config.schema import FitSpec
 from regpipe.objective.curve import ParametricCurve
 from regpipe.objective.likelihoods.base import Extra, Likelihood, OwnResults, Scatter
 from regpipe.objective.likelihoods.gaussian import log_likelihoods
 from regpipe.objective.likelihoods.stated import Reweighted, bars_at, first_bars
-from regpipe.objective.noise import Clustered, Independent
+from regpipe.objective.noise import Clustered, Independent, numbered
 from regpipe.objective.observed import Observed
 from regpipe.objective.stack import Linearised
 from regpipe.qr import gram_schmidt, r_factor, stacked
-from regpipe.types import Array, Dataset, Flags, Indices
+from regpipe.types import Array, Dataset, Flags
 
 _LOG_RATIOS = np.linspace(-16, 24, 21)  # that are scanned
 _GOLDEN = (np.sqrt(5) - 1) / 2
@@ -106,18 +105,15 @@ class Replicated(Reweighted):
         return np.rint((1 / self.clustered.sizes).sum(axis=1))
 
     def units(self, data: Dataset) -> Array:
-        return np.where(self._nested(data), self.samples, data.n)
+        return np.where(self.clustered.nested(data.x), self.samples, data.n)
 
     def between(self, data: Dataset, scores: Array) -> Array:
-        return np.where(self._nested(data)[:, None], self.clustered.means(scores), scores)
+        return np.where(
+            self.clustered.nested(data.x)[:, None], self.clustered.means(scores), scores
+        )
 
     def new_point(self, mean: Array, nearby: Array) -> Array:
         return super().new_point(mean, nearby) * np.sqrt(1 + self.clustered.ratio)[:, None]
-
-    def _nested(self, data: Dataset) -> Flags:
-        """Whether the readings of each sample are all at one place."""
-        gaps = [np.abs(x - self.clustered.means(x)) <= 1e-12 * np.abs(x) for x in data.x.values()]
-        return np.all(gaps, axis=(0, 2))
 
 
 @dataclass(frozen=True)
@@ -135,7 +131,7 @@ class _Strata:
         values, jacobian = term.model.linearise(term.x, beta)
         # One group's scatter cannot move a parameter that a bound or the other groups hold.
         jacobian[term.parameters.at_bound(beta) | term.parameters.shared] = 0
-        samples, base = _numbered(data.samples), Independent.from_errors(bars_at(data, values))
+        samples, base = numbered(data.samples), Independent.from_errors(bars_at(data, values))
         noise, columns = (
             Clustered(base, samples, np.zeros(data.batch)),
             base.whiten(stacked(term.y - values, jacobian)),
@@ -162,16 +158,6 @@ class _Strata:
             axis=0
         )
         return volume, length**2, self.sizes.sum(axis=1) - (pivots > 0).sum(axis=0)
-
-
-def _numbered(labels: Indices) -> Indices:
-    """From 0 in each member, with none left out."""
-    order = np.argsort(labels, axis=1)
-    ordered, numbers = take_rows(labels, order), np.empty_like(order)
-    np.put_along_axis(
-        numbers, order, np.cumsum(np.diff(ordered, prepend=ordered[:, :1]) != 0, 1), 1
-    )
-    return numbers
 
 
 def _lowest(deviance: Callable[[Array], Array], fits: int, steps: int) -> Array:

@@ -73,9 +73,10 @@ class Reweighted(Gaussian):
 
     def updated(self, at: Linearised, moving: Flags) -> Sequence[Likelihood]:
         stack, found = at.stack, []
-        # With no independent errors given, a common one is measured against the fitted scatter.
-        bare = self.data.y_error is None and self.data.covariance is None and self.data.absolute
-        scales = np.nan_to_num(self.scatter(at).scale, nan=1) if bare else np.ones(stack.fits)
+        # A common error is believed, so it is measured against the fitted scale of the others.
+        scales = np.ones(stack.fits)
+        if self.data.stated.has_common:
+            scales = np.nan_to_num(self.scatter(at).scale, nan=1)
         for data, term, beta, scale in zip(
             stack.data, stack.observed, at.betas, stack.spread(scales), strict=True
         ):

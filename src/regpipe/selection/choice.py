@@ -1,0 +1,94 @@
+"""From the assessments of a response's fits to its table of verdicts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from regpipe.config.fits import fits_of
+from regpipe.config.schema import DatasetSpec
+from regpipe.diagnostics.finding import Finding
+from regpipe.errors import listing
+from regpipe.results import Assessment
+from regpipe.rows import NUMBER, join
+from regpipe.selection.rivals import SMOOTHER_SIZE, Assessed, Rivals
+from regpipe.selection.together import in_each_group, pooled
+from regpipe.selection.verdicts import Verdicts, decide
+from regpipe.types import Flags, Rows
+
+_UNTESTED = " Its shape was not tested: the points are too few."
+
+
+def judge(assessments: Sequence[Assessment], spec: DatasetSpec, groups: int) -> tuple[Rows, Rows]:
+    """The `fits` table with its verdicts, and the findings about the choice."""
+    assessed = Assessed(assessments, fits_of(spec), groups)
+    rivals = assessed.rivals()
+    verdicts, odd = _verdicts(rivals, assessed, spec.select == "together")
+    untested = (verdicts.verdict == "adequate") & ~assessed.gathered(lambda e: e.tested, False)
+    reason = np.where(untested, verdicts.reason + _UNTESTED, verdicts.reason)
+    judged = vars(verdicts) | {"reason": reason}
+    fits = [
+        rows | {name: table[k, rows[NUMBER]] for name, table in judged.items()}
+        for k, rows in enumerate(one.tables["fits"] for one in assessments)
+    ]
+    notes = _ambiguity(verdicts, rivals, assessed), _odd_groups(verdicts, odd, rivals)
+    return join(fits), join(notes)
+
+
+def _verdicts(rivals: Rivals, assessed: Assessed, together: bool) -> tuple[Verdicts, Flags]:
+    """Also gives where a group does not follow the others."""
+    none, shared = np.zeros(rivals.present.shape, bool), assessed.shared[:, None]
+    if assessed.groups == 1 or not (together or shared.any()):
+        return decide(rivals), none
+    joint = decide(pooled(rivals))
+    found, odd = in_each_group(joint, rivals, assessed)
+    if together or (joint.selected & shared).any():
+        return found, odd
+    # A shared fit is chosen for all groups or for none.
+    scores = np.where(shared[:, None], np.nan, rivals.scores)
+    each = decide(replace(rivals, competes=rivals.competes & ~shared, scores=scores))
+    return each.unless(shared, found), none
+
+
+def _ambiguity(verdicts: Verdicts, rivals: Rivals, assessed: Assessed) -> Rows:
+    winner = verdicts.selected.argmax(axis=0), np.arange(assessed.groups)
+    same_curve = np.abs(assessed.deviance / assessed.deviance[winner] - 1) < 1e-9
+    others = (verdicts.verdict == "adequate") & rivals.competes & (rivals.size < SMOOTHER_SIZE)
+    others &= (assessed.form != assessed.form[winner]) & ~same_curve & verdicts.selected.any(axis=0)
+    finding = Finding(
+        "ambiguous",
+        applies=others.any(axis=0),
+        found=True,
+        statistic=np.nan,
+        p_value=np.nan,
+        message=lambda i: (
+            f"These data cannot tell {listing(repr(n) for n in rivals.names[others[:, i]])} "
+            f"apart from '{rivals.names[winner[0][i]]}'."
+        ),
+        remedy="Measure where the curves differ most, or let theory choose among the `fits`.",
+        passed="",
+        level="note",
+    )
+    return _rows(finding, verdicts.selected, rivals)
+
+
+def _odd_groups(verdicts: Verdicts, odd: Flags, rivals: Rivals) -> Rows:
+    finding = Finding(
+        "odd_group",
+        applies=odd.any(axis=0),
+        found=True,
+        statistic=np.nan,
+        p_value=np.nan,
+        message=lambda i: (
+            "The fit that the groups chose does not suit this one. "
+            + verdicts.reason[odd[:, i], i][0]
+        ),
+        remedy="Check this group's data, or let each group choose with `select: each`.",
+        passed="",
+    )
+    return _rows(finding, odd, rivals)
+
+
+def _rows(finding: Finding, about: Flags, rivals: Rivals) -> Rows:
+    rows = finding.rows(np.arange(about.shape[1]))
+    return rows | {"fit": rivals.names[about.argmax(axis=0)[rows[NUMBER]]]}
