@@ -36,6 +36,7 @@ class StatedNoise:
     of_curve: str = ""  # the independent error of y, if that depends on the response
     common: tuple[str, ...] = ()  # errors of y that all points share
     x_common: tuple[tuple[str, str], ...] = ()  # the same of x, each after its predictor
+    from_readings: bool = False  # they depend on the response, and a method takes them as read
     written: str = field(default="", compare=False)  # the points' own `y_error`, for messages
 
     @property

@@ -14,6 +14,7 @@ from regpipe.types import Array
 
 _FURTHER = (
     noise.taken,
+    noise.bias,
     noise.uneven_scatter,
     points.outlier,
     points.influence,

@@ -8,8 +8,10 @@ from regpipe.diagnostics.residuals import Residuals
 from regpipe.diagnostics.shapes import gains, indicators, unit_range
 from regpipe.distributions import chi2_tail, f_tail
 from regpipe.errors import listing
+from regpipe.objective.likelihoods.gaussian import Percentage
 from regpipe.objective.noise import Independent
 
+_HARMFUL_BIAS = 0.6  # standard errors; it takes a coverage of 95% down to 91%
 _COUNTED = ("poisson", "binomial")
 
 
@@ -76,7 +78,7 @@ def uneven_scatter(residuals: Residuals) -> Finding:
     if residuals.unweighted and not fit.data.x_error:
         remedy += ", or if it grows with the response set `noise: growing`"
         if fit.task.method.least_squares and not isinstance(fit.task.spec, DefaultFit):
-            remedy += " and remove `method`"
+            remedy = f"Remove `method`, and g{remedy[1:]}"
     return Finding(
         "uneven_scatter",
         applies=residuals.informative & (residuals.dof >= 8) & np.isfinite(p_value),
@@ -116,6 +118,32 @@ def taken(residuals: Residuals) -> Finding | None:
         remedy="To take the scatter as even, set `noise: even`.",
         passed="",
         level="note",
+    )
+
+
+def bias(residuals: Residuals) -> Finding | None:
+    """Weights from the readings favour the points that fell low, by twice the slope of the bars."""
+    fit = residuals.fit
+    from_readings = fit.data.stated.from_readings or isinstance(fit.likelihood, Percentage)
+    if not from_readings or fit.noise.weights is None:
+        return None
+    power = 0.5 if fit.data.stated.noise in _COUNTED else 1
+    slopes = power * fit.scale[:, None] / (fit.noise.weights * fit.fitted)
+    shift = 2 * np.linalg.norm(np.matvec(residuals.basis, np.clip(slopes, -1, 1)), axis=1)
+    return Finding(
+        "bias",
+        applies=shift > _HARMFUL_BIAS,
+        found=True,
+        statistic=shift,
+        p_value=np.nan,
+        message=lambda i: (
+            "Weights taken from the readings favour the points that fell low, which pulls the "
+            f"curve down by up to about {shift[i]:.2g} standard errors."
+        ),
+        remedy="Remove `method`, and set `noise: proportional`."
+        if isinstance(fit.likelihood, Percentage)
+        else "Remove `method`, so that the error bars follow the curve.",
+        passed="",
     )
 
 

@@ -15,6 +15,11 @@ MASKED_SHARE = 0.2
 FEWEST_DOF = 4  # with fewer, rounded values often leave the other points exactly on a curve
 
 
+def _level(residuals: Residuals) -> str:
+    """Large residuals are no fault where the fit, or its errors, allow for them."""
+    return "note" if residuals.robust or residuals.fit.allows_uneven_scatter else "warning"
+
+
 def outlier(residuals: Residuals) -> Finding:
     """Each large residual against the scatter of the smaller ones, so that none hides another."""
     data = residuals.fit.data
@@ -37,6 +42,8 @@ def outlier(residuals: Residuals) -> Finding:
     last = np.cumsum((p_values < ALPHA)[:, ::-1], axis=1)[:, ::-1] > 0
     points = np.zeros(data.y.shape, bool)
     np.put_along_axis(points, worst, last, axis=1)
+    # Among few points, a smoother's own bias at a bend or an end would pass for an outlier.
+    fewest = FEWEST_DOF if residuals.fit.parametric else 3 * FEWEST_DOF
 
     def message(i: int) -> str:
         several = points[i].sum() > 1
@@ -49,7 +56,7 @@ def outlier(residuals: Residuals) -> Finding:
 
     return Finding(
         "outlier",
-        applies=residuals.informative & (residuals.dof >= FEWEST_DOF),
+        applies=residuals.informative & (residuals.dof >= fewest),
         found=last[:, 0],
         statistic=t[:, 0],
         p_value=np.minimum(np.fmin.reduce(p_values, axis=1), 1),
@@ -57,7 +64,7 @@ def outlier(residuals: Residuals) -> Finding:
         remedy="Check the measurement. If it is a known mistake, leave it out with `where`"
         + ("." if residuals.robust else "; otherwise use `method: huber`."),
         passed="No point lies farther out than chance allows.",
-        level="note" if residuals.robust else "warning",
+        level=_level(residuals),
         points=points,
     )
 
@@ -89,6 +96,7 @@ def influence(residuals: Residuals) -> Finding:
         ),
         remedy="Measure more points nearby, or see what changes when `where` leaves it out.",
         passed="No single point decides the fit.",
+        level="note" if fit.allows_uneven_scatter and not residuals.robust else "warning",
         points=points,
     )
 
@@ -112,7 +120,7 @@ def heavy_tails(residuals: Residuals) -> Finding:
         if residuals.robust
         else "Use `method: huber` or `method: lad`.",
         passed="The tails of the residuals are no heavier than Gaussian.",
-        level="note" if residuals.robust else "warning",
+        level=_level(residuals),
     )
 
 

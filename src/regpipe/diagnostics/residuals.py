@@ -10,7 +10,8 @@ from regpipe.batches import BLOCK, blocks, take_rows
 from regpipe.fitting.fit import Fit
 from regpipe.objective.errors_in_x import ErrorsInX
 from regpipe.objective.noise import Independent
-from regpipe.qr import Covariance, invert
+from regpipe.objective.observed import Observed
+from regpipe.qr import Covariance, invert, r_factor
 from regpipe.types import Array, Dataset, Flags
 
 SAMPLE = 100_000  # points; of more, checks of the whole pattern look at an even sample
@@ -96,7 +97,7 @@ class Residuals:
     @cached_property
     def studentised(self) -> Array:
         """Of variance 1 about their middle. Zero for a point that the curve must pass through."""
-        residuals = self.fit.residuals
+        residuals = self.sure
         if not self.fit.likelihood.central:
             residuals = residuals - np.median(residuals, axis=1, keepdims=True)
         if self.robust:
@@ -105,7 +106,20 @@ class Residuals:
         spread[spread < 1e-9] = np.inf
         np.sqrt(spread, out=spread)
         spread *= self.scale
-        return np.divide(residuals, spread, out=spread)
+        np.divide(residuals, spread, out=spread)
+        if self.sure is not self.fit.residuals:  # the fit has not shrunk their random part
+            spread += (self.fit.residuals - self.sure) / self.scale
+        return spread
+
+    @cached_property
+    def sure(self) -> Array:
+        """Of a count or a limit, the least residual that it can stand for."""
+        fit, likelihood = self.fit, self.fit.likelihood
+        if fit.parametric is None or likelihood.quadratic or likelihood.robust:
+            return fit.residuals
+        shares = (np.full(fit.data.y.shape, share) for share in (1e-12, 1 - 1e-12))
+        ends = [likelihood.quantile_residuals(fit.data.y, fit.fitted, share) for share in shares]
+        return np.clip(0, np.minimum(*ends), np.maximum(*ends))
 
     @property
     def sample(self) -> slice:
@@ -117,17 +131,24 @@ class Residuals:
         return data if data.n <= SAMPLE else data.map(lambda array: array[:, self.sample])
 
     @cached_property
-    def _whole_jacobian(self) -> Array:
+    def _term(self) -> Observed | None:
+        """A limit's own weight tells on which side it fell, which would pass for a pattern."""
         if (curve := self.fit.parametric) is None:
+            return None
+        return curve.observed if self.fit.data.limits is None else curve.observed.approximation()
+
+    @cached_property
+    def _whole_jacobian(self) -> Array:
+        if self._term is None or self.fit.parametric is None:
             return np.zeros((self.fit.data.batch, 0, self.fit.data.n))
-        return curve.observed.whitened(curve.beta)[1]
+        return self._term.whitened(self.fit.parametric.beta)[1]
 
     def jacobian(self, rows: slice = slice(None)) -> Array:
         """Whitened, (batch, p, rows). Of many independent points it is never held whole."""
-        curve = self.fit.parametric
-        if curve is None or not curve.observed.separable or self.fit.data.n <= 2 * BLOCK:
+        term, curve = self._term, self.fit.parametric
+        if term is None or curve is None or not term.separable or term.n <= 2 * BLOCK:
             return self._whole_jacobian[:, :, rows]
-        return curve.observed.rows(rows).whitened(curve.beta)[1]
+        return term.rows(rows).whitened(curve.beta)[1]
 
     def _jacobian_blocks(self) -> Iterator[Array]:
         return (self.jacobian(rows) for rows in blocks(self.fit.data.n, 2 * BLOCK))
@@ -140,7 +161,7 @@ class Residuals:
 
     @cached_property
     def inverse(self) -> Covariance:
-        return invert(self.factor)
+        return invert(self.factor if self.fit.data.limits is None else r_factor(self.jacobian()))
 
     @cached_property
     def basis(self) -> Array:

@@ -88,7 +88,8 @@ def at_readings(data: Dataset, task: Task) -> Dataset:
     """With the error bars that a named method starts from."""
     if task.method.automatic or not data.stated.of_curve:
         return data
-    fixed = replace(data, stated=replace(data.stated, of_curve=""), loss_unit=first_bars(data))
+    stated = replace(data.stated, of_curve="", from_readings=task.method.weighs_by_readings)
+    fixed = replace(data, stated=stated, loss_unit=first_bars(data))
     if not task.method.weighs_by_readings:
         return replace(fixed, y_error=first_bars(data))
     if task.method.needs and data.y_error is not None and not data.y_error.all():

@@ -101,7 +101,7 @@ class NoiseReader:
             "" if of_curve is None else bars.text(of_curve),
             tuple(bars.common(part, "y_error") for part in self.query.y_error.common),
             tuple((x, bars.common(part, "x_error")) for x, parts in in_x for part in parts.common),
-            written,
+            written=written,
         )
         x_error = {x: bars.at_readings(parts.own, "x_error") for x, parts in in_x if parts.own}
         return Readings(y, stated, y_error, x_error, bars.auxiliary, limits=self.limits)

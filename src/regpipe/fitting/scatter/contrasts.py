@@ -16,6 +16,7 @@ from regpipe.qr import gram_schmidt
 from regpipe.types import Array, Dataset, Flags, Indices
 
 _RUN = 8  # points
+FEWEST_IN_RUNS = 2 * _RUN
 _FEWEST_DOF = 12  # that runs must leave
 _KEPT_DOF, _MOST_SPARE = 3, 5  # of few points, and terms
 _USEFUL = 0.02  # the p-value of spare terms
@@ -45,9 +46,9 @@ class Contrasts:
 
 
 def contrasts(
-    data: Dataset, fitted: Array, jacobian: Array, misses: Array, sd: Array
+    data: Dataset, fitted: Array, jacobian: Array, misses: Array, sd: Array, smoothed: bool
 ) -> Iterator[Contrasts]:
-    """For each set of members whose points are cut alike."""
+    """For each set of members whose points are cut alike. A smoother has no model to take out."""
     along_x = len(data.x) == 1 and bool(data.numeric)
     place = data.x[data.numeric[0]] if along_x else fitted
     order = data.order if along_x else np.argsort(fitted, axis=1)
@@ -56,6 +57,7 @@ def contrasts(
         np.ones(order.shape, bool) if data.limits is None else take_rows(data.limits, order) == 0
     )
     lengths = _run_lengths(place, 0 if along_x else jacobian.shape[1])
+    lengths[(lengths == 0) & smoothed] = _RUN
     for length in np.unique(lengths).tolist():
         members = np.flatnonzero(lengths == length)
         m = length or data.n

@@ -13,6 +13,7 @@ from regpipe.batches import take_rows
 from regpipe.errors import InputError
 from regpipe.fitting.run import minimum_of, run
 from regpipe.fitting.scatter.contrasts import (
+    FEWEST_IN_RUNS,
     Contrasts,
     between_samples,
     contrasts,
@@ -179,7 +180,8 @@ class _Round:
             )
             most *= _OUTLYING
             misses = np.where(most > 0, np.clip(misses, -most, most), misses)
-        parts = list(contrasts(self.data, self.fitted, jacobian, misses, self.sd))
+        smoothed = all(pilot.task.model is None for pilot in self.pilots)
+        parts = list(contrasts(self.data, self.fitted, jacobian, misses, self.sd, smoothed))
         found = self._from_either_origin(parts, level, grid)
         if means := between_samples(self.data, jacobian, self.misses, self.sd):
             # The curve is known by the samples, so their scatter has the last word.
@@ -226,10 +228,11 @@ def _preferring(
 
 
 def _fitted(tasks: Sequence[tuple[Task, Array | None]], data: Dataset) -> list[_Pilot]:
+    # Of few points a smoother takes up an unknown part, so a formula tells more of their scatter.
+    fewest = _MANY + 10 if any(task.model for task, _ in tasks) else FEWEST_IN_RUNS
     pilots = []
     for task, start in tasks:
-        # A smoother takes up an unknown part of few points, which leaves no telling their scatter.
-        if task.model is not None or data.n >= _MANY + 10:
+        if task.model is not None or data.n >= fewest:
             try:
                 refuse_extreme_sizes(data)
                 pilots.append(_Pilot.of(task, replace(data, samples=None), start))
