@@ -18,6 +18,7 @@ LAYERS = [
     "inference",
     "diagnostics",
     "selection",
+    "proposal",
     "tables",
     "store",
     "figures report",

@@ -1,0 +1,1 @@
+"""`model: auto`: the search for a formula, and the allowance for having searched."""
