@@ -9,7 +9,8 @@ Each cell gives the coverage of its slope, and the median half-width in standard
 import numpy as np
 from scipy import stats
 
-from benchmarks.coverage import correlated_noise, grouped
+import regpipe
+from benchmarks.verdicts import stacked
 from regpipe.gp.uncertainty import corrected_dof
 
 CASES = [(n, length) for n in (30, 100, 300) for length in (0.2, 0.5, 2)]  # x runs from 0 to 10
@@ -29,8 +30,10 @@ def uncorrected(critical_values):
 
 def cells(rng, trials, n, length):
     x = np.linspace(0, 10, n)
-    noise = correlated_noise(rng, trials, x, length)[1] + 0.3 * rng.normal(size=(trials, n))
-    fit = grouped(1 + 2 * x + noise, {"method": "gp", "kernel": "exponential"}, x=x)
+    covariance = np.exp(-np.abs(x[:, None] - x) / length)
+    drift = rng.multivariate_normal(np.zeros(n), covariance, trials, method="cholesky")
+    frame = stacked(1 + 2 * x + drift + 0.3 * rng.normal(size=(trials, n)), x=x)
+    fit = regpipe.fit(frame, x="x", y="y", group_by="trial", method="gp", kernel="exponential")
     slope = fit.coefficients.query("parameter == 'b1'")
     miss = (slope["estimate"] - 2).abs() / slope["std_error"]
     used = (slope["upper"] - slope["estimate"]) / slope["std_error"]

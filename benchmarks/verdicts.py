@@ -1,4 +1,4 @@
-"""How often the verdicts and findings are right, by simulation.
+"""How often the true degree is chosen, and each fault is warned of, by simulation.
 
     python -m benchmarks.verdicts
 
@@ -52,28 +52,12 @@ def nothing_selected_rate(rng, trials):
 
 
 def clean_cases(rng, trials):
-    """Correct fits to clean data: the table and the keys, by name."""
-
-    def noise(n=N):
-        return rng.normal(size=(trials, n))
-
-    scattered, few, many = rng.uniform(0, 10, (trials, N)), X[::4], np.linspace(0, 10, 400)
-    bars, decay = 0.5 + X / 5, 50 * np.exp(-X / 3) + 5
-    a, b, c = noise(), noise(), noise()
+    """Correct fits to clean data, in designs that the audit lacks: the table and the keys."""
+    x = rng.uniform(0, 10, (trials, N))
+    a, b, c, noise = rng.normal(size=(4, trials, N))
     return {
-        "line": (stacked(1 + 2 * X + noise(), x=X), {}),
-        "line, 10 points": (stacked(1 + 2 * few + noise(10), x=few), {}),
-        "line, 400 points": (stacked(1 + 2 * many + noise(400), x=many), {}),
-        "cubic at random x": (
-            stacked(scattered**3 / 20 + noise(), x=scattered),
-            {"model": "poly(3)"},
-        ),
-        "error bars": (stacked(X + bars * noise(), x=X, s=bars), {"y_error": "s"}),
-        "decay": (stacked(decay + noise(), x=X), {"model": "A*exp(-x/tau) + c"}),
-        "three predictors": (stacked(a - b + c + noise(), a=a, b=b, c=c), {"x": ["a", "b", "c"]}),
-        "huber": (stacked(X + noise(), x=X), {"method": "huber"}),
-        "lad": (stacked(X + noise(), x=X), {"method": "lad"}),
-        "spline": (stacked(5 * np.sin(X) + noise(), x=X), {"method": "spline"}),
+        "cubic at random x": (stacked(x**3 / 20 + noise, x=x), {"model": "poly(3)"}),
+        "three predictors": (stacked(a - b + c + noise, a=a, b=b, c=c), {"x": ["a", "b", "c"]}),
     }
 
 

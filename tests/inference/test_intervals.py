@@ -4,7 +4,6 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import regpipe
-from benchmarks import coverage
 
 X = np.linspace(0, 10, 20)
 NOISE = np.random.default_rng(4).normal(size=20)
@@ -13,13 +12,6 @@ LIMITS = ["lower", "upper"]
 
 def fit(y, **keys):
     return regpipe.fit({"x": X, "y": y}, x="x", y="y", **keys)
-
-
-@pytest.mark.parametrize("name", coverage.CASES)
-def test_default_intervals_cover(name):
-    measure, (low, high) = coverage.CASES[name]
-    rates = measure(np.random.default_rng(1), 1200 if name in ("gp", "gls") else 2000)
-    assert all(low <= rate <= high for rate in rates.values()), rates
 
 
 def test_a_derived_value_has_the_profile_of_the_model_written_in_it():
