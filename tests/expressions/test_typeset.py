@@ -25,6 +25,9 @@ def sketch(element):
         ("2*3^x*-k", "2⋅msup[3, x](−k)"),
         ("sqrt(pi)*abs(lambda_max)*half_life", "msqrt[π]|msub[λ, max]|half_life"),
         ("1.5e-9*x", "1.5×msup[10, −9]x"),
+        ("besselj(0, k*x)/gamma(gamma)", "mfrac[msub[J, 0](kx), Γ(γ)]"),
+        ("gauss(x, mu, 2)", "gauss(x,μ,2)"),
+        ("if(x <= 1 or x > 2, a, b)", "{a if x≤1 or x>2b otherwise ".replace(" ", "\xa0")),
         ("`<b>&`", "<b>&"),
     ],
 )

@@ -1,7 +1,7 @@
 """Exact derivatives, and the split of an expression that is linear in its parameters."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from regpipe.expressions.functions import FUNCTIONS
 from regpipe.expressions.nodes import (
@@ -16,7 +16,7 @@ from regpipe.expressions.nodes import (
     substitute,
     walk,
 )
-from regpipe.expressions.parse import parse
+from regpipe.expressions.parse import parse_rule
 
 
 def differentiate(node: Node, name: str) -> Node:
@@ -55,9 +55,15 @@ def _pullback(node: Call, outer: Node) -> tuple[Node, ...]:
         less = Number(v.value - 1) if isinstance(v, Number) else Call("-", (v, ONE))
         lowered = u if less == ONE else Call("^", (u, less))
         return _times(_times(outer, v), lowered), _times(_times(outer, node), Call("ln", (u,)))
-    if node.function in FUNCTIONS and (derivative := FUNCTIONS[node.function].derivative):
-        return (_times(outer, substitute(parse(derivative), {"u": u, "f": node})),)
-    return ()  # steps and comparisons are flat wherever they have a slope
+    if node.function in FUNCTIONS:
+        given = dict(zip(FUNCTIONS[node.function].names, node.arguments, strict=True), f=node)
+        return tuple(_times(outer, substitute(rule, given)) for rule in _rules(node.function))
+    return ()  # comparisons are flat wherever they have a slope
+
+
+@cache
+def _rules(function: str) -> list[Node]:
+    return [parse_rule(text) for text in FUNCTIONS[function].derivatives.split(";")]
 
 
 def _add(left: Node, right: Node) -> Node:
@@ -118,6 +124,11 @@ def _linear_call(call: Call, forms: list[_Form]) -> _Form | None:
         return {key: _times(u, part, call.function) for key, part in right.items()}
     if call.function in ("*", CHAIN) and list(right) == [None]:
         return {key: _times(part, v, call.function) for key, part in left.items()}
+    if call.function == "if" and list(left) == [None]:
+        return {
+            key: Call("if", (u, forms[1].get(key, ZERO), right.get(key, ZERO)))
+            for key in forms[1] | right
+        }
     if call.function == "/" and list(right) == [None]:
         return {key: Call("/", (part, v)) for key, part in left.items()}
     return None

@@ -21,6 +21,11 @@ def _chain(left: Any, right: Any, **options: Any) -> Any:
         return product
 
 
+def _masked_chain(left: Any, right: Any, **options: Any) -> Any:
+    """The branch of an `if` that is not taken may have no value, which raises no flag."""
+    return np.where((left == 0) | (right == 0), 0.0, np.multiply(left, right, **options))
+
+
 _ORDERS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
 _OPERATIONS: dict[str, Operation] = {
     **{"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power},
@@ -48,10 +53,12 @@ class Program:
         self._inputs = [(slot[node], node.name) for node in nodes if isinstance(node, Name)]
         self._roots = [slot[root] for root in roots]
         kept = set(roots)
+        branches = any(call.function == "if" for call in calls)
+        operations = _OPERATIONS | {CHAIN: _masked_chain} if branches else _OPERATIONS
         self._steps = [
             (
                 slot[call],
-                _OPERATIONS[call.function],
+                operations[call.function],
                 # Flags and integers are made floats: True + True is 2, and powers do not wrap.
                 {} if call.function in COMPARISONS + LOGIC else {"dtype": np.float64},
                 [slot[argument] for argument in call.arguments],

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 from regpipe import limits
 from regpipe.errors import InputError, suggest
@@ -18,7 +18,7 @@ PRECEDENCE = {
 }
 CONSTANTS = {"pi": math.pi, "π": math.pi}
 _SPELLINGS = {
-    **{name: name for name in FUNCTIONS},
+    **{name: name for name in FUNCTIONS if FUNCTIONS[name].public},
     **{function.alias: name for name, function in FUNCTIONS.items() if function.alias},
 }
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
@@ -35,13 +35,14 @@ _TOKEN = re.compile(
     |(?P<quoted>`[^`]+`)
     |(?P<text>'[^']*'|"[^"]*")
     |(?P<superscript>⁻?[{_SUPERSCRIPTS}]+)
-    |(?P<operator>\*\*|[=!<>]=|[-+*/^()<>−–×·⋅÷≤≥≠])
+    |(?P<operator>\*\*|[=!<>]=|[-+*/^(),<>−–×·⋅÷≤≥≠])
     |(?P<other>\S)""",
     re.VERBOSE,
 )
 _BACKTICKS = "A column name with spaces or signs goes in backticks, as in `Time (s)`."
+_DECIMALS = "Write decimals with a point."
 _REMEDIES = {
-    ",": "Write decimals with a point; each function takes one argument.",
+    ";": "Put commas between the arguments of a function.",
     ".": f"Write functions with no prefix, as in exp(x). {_BACKTICKS}",
     "`": "Put a name between two backticks.",
     **dict.fromkeys("'\"", "Close the quotation."),
@@ -52,8 +53,12 @@ _REMEDIES = {
 
 
 @lru_cache(maxsize=256)
-def parse(text: str, conditions: bool = False) -> Node:
-    """The tree of an expression. `conditions` allows comparisons, and, or, not and quoted text."""
+def parse(text: str, conditions: bool = False, euler: bool = True) -> Node:
+    """The tree of an expression.
+
+    `conditions` allows quoted text, and comparisons and logic outside an `if`. `euler` reads e^x
+    as exp(x), and is turned off where something else is called e.
+    """
     if len(text) > limits.EXPRESSION_CHARACTERS:
         raise InputError(
             f"The expression has {len(text):,} characters, and the limit is "
@@ -61,7 +66,12 @@ def parse(text: str, conditions: bool = False) -> Node:
         )
     if not text.strip():
         raise InputError("The expression is empty. Write one such as a*exp(-x/tau).")
-    return _Parser(text, conditions).whole()
+    return _Parser(text, conditions, euler, _SPELLINGS).whole()
+
+
+def parse_rule(text: str) -> Node:
+    """The tree of one of the language's own rules, which may call any function."""
+    return _Parser(text, False, False, {name: name for name in FUNCTIONS}).whole()
 
 
 @dataclass(frozen=True)
@@ -82,7 +92,7 @@ def _tokens(source: str, conditions: bool) -> Iterator[Token]:
         kind, text, position = str(match.lastgroup), match.group(), match.start()
         if kind == "other":
             remedy = _REMEDIES.get(text, _BACKTICKS)
-            if conditions and text == "=":
+            if text == "=" and (conditions or re.search(r"\bif\s*\(", source[:position])):
                 remedy = "Compare with '=='."
             raise _syntax_error(source, position, f"{text!r} has no meaning here. {remedy}")
         if kind == "superscript":
@@ -98,16 +108,18 @@ def _tokens(source: str, conditions: bool) -> Iterator[Token]:
                 )
         elif kind in ("quoted", "text"):
             text = text[1:-1]
-        elif kind == "operator" or (conditions and text in LOGIC):
-            kind, text = "operator", _OPERATORS.get(text, text)
+        elif kind == "operator":
+            text = _OPERATORS.get(text, text)
         yield Token(kind, text, position)
     yield Token("end", "", len(source.rstrip()))
 
 
 class _Parser:
-    def __init__(self, source: str, conditions: bool) -> None:
-        self.source = source
-        self.conditions = conditions
+    def __init__(
+        self, source: str, conditions: bool, euler: bool, spellings: dict[str, str]
+    ) -> None:
+        self.source, self.euler, self.spellings = source, euler, spellings
+        self.conditions = self.labels = conditions
         self.pending = list(_tokens(source, conditions))[::-1]
         self.nesting = 0
 
@@ -115,6 +127,7 @@ class _Parser:
         node = self.expression(0)
         if self.operator() == ")":
             raise self.error("this ')' closes no bracket. Remove it, or add a '(' before it.")
+        self.refuse_comma()
         return self.numeric(node)
 
     def expression(self, weakest: int) -> Node:
@@ -123,10 +136,9 @@ class _Parser:
         compared: Node | None = None
         while (operator := self.infix()) and PRECEDENCE[operator] > weakest:
             self.pending.pop()
-            if operator == "^":
-                right = self.nested(PRECEDENCE["*"])
-            else:
-                right = self.expression(PRECEDENCE[operator])
+            right = self.exponent() if operator == "^" else self.expression(PRECEDENCE[operator])
+            if not self.labels:
+                left, right = self.numeric(left), self.numeric(right)
             if operator not in COMPARISONS:
                 left, compared = Call(operator, (self.numeric(left), self.numeric(right))), None
             elif compared is None:
@@ -134,6 +146,9 @@ class _Parser:
             else:  # 1 < x < 5
                 left, compared = Call("and", (left, Call(operator, (compared, right)))), right
         return left
+
+    def exponent(self) -> Node:
+        return self.numeric(self.nested(PRECEDENCE["*"]))
 
     def nested(self, weakest: int) -> Node:
         self.nesting += 1
@@ -153,10 +168,35 @@ class _Parser:
             node = self.numeric(self.nested(PRECEDENCE[function]))
             return node if sign == "+" else Call(function, (node,))
         if token.kind == "name" and token.text not in CONSTANTS and self.operator() == "(":
-            function = self.function(token)
-            opening = self.pending.pop()
-            return Call(function, (self.numeric(self.closed(self.nested(0), opening)),))
+            return self.call(token)
+        if self.euler and (token.kind, token.text) == ("name", "e") and self.operator() == "^":
+            self.pending.pop()
+            return Call("exp", (self.exponent(),))
         return self.leaf(token)
+
+    def call(self, token: Token) -> Node:
+        function, opening, outside = self.function(token), self.pending.pop(), self.conditions
+        self.conditions = outside or function == "if"
+        arguments = [self.numeric(self.nested(0))]
+        self.conditions = outside
+        while self.operator() == ",":
+            self.pending.pop()
+            arguments.append(self.numeric(self.nested(0)))
+        wanted = FUNCTIONS[function].names
+        if self.operator() != ")" and len(arguments) < len(wanted):
+            raise self.error(
+                "this '(' is never closed. Within YAML's { } or [ ], put quotes round a formula "
+                "that has commas.",
+                opening,
+            )
+        self.closed(arguments[-1], opening)
+        if function in ("min", "max") and len(arguments) > 2:
+            return reduce(lambda left, right: Call(function, (left, right)), arguments)
+        if len(arguments) != len(wanted):
+            usage = f"{function}({', '.join(wanted)})"
+            fault = f"write {usage}, with {len(wanted)} argument{'s' * (len(wanted) > 1)}."
+            raise self.error(fault + f" {_DECIMALS}" * (len(arguments) > len(wanted)), token)
+        return Call(function, tuple(arguments))
 
     def leaf(self, token: Token) -> Node:
         if token.kind == "number":
@@ -171,8 +211,8 @@ class _Parser:
         raise self.error(f"a number or a name is missing {place}.", token)
 
     def function(self, token: Token) -> str:
-        if token.text in _SPELLINGS:
-            return _SPELLINGS[token.text]
+        if token.text in self.spellings:
+            return self.spellings[token.text]
         raise self.error(
             f"'{token.text}' is not a function. {suggest(token.text, _SPELLINGS)} To multiply, "
             f"write {token.text}*(...); a column name with brackets goes in backticks.",
@@ -180,15 +220,20 @@ class _Parser:
         )
 
     def closed(self, node: Node, opening: Token) -> Node:
+        self.refuse_comma()
         if self.operator() != ")":
             raise self.error("this '(' is never closed. Add a ')'.", opening)
         self.pending.pop()
         return node
 
+    def refuse_comma(self) -> None:
+        if self.operator() == ",":
+            raise self.error(f"',' belongs between the arguments of a function. {_DECIMALS}")
+
     def infix(self) -> str | None:
-        """The operator after an operand; None at a closing bracket or the end."""
+        """The operator after an operand; None at a closing bracket, a comma or the end."""
         token, operator = self.pending[-1], self.operator()
-        if token.kind == "end" or operator == ")":
+        if token.kind == "end" or operator in (")", ","):
             return None
         if operator in (None, "(", "not"):
             raise self.error(
@@ -196,18 +241,22 @@ class _Parser:
                 "for a function, and `Time (s)` in backticks for a name with spaces."
             )
         if operator in COMPARISONS and not self.conditions:
-            raise self.error(f"'{operator}' belongs in a condition, such as `where`. Remove it.")
+            raise self.error(
+                f"'{operator}' belongs in a condition, as in if(x {operator} 0, a, b)."
+            )
         return operator
 
     def operator(self) -> str | None:
-        return self.pending[-1].text if self.pending[-1].kind == "operator" else None
+        token = self.pending[-1]
+        logic = self.conditions and token.kind == "name" and token.text in LOGIC
+        return token.text if logic or token.kind == "operator" else None
 
     def numeric(self, node: Node) -> Node:
         if isinstance(node, Text):
             raise _syntax_error(
                 self.source,
                 self.source.find(node.value),
-                "quoted text can only be compared in a condition, as in run == 'A'. "
+                "quoted text can only be compared under `where`, as in run == 'A'. "
                 "A column name goes in backticks.",
             )
         return node

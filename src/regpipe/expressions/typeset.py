@@ -5,6 +5,7 @@ import re
 import unicodedata
 from html import escape
 
+from regpipe.expressions.functions import FUNCTIONS
 from regpipe.expressions.nodes import CHAIN, COMPARISONS, LOGIC, Call, Name, Node, Number, fold
 from regpipe.expressions.parse import CONSTANTS, NAME, PRECEDENCE
 
@@ -14,6 +15,7 @@ _SUM, _PRODUCT, _SIGN, _POWER = (PRECEDENCE[operator] for operator in ("+", "*",
 _ATOM = _POWER + 1
 
 _MINUS = '<mo form="prefix">−</mo>'
+_RELATIONS = dict(zip(COMPARISONS, ("=", "≠", "&lt;", "≤", "&gt;", "≥"), strict=True))
 _LETTERS = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi rho sigma tau "
     "upsilon phi chi psi omega"
@@ -34,7 +36,9 @@ def _plain(node: Node, pieces: list[_Piece]) -> _Piece:
         return _plain_leaf(node)
     function = "*" if node.function == CHAIN else node.function
     if function not in PRECEDENCE:
-        return f"{function}({pieces[0][0]})", _ATOM
+        return f"{function}({', '.join(text for text, _ in pieces)})", _ATOM
+    if function == "^" and node.arguments[0] == Name("e"):  # bare, it would be Euler's number
+        pieces = [("`e`", _ATOM), pieces[1]]
     rank = PRECEDENCE[function]
     parts = [
         text if inner >= least else f"({text})"
@@ -79,8 +83,14 @@ def _mathml(node: Node, pieces: list[_Piece]) -> _Piece:
         return _number(node)
     if isinstance(node, Name):
         return _name(node.name), _ATOM
-    if not isinstance(node, Call) or node.function in COMPARISONS + LOGIC:  # never in a model
+    if not isinstance(node, Call):
         return _tag("mtext", escape(plain(node))), _ATOM
+    return _call(node, pieces)
+
+
+def _call(node: Call, pieces: list[_Piece]) -> _Piece:
+    if node.function in COMPARISONS + LOGIC:
+        return _condition(node.function, pieces)
     if node.function == "neg":
         return _MINUS + _unsigned(pieces[0], _PRODUCT), _PRODUCT
     if node.function == "+":
@@ -93,7 +103,7 @@ def _mathml(node: Node, pieces: list[_Piece]) -> _Piece:
         return _fraction(*pieces)
     if node.function == "^":
         return _tag("msup", _row(_bracketed(pieces[0], _ATOM)), _row(pieces[1][0])), _POWER
-    return _function(node.function, pieces[0][0]), _ATOM
+    return _function(node.function, [text for text, _ in pieces]), _ATOM
 
 
 def _product(left: _Piece, right: _Piece) -> _Piece:
@@ -110,12 +120,34 @@ def _fraction(top: _Piece, bottom: _Piece) -> _Piece:
     return _MINUS * signed + _tag("mfrac", _row(above), _row(bottom[0])), _PRODUCT
 
 
-def _function(function: str, argument: str) -> str:
+def _condition(operator: str, pieces: list[_Piece]) -> _Piece:
+    *left, right = map(_bracketed, pieces, _least_ranks(operator))
+    sign = _word(operator) if operator in LOGIC else _tag("mo", _RELATIONS[operator])
+    return "".join([*left, sign, right]), PRECEDENCE[operator]
+
+
+def _word(text: str) -> str:
+    return _tag("mtext", f"&#xA0;{text}&#xA0;")
+
+
+def _cases(condition: str, then: str, otherwise: str) -> str:
+    rows = ((then, _word("if") + condition), (otherwise, _word("otherwise")))
+    cell = '<mtd style="text-align: left">{}</mtd>'.format
+    return _row("<mo>{</mo>" + _tag("mtable", *(_tag("mtr", *map(cell, row)) for row in rows)))
+
+
+def _function(function: str, arguments: list[str]) -> str:
+    argument, row = arguments[0], FUNCTIONS[function]
+    if function == "if":
+        return _cases(*arguments)
     if function == "sqrt":
         return _tag("msqrt", argument)
     if function == "abs":
         return _row(f"<mo>|</mo>{_row(argument)}<mo>|</mo>")
-    return _row(_name(function) + "<mo>&#x2061;</mo>" + _brackets(argument))
+    name = _tag("mi", row.symbol) if row.symbol else _name(function)
+    if row.names[0] == "n":
+        name, arguments = _tag("msub", name, _row(argument)), arguments[1:]
+    return _row(name + "<mo>&#x2061;</mo>" + _brackets("<mo>,</mo>".join(map(_row, arguments))))
 
 
 def _number(number: Number) -> _Piece:

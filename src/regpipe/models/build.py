@@ -72,7 +72,7 @@ def _basis(
 def _expression(
     spec: FitSpec, predictors: Sequence[str], levels: terms.Levels, columns: Sequence[str]
 ) -> Node:
-    tree = terms.with_alias(parse(str(spec.model)), predictors)
+    tree = terms.read(str(spec.model), predictors)
     terms.refuse_levels_as_numbers(tree, levels)
     for name in names(tree):
         if name in columns and name not in predictors:

@@ -47,7 +47,7 @@ def linear_terms(predictors: Sequence[str], levels: Levels) -> Terms:
 def listed_terms(texts: Sequence[str], predictors: Sequence[str], levels: Levels) -> Terms:
     terms: Terms = {}
     for text in texts:
-        term = Name(text) if text in predictors else with_alias(parse(text), predictors)
+        term = Name(text) if text in predictors else read(text, predictors)
         for name in names(term):
             if name not in predictors:
                 raise InputError(
@@ -61,8 +61,9 @@ def listed_terms(texts: Sequence[str], predictors: Sequence[str], levels: Levels
     return _expand(terms, levels)
 
 
-def with_alias(tree: Node, predictors: Sequence[str]) -> Node:
+def read(text: str, predictors: Sequence[str]) -> Node:
     """With one predictor, `x` also names it."""
+    tree = parse(text, euler="e" not in predictors)
     return substitute(tree, {"x": Name(predictors[0])}) if len(predictors) == 1 else tree
 
 

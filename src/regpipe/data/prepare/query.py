@@ -126,7 +126,7 @@ class Query:
             self._check(key, text)
             return Name(text)
         try:
-            node = parse(text, conditions=key == "where")
+            node = parse(text, conditions=key == "where", euler="e" not in self.columns)
         except InputError as error:
             if key != "where":  # which the config's own check reports
                 why = _PERCENT_ALONE if "%" in text and key.endswith("_error") else error

@@ -91,7 +91,8 @@ class Recipe:
 
     def _expression(self, text: str) -> Node:
         """A lone predictor may be called x, whatever its name."""
-        node, ranges = parse(text), self.keys.ranges
+        ranges = self.keys.ranges
+        node = parse(text, euler="e" not in ranges)
         return substitute(node, {"x": Name(*ranges)}) if len(ranges) == 1 else node
 
     def _deviation(self, text: str) -> Node:
