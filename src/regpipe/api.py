@@ -13,7 +13,8 @@ from regpipe.config.problems import validate
 from regpipe.config.schema import DatasetSpec, FitSpec, Settings
 from regpipe.data.load import from_frame, predictors_of
 from regpipe.errors import InputError, suggest
-from regpipe.fitting.request import Refused, Request, requests_of
+from regpipe.fitting.request import Refused, Request
+from regpipe.proposal.requests import proposed_requests
 from regpipe.models.equation import equation
 from regpipe.rows import join
 from regpipe.selection.choice import judge
@@ -140,7 +141,7 @@ def fit(frame: Any, /, **keys: Any) -> FitResult:
     own = {key: keys.pop(key) for key in FitSpec.model_fields if key in keys}
     measured, spec, settings = _prepare(frame, keys | {"fits": {ONLY_FIT: own}})
     return FitResult(
-        [requests_of(one, fits_of(spec), settings)[ONLY_FIT] for one in measured], spec
+        [proposed_requests(one, fits_of(spec), settings)[ONLY_FIT] for one in measured], spec
     )
 
 

@@ -11,3 +11,4 @@ METRIC_PREDICTORS = 100
 LOCAL_BINNED_PREDICTORS = 3  # with up to this many, `local` takes any number of rows
 LOCAL_ROWS = 20_000  # with more
 LOCAL_PREDICTORS = 20
+PROPOSED_PREDICTORS = 20

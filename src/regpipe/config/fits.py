@@ -3,6 +3,7 @@
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec, DefaultFit, FitSpec
 
+AUTO = "auto"  # the model for which regpipe proposes a formula
 DEFAULT_DEGREE = 5
 # The textbook curves for proportions and for counts: straight lines in the logit and the logarithm.
 _LOGISTIC = "1/(1 + exp(-(b0 + b1*x)))"

@@ -22,6 +22,7 @@ from regpipe.fitting.presets import (
     weighted_by,
     with_bars,
 )
+from regpipe.fitting.proposed import Proposal
 from regpipe.fitting.run import run
 from regpipe.fitting.scatter.finder import ScatterFinder
 from regpipe.fitting.task import Task, refuse_extreme_sizes
@@ -44,6 +45,7 @@ class Request:
     definition: Definition | None = None  # a smoother has none, nor has a model that was refused
     refusal: str = ""
     finder: ScatterFinder | None = None  # the same for all the fits, if any of them needs one
+    proposal: Proposal | None = None  # if the formula was searched for
 
     @classmethod
     def of(

@@ -61,7 +61,12 @@ class Axis:
         return cls(name, x, float(f"{np.floor(x.min() / step) * step:.15g}") if far else 0.0)
 
     def allows(self, shape: Shape) -> bool:
-        return shape.variable != "x" or self.x.min() >= 0
+        enough = shape.text == "t" or self.places.size > len(shape.parameters) + 2
+        return enough and (shape.variable != "x" or self.places[0] >= 0)
+
+    @cached_property
+    def places(self) -> Array:
+        return np.unique(self.x)
 
     def input(self, shape: Shape) -> Array:
         return self.x - self.shift if self.shifts(shape) else self.x
@@ -86,7 +91,7 @@ class Axis:
 
     @cached_property
     def _ranges(self) -> dict[str, Range]:
-        places = np.unique(self.x)
+        places = self.places
         low, high, span = places[0], places[-1], np.ptp(places)
         small, usual = np.quantile(np.diff(places), [0.15, 0.5])
         small, sizes = max(small, usual / 30, span / 1e6), np.abs(places[places != 0])

@@ -93,6 +93,8 @@ class Candidate:
                 own = {name: next(named) for name in shape.parameters}
                 for name, span, z in zip(own.values(), axis.ranges(shape), factor.z, strict=True):
                     values[name] = float(span.at(np.array(z))[0])
+                if "phi" in own:
+                    values[own["phi"]] = float(np.angle(np.exp(1j * values[own["phi"]])))
                 part = _renamed(shape.text, own | {shape.variable: _variable(axis, factor)})
                 text += part[1:] if part.startswith("1/") else f"*{part}"
             texts.append(text)

@@ -1,5 +1,6 @@
 """A beam search over formulas. Each round changes the best ones by a term or a factor."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
@@ -47,10 +48,11 @@ class Search:
 
     def score(self, one: Candidate, leniency: float = 1.0) -> float:
         """The deviance, and a charge for the parameters and the structure. Lower is better."""
-        charge = PER_PARAMETER * one.size + one.cost + _VAGUE * one.vague
-        return self.n * np.log(one.squares + self._floor) + (
-            leniency * charge * self._charges[one.size]
-        )
+        return self.n * math.log(one.squares + self._floor) + leniency * self.charge(one)
+
+    def charge(self, one: Candidate) -> float:
+        plain = PER_PARAMETER * one.size + one.cost + _VAGUE * one.vague
+        return plain * self._charges[one.size]
 
     def ranked(self, leniency: float = 1.0) -> list[Candidate]:
         return sorted(self.pool.values(), key=lambda one: self.score(one, leniency))

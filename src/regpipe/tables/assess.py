@@ -10,7 +10,8 @@ from regpipe.batches import blocks
 from regpipe.config.fits import fits_of, uses_default_fits
 from regpipe.config.schema import DatasetSpec, Settings
 from regpipe.fitting.ladder import Ladder, ladders
-from regpipe.fitting.request import Refused, Request, requests_of
+from regpipe.fitting.request import Refused, Request
+from regpipe.proposal.requests import proposed_requests
 from regpipe.models.equation import equation
 from regpipe.models.terms import degree_of
 from regpipe.results import Assessment, Evidence, Picture
@@ -132,7 +133,7 @@ def merged(parts: Sequence[Assessment]) -> Assessment:
 def assessors(
     measurements: Measurements, spec: DatasetSpec, settings: Settings, fits: Sequence[str]
 ) -> list[Assessor]:
-    every = requests_of(measurements, fits_of(spec), settings)
+    every = proposed_requests(measurements, fits_of(spec), settings)
     scheme, ladder_of = scheme_of(every.values()), ladders([every[name] for name in fits])
     return [Assessor(every[name], spec, scheme, ladder_of.get(name)) for name in fits]
 

@@ -1,7 +1,7 @@
 """The table rows of one fit to one batch of groups, each worked out when first asked for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from regpipe.diagnostics.checks import Checks
 from regpipe.distributions import chi2_tail
 from regpipe.errors import listing
 from regpipe.fitting.fit import Fit, noted
+from regpipe.fitting.proposed import Averaged
 from regpipe.fitting.request import Refused, Request, fit_groups
 from regpipe.inference.intervals import Inference, Intervals, may_be_unbounded
 from regpipe.inference.inversion import Inverter
@@ -32,6 +33,8 @@ def fitted(
         derived = request.definition.derived if request.definition else {}
         inference = Inference([fit for _, fit in found], derived)
         for place, (members, fit) in enumerate(found):
+            if (proposal := request.proposal) and proposal.own and fit.curve is fit.trend:
+                fit = replace(fit, curve=Averaged(fit.curve, proposal.own.curve, proposal.others))
             checks = Checks(fit, None if fit.task.growth else leverage)
             yield FitRows(request, members, checks, inference, place)
 
