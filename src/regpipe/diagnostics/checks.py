@@ -19,6 +19,7 @@ _FURTHER = (
     points.heavy_tails,
     parameters.collinearity,
     parameters.better_than_start,
+    parameters.equivalent,
     parameters.prior,
 )
 

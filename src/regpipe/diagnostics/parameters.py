@@ -6,6 +6,7 @@ from regpipe.diagnostics.finding import ALPHA, Finding, chance
 from regpipe.diagnostics.residuals import Residuals
 from regpipe.errors import listing
 from regpipe.expressions.nodes import Name
+from regpipe.fitting.branch import equivalents
 from regpipe.fitting.status import assignments
 from regpipe.models.linear import Linear, Polynomial
 from regpipe.qr import invert, r_factor
@@ -86,6 +87,44 @@ def better_than_start(residuals: Residuals) -> Finding | None:
         passed="",
         level="note",
     )
+
+
+def equivalent(residuals: Residuals) -> Finding | None:
+    curve = residuals.fit.parametric
+    if curve is None or (found := equivalents(residuals.fit)) is None:
+        return None
+    (other, telling), names = found, np.array(curve.model.parameters)
+    # Where a parameter is undetermined any value gives the same curve, and the status says so.
+    exists = np.isfinite(other).all(axis=1) & ~np.isinf(curve.errors).any(axis=1)
+
+    def message(i: int) -> str:
+        values = _distinct(other[i, telling[i]].tolist())
+        start = ", ".join(map(": ".join, zip(names[telling[i]], values, strict=True)))
+        return (
+            "Other values give exactly the same curve, so these data cannot tell which are right. "
+            f"To have those reported, set `start: {{{start}}}`."
+        )
+
+    return Finding(
+        "equivalent",
+        applies=exists,
+        found=exists,
+        statistic=np.nan,
+        p_value=np.nan,
+        message=message,
+        remedy="Choose from what else you know. One such `start` picks the branch in every group.",
+        passed="",
+        level="note",
+    )
+
+
+def _distinct(values: list[float]) -> list[str]:
+    """With enough digits to keep their order."""
+    for digits in range(4, 18):
+        texts = [f"{value:#.{digits}g}".rstrip(".") for value in values]
+        if len(set(texts)) == len(set(values)):
+            break
+    return texts
 
 
 def prior(residuals: Residuals) -> Finding | None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from regpipe.fitting.branch import on_one_branch
 from regpipe.fitting.fit import Fit, SharingTest
 from regpipe.fitting.minimum import Minimum, robust_solver, settle, weighed
 from regpipe.fitting.named_solver import by_named_solver
@@ -45,7 +46,8 @@ def run(
         term = surrogate(stack.observed[0], found.betas[0])
         return [smooth_minimum(term, task, _in_coordinates(term, start), stack.penalties[0])]
 
-    return finish(minimum_of(data, task, start, known_r, known), task, restart)[0]
+    found = minimum_of(data, task, start, known_r, known)
+    return finish(on_one_branch(found, task, None if start is None else [start]), task, restart)[0]
 
 
 def minimum_of(

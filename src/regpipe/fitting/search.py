@@ -29,7 +29,7 @@ def smooth_minimum(
     from regpipe.solvers.search import Search
 
     names = observed.parameters.names
-    hint = {name: prior.mean for name, prior in spec.prior.items() if added and name in names}
+    hint = {name: prior.mean for name, prior in spec.prior.items() if name in names}
     trace = spec.solver == "lm" and len(observed.y) == 1
     search = Search(observed, task.seed, added, hint, task.max_iterations, trace)
     return search.minimum({k: v for k, v in spec.start.items() if k in names}, spec.search)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
+from regpipe.fitting.branch import on_one_branch
 from regpipe.fitting.fit import Fit, SharingTest
 from regpipe.fitting.minimum import Minimum, settle
 from regpipe.fitting.robust_search import surrogate
@@ -51,6 +52,7 @@ def fit_shared(batches: Sequence[Dataset], task: Task) -> list[Fit]:
     found = settle(Minimum(stack, searched(stack, alone)), task, exact)
     if any(reasons := [dict(one.failures) for one in found.stack.likelihoods]):
         raise GroupsFailedError(reasons)
+    found = on_one_branch(found, task)
     test = _sharing_test(found, alone, changed=not exact or found.stack is not stack)
     return finish(found, task, lambda stack, found: searched(stack, found.betas), test)
 
@@ -62,7 +64,8 @@ def refit_shared(
     """Many such fits at once, each from its start."""
     stack = Stack(batches, [task.pose(data) for data in batches], fits, rough=True)
     solutions = [Solution.at(start) for start in starts]
-    return finish(settle(Minimum(stack, solutions), task, exact=False), task, lambda *_: solutions)
+    found = on_one_branch(settle(Minimum(stack, solutions), task, exact=False), task, starts)
+    return finish(found, task, lambda *_: solutions)
 
 
 def _refuse_unusable(usable: Members, batches: Sequence[Dataset]) -> None:

@@ -1,178 +1,147 @@
-"""Among parameters that give one and the same curve, the ones that a person would write down.
+"""Among parameters that give one and the same curve, those to report, and the others."""
 
-Each move is only a proposal. It is made if, with the linear parameters solved for again, the curve
-is unchanged, so no symmetry has to be proved from the tree.
-"""
-
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
-from itertools import combinations, product
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regpipe.expressions.differentiate import differentiate
-from regpipe.expressions.nodes import ONE, Call, Name, Node, names, substitute
-from regpipe.solvers.search.criteria import negligible, variance
-from regpipe.solvers.search.projection import Projected
-from regpipe.solvers.search.start_rules import plan
-from regpipe.solvers.search.structure import Structure
-from regpipe.types import Array, Flags
+from regpipe.expressions.nodes import names
+from regpipe.solvers.search.moves import Exchange, Flip, Move, moves
+from regpipe.solvers.search.naming import ordered_pairs
+from regpipe.solvers.search.symmetry import Curves, image, sample, unchanged
+from regpipe.types import Array, Flags, Indices
 
 _MOST_PASSES = 8
-# In chi-squared. The rounding of an even grid lets an alias fit a little better by chance.
-_ALIAS_ALLOWANCE = 12.0
+_CLEARLY_NEARER = 0.5
+_SAME = 1e-6  # relative; what a move's fit may leave of a parameter that it does not change
 
 
-def natural_branch(problem: Projected, beta: Array, start: Mapping[str, float]) -> Array:
-    """Low frequencies, positive values, small phases, like terms in rising order.
-
-    A parameter with a start prefers the sign of that, and keeps its term and its turn of phase.
-    """
-    branch = _Branch(problem, beta, start)
+@np.errstate(all="ignore")
+def chosen_branch(curves: Curves, start: Array, pinned: Flags) -> Array:
+    """On the branch of `start`, or where that is NaN the conventional one. `pinned` may not move."""
+    beta, start = curves.beta.copy(), np.broadcast_to(start, curves.beta.shape)
+    active = np.flatnonzero(np.isfinite(beta).all(axis=1))
     for _ in range(_MOST_PASSES):
-        before = branch.beta.copy()
-        for wave in problem.structure.waves:
-            if start.keys().isdisjoint(names(wave)):
-                branch.lower_alias(wave)
-                branch.turn(wave)
-        branch.flip()
-        branch.exchange()
-        if np.array_equal(before, branch.beta, equal_nan=True):
-            break
-    return branch.beta
+        before = beta[active]
+        for move in moves(curves.structure) if active.size else ():
+            choice = _Choice(move, curves.at(beta).take(active), start[active])
+            if (members := np.flatnonzero(choice.open())).size:
+                choice, members = choice.take(members), active[members]
+                other = _pinned(choice.curves.beta, image(choice.curves, move), pinned)
+                better = choice.prefers(other)
+                beta[members[better]] = other[better]
+        active = active[(beta[active] != before).any(axis=1)]
+    return beta
 
 
-class _Branch:
-    def __init__(self, problem: Projected, beta: Array, start: Mapping[str, float]) -> None:
-        self.problem, self.structure, self.start = problem, problem.structure, start
-        self.beta = beta.copy()
-        parameters = self.structure.formula.parameters
-        self.nonlinear = self.structure.places(self.structure.nonlinear)
-        self.signs = np.array([-1 if start.get(name, 1) < 0 else 1 for name in parameters])
-        waves = self.structure.waves
-        self.phases = [place for wave in waves for place in _roles(self.structure, wave)[1]]
-        # One negative width or rate is worse than any number of negative amplitudes.
-        self.penalties = np.ones(len(parameters))
-        self.penalties[self.nonlinear], self.penalties[self.phases] = len(parameters), 0
+@np.errstate(all="ignore")
+def other_branch(curves: Curves, pinned: Flags) -> tuple[Array, Flags]:
+    """Parameters with the same curve and another meaning, or NaN; and those that tell it apart."""
+    structure = curves.structure
+    in_waves = {name for wave in structure.waves for name in names(wave)}
+    few = curves.take(sample(len(curves.beta)))
 
-    def oddness(self, beta: Array) -> Array:
-        phases = np.arctan(np.abs(beta[:, self.phases])).sum(axis=1) / (2 * len(self.phases) + 1)
-        return (beta * self.signs < 0) @ self.penalties + phases
+    def differing(some: Curves, move: Move) -> Array:
+        other = _pinned(some.beta, image(some, move), pinned)
+        return np.where(_means_more(some, move, other)[:, None], other, np.nan)
 
-    def propose(self, moved: Array, who: Flags, better: bool = False, alias: bool = False) -> None:
-        """Move these members if the curve stays, and if it is less odd or known to be `better`."""
-        theta, bounds = moved[:, self.nonlinear], self.problem.parameters
-        allowed = ((theta >= bounds.lower) & (theta <= bounds.upper)).all(axis=1)
-        members = np.flatnonzero(who & allowed & (moved != self.beta).any(axis=1))
-        if not members.size:
-            return
-        part, old = self.problem.take(members), self.beta[members]
-        residuals = part.residuals(old[:, self.nonlinear])
-        change = part.residuals(theta[members]) - residuals
-        unit = variance(part, np.vecdot(residuals, residuals))
-        same = np.vecdot(change, change) <= 1e-8 * unit + negligible(part)
-        if alias:
-            same |= np.vecdot(change, change + 2 * residuals) < _ALIAS_ALLOWANCE * unit
-        if same.any():
-            new = part.complete(theta[members])
-            same &= better | (self.oddness(new) < self.oddness(old) - 1e-9)
-            self.beta[members[same]] = new[same]
-
-    def flip(self) -> None:
-        for places in [*combinations(self.nonlinear, 1), *combinations(self.nonlinear, 2)]:
-            wrong = (self.beta * self.signs < 0) & (self.penalties > 0)
-            moved = self.beta.copy()
-            moved[:, places] *= -1
-            self.propose(moved, wrong[:, places].any(axis=1))
-
-    def exchange(self) -> None:
-        for involved, first, second in _exchanges(self.structure):
-            if not involved.isdisjoint(self.start):
-                continue
-            for fraction in [(), *combinations(_fractions(self.structure), 1)]:
-                moved = self.beta.copy()
-                moved[:, first + second] = self.beta[:, second + first]
-                moved[:, fraction] = 1 - moved[:, fraction]
-                self.propose(moved, self.beta[:, first[0]] > self.beta[:, second[0]], better=True)
-
-    def lower_alias(self, wave: Node) -> None:
-        frequencies, phases = _roles(self.structure, wave)
-        for place, power, half in product(frequencies, (1, -1), (0, np.pi)):
-            angles = self.value(wave, self.beta)
-            step = _even_step(angles)
-            moved = self.beta.copy()
-            moved[:, place] *= (1 - 2 * np.pi * np.round(step / (2 * np.pi)) / step) ** power
-            lower = np.ptp(self.value(wave, moved), axis=1) < np.ptp(angles, axis=1)
-            moved = self.phased(wave, moved, phases, angles[:, 0] + half)
-            self.propose(moved, (step > np.pi) & lower, better=True, alias=True)
-
-    def turn(self, wave: Node) -> None:
-        """Try the mirror image of a wave, and its half turn."""
-        frequencies, phases = _roles(self.structure, wave)
-        everyone = np.ones(len(self.beta), dtype=bool)
-        for places, half in product([(), *combinations(frequencies, 1)], (0, np.pi)):
-            moved = self.beta.copy()
-            moved[:, places] *= -1
-            angle = self.value(wave, self.beta)[:, 0] * (-1 if places else 1) + half
-            self.propose(self.phased(wave, moved, phases, angle), everyone)
-
-    def phased(self, wave: Node, beta: Array, phases: list[int], angle: Array) -> Array:
-        """With the smallest phase that gives the wave this angle at the first point."""
-        for place in phases[:1]:
-            name = self.structure.formula.parameters[place]
-            slope = self.value(differentiate(wave, name), beta)[:, 0]
-            turned = beta[:, place] * slope + angle - self.value(wave, beta)[:, 0]
-            beta[:, place] = (np.pi - (np.pi - turned) % (2 * np.pi)) / slope
-        return beta
-
-    def value(self, node: Node, beta: Array) -> Array:
-        return self.structure.formula.parts((node,), self.problem.x, beta)[:, 0]
+    for move in moves(structure):
+        if in_waves.isdisjoint(move.names & set(structure.nonlinear)):
+            if np.isfinite(other := differing(few, move)).any():
+                other = other if len(other) == len(curves.beta) else differing(curves, move)
+                moved = np.isfinite(other) & ~unchanged(curves.beta, other, _SAME)
+                return other, moved | np.isin(curves.parameters.names, list(move.names))
+    return np.full_like(curves.beta, np.nan), np.zeros(curves.beta.shape, bool)
 
 
-def _even_step(angles: Array) -> Array:
-    """The step of the nearly even grid, gaps allowed, that the angles lie on; NaN if none."""
-    steps = np.abs(np.diff(angles, axis=1))
-    multiples = steps / np.where(steps > 0, steps, np.inf).min(axis=1, initial=np.inf)[:, None]
-    even = (np.abs(multiples - multiples.round()) < 0.2).all(axis=1)
-    return np.where(even, steps.sum(axis=1) / multiples.round().sum(axis=1), np.nan)
+def _pinned(beta: Array, other: Array, pinned: Flags) -> Array:
+    kept = unchanged(beta, other, _SAME)[:, pinned].all(axis=1) & np.isfinite(other).all(axis=1)
+    return np.where(kept[:, None], np.where(pinned, beta, other), np.nan)
 
 
-@lru_cache(maxsize=256)
-def _roles(structure: Structure, wave: Node) -> tuple[list[int], list[int]]:
-    """The places of the parameters that stretch a wave, and of those that only shift it."""
-    inside = [name for name in structure.nonlinear if name in structure.contents[wave]]
-    shifts = [
-        n for n in inside if {n, *structure.predictors}.isdisjoint(names(differentiate(wave, n)))
-    ]
-    return structure.places([n for n in inside if n not in shifts]), structure.places(shifts)
+def _means_more(curves: Curves, move: Move, other: Array) -> Flags:
+    """Than a change of signs alone, or than new labels for terms that are alike."""
+    beta, structure = curves.beta, curves.structure
+    if not isinstance(move, Exchange):
+        return ~unchanged(np.abs(beta), np.abs(other), _SAME).all(axis=1)
+    among = unchanged(beta[:, :, None], other[:, None], _SAME)
+    among |= unchanged(1 - beta[:, :, None], other[:, None], _SAME)
+    own_amplitudes = ~unchanged(beta, other, _SAME)[:, structure.places(structure.linear)].all(1)
+    weighed = len(move.parts) > 2 * len(move.first)
+    return ~among.any(axis=1).all(axis=1) | (bool(move.rates) & ~own_amplitudes & (not weighed))
 
 
-def _fractions(structure: Structure) -> list[int]:
-    """Where f and 1 - f weigh two terms, exchanging the terms exchanges those too."""
-    found = [n for n in structure.nonlinear if Call("-", (ONE, Name(n))) in structure.contents]
-    return structure.places(found)
+@dataclass(frozen=True)
+class _Choice:
+    """Between the two ends of one move. A fault is a way in which an end is not as wanted."""
+
+    move: Move
+    curves: Curves
+    start: Array
+
+    def take(self, members: Indices) -> "_Choice":
+        return replace(self, curves=self.curves.take(members), start=self.start[members])
+
+    def open(self) -> Flags:
+        """The members that the move might improve."""
+        against_start, decided = self._against_start(self.curves)
+        unsettled = np.isfinite(self.start).any(axis=1) | self._unusual(self.curves).any(axis=0)
+        return np.asarray(against_start.any(axis=0) | (~decided & unsettled))
+
+    def prefers(self, other: Array) -> Flags:
+        here, there = self.curves, self.curves.at(other)
+        (ours, decided), (theirs, _) = self._against_start(here), self._against_start(there)
+        # A start that only gives sizes must be much nearer to one end, or groups would differ.
+        moved = ~unchanged(here.beta, other, _SAME)
+        near, far = (
+            np.nansum(moved * np.abs(b - self.start) / (np.abs(b) + np.abs(self.start)), axis=1)
+            for b in (here.beta, other)
+        )
+        nearer = 1.0 * (far < _CLEARLY_NEARER * near) - (near < _CLEARLY_NEARER * far)
+        usual = self._unusual(here) - self._unusual(there)
+        gains = np.vstack([ours - theirs, ~decided * np.vstack([nearer, usual])])
+        first = gains[(gains != 0).argmax(axis=0), np.arange(len(other))]
+        return np.asarray((first > 0) & np.isfinite(other).all(axis=1))
+
+    def _against_start(self, curves: Curves) -> tuple[Array, Flags]:
+        """Faults, the gravest first; and whether the start has a say in this move."""
+        start, move = curves.at(self.start), self.move
+        named = (_named_gaps(curves) * _named_gaps(start) < 0).sum(axis=1)
+        if isinstance(move, Exchange):
+            own, wanted = (c.sizes(move.second) - c.sizes(move.first) for c in (curves, start))
+        else:
+            assert isinstance(move, Flip)
+            telling = np.array(move.weights) == max(move.weights)
+            own, wanted = curves.sizes(move.parts), start.sizes(move.parts) * telling
+        # Two peaks with one centre keep their labels by their widths, whichever lies to the left.
+        agreement = np.sign(own) * np.sign(wanted)
+        against = (agreement < 0).any(axis=1) & ~(agreement > 0).any(axis=1)
+        return np.array([named, against], float), (np.abs(wanted) > 0).any(axis=1)
+
+    def _unusual(self, curves: Curves) -> Array:
+        """Faults against the conventions, the gravest first."""
+        move, structure = self.move, curves.structure
+        named = (_named_gaps(curves) < 0).sum(axis=1)
+        if isinstance(move, Exchange):
+            first, second = (curves.sizes(side[:1])[:, 0] for side in (move.first, move.second))
+            if not move.rates:
+                return np.array([named, first > second], float)
+            slow, fast = curves.sizes(move.rates).T
+            tied = unchanged(slow, fast, 1e-9)  # as for two positions
+            return np.array([~tied & (slow > fast), named, tied & (first > second)], float)
+        assert isinstance(move, Flip)
+        negative = curves.sizes(move.parts) < 0
+        faults = [named, negative @ move.weights]
+        if not any(move.weights):
+            pairs = zip(structure.linear, structure.columns, strict=True)
+            varying = [n for n, column in pairs if set(names(column)) & set(structure.predictors)]
+            faults.append((curves.beta[:, structure.places(varying)] < 0).sum(axis=1))
+        return np.array([*faults, negative[:, 0] * move.weights[0]], float)
 
 
-@lru_cache(maxsize=64)
-def _exchanges(structure: Structure) -> list[tuple[frozenset[str], list[int], list[int]]]:
-    """Pairs of parts that differ only in their parameters: all those, and the nonlinear ones."""
-    # Positions and frequencies are drawn first, and are what terms should be ordered by.
-    order = [rules[0].parameter for rules in plan(structure, structure.nonlinear)]
-    found: dict[tuple[tuple[str, ...], ...], frozenset[str]] = defaultdict(frozenset)
-    for first, second in _like_parts(structure):
-        partners = {a: b for a, b in zip(first, second, strict=True) if a != b}
-        own = tuple(name for name in order if partners.get(name) in order)
-        sides = own, tuple(partners[name] for name in own)
-        if own and set(own).isdisjoint(sides[1]):
-            found[tuple(sorted(sides, key=structure.places))] |= {*partners, *partners.values()}
-    return [(every, structure.places(a), structure.places(b)) for (a, b), every in found.items()]
-
-
-def _like_parts(structure: Structure) -> Iterator[tuple[list[str], list[str]]]:
-    by_shape = defaultdict(list)
-    for node in filter(structure.varies, structure.contents):
-        own = [name for name in names(node) if name not in structure.predictors]
-        by_shape[substitute(node, {name: Name(f"`{i}") for i, name in enumerate(own)})].append(own)
-    for parts in by_shape.values():
-        yield from combinations(parts, 2)
+def _named_gaps(curves: Curves) -> Array:
+    """The sign of each high parameter less its low one. Shapes count before amplitudes."""
+    structure = curves.structure
+    pairs = ordered_pairs(structure.formula.parameters)
+    shapes = [pair for pair in pairs if pair[0] in structure.places(structure.nonlinear)]
+    low, high = np.array(shapes + pairs, np.intp).reshape(-1, 2).T
+    return np.asarray(np.sign(curves.beta[:, high] - curves.beta[:, low]))

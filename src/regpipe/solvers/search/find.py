@@ -12,12 +12,14 @@ from regpipe.objective.observed import Observed
 from regpipe.objective.terms import Objective
 from regpipe.seeds import stream
 from regpipe.solvers.local.lm import levenberg_marquardt
-from regpipe.solvers.search.branch import natural_branch
+from regpipe.solvers.search.branch import chosen_branch
 from regpipe.solvers.search.criteria import negligible, variance
 from regpipe.solvers.search.explore import explore, second_look
 from regpipe.solvers.search.projection import Projected
 from regpipe.solvers.search.structure import Structure, analyse
+from regpipe.solvers.search.symmetry import Curves
 from regpipe.solvers.search.thinning import thinned
+from regpipe.solvers.search.waves import natural_waves
 from regpipe.solvers.solution import Solution, Stop
 from regpipe.types import Array, Flags, Indices
 
@@ -66,7 +68,7 @@ class Search:
     observed: Observed
     seed: int
     added: Objective | None = None
-    hint: Start = field(default_factory=dict)  # where the added term may put another minimum
+    hint: Start = field(default_factory=dict)  # the priors' means, where a minimum may lie
     max_iterations: int | None = None
     trace: bool = False
 
@@ -74,7 +76,18 @@ class Search:
     def minimum(self, start: Start, search: bool = True) -> Solution:
         """The global minimum, or without `search` the one below `start`."""
         best = self._best(start) if search or not start else self._refined(start)
-        return without_idle_terms(self.observed, best.solution, best.squares)
+        return without_idle_terms(self.observed, self._on_branch(best.solution, start), best.squares)
+
+    def _on_branch(self, solution: Solution, start: Start) -> Solution:
+        """An added term tells the branches of the hinted parameters apart, and shifts the rest."""
+        names = self.observed.parameters.names
+        wanted = np.array([start.get(name, self.hint.get(name, np.nan)) for name in names])
+        pinned = np.isin(names, list(self.hint)) & (self.added is not None)
+        beta = chosen_branch(Curves.of(self.observed, solution.beta), wanted, pinned)
+        moved = np.flatnonzero((beta != solution.beta).any(axis=1) & np.isfinite(beta).all(axis=1))
+        if self.added and moved.size:
+            beta[moved] = self._finish(beta[moved], moved).solution.beta[moved]
+        return replace(solution, beta=beta)
 
     def _best(self, start: Start) -> _Costed:
         found, unsure = self._searched()
@@ -151,7 +164,9 @@ class Search:
             if (members := np.flatnonzero(rise[place] < (_CONTENDER if faithful else np.inf))).size:
                 beta = _natural(surrogate.take(members), minima.theta[members, place])
                 found = self._ranked(found, self._finish(beta, members))
-        return self._ranked(found, self._refined(self.hint)) if self.hint else found, unsure
+        if self.hint and self.added:
+            found = self._ranked(found, self._refined(self.hint))
+        return found, unsure
 
     def _ranked(self, found: list[_Costed], other: _Costed) -> list[_Costed]:
         best = found[0]
@@ -168,7 +183,7 @@ class Search:
             part = self._surrogate(structure.formula).take(members)
             theta = beta[members][:, structure.places(structure.nonlinear)]
             theta = levenberg_marquardt(part, theta, rough=True).beta
-            other = self._finish(natural_branch(part, part.complete(theta), start), members)
+            other = self._finish(natural_waves(part, part.complete(theta), start), members)
             found = found.unless(self._gain(found, other) > 1e-6, other)
         return found
 
@@ -215,4 +230,4 @@ class Search:
 
 
 def _natural(surrogate: Projected, theta: Array) -> Array:
-    return natural_branch(surrogate, surrogate.complete(theta), {})
+    return natural_waves(surrogate, surrogate.complete(theta), {})

@@ -1,10 +1,12 @@
 """Variable projection: the linear parameters are solved for at every value of the others."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from regpipe.batches import blocks
+from regpipe.expressions.nodes import ZERO
 from regpipe.objective.noise import Noise
 from regpipe.objective.observed import Observed
 from regpipe.objective.parameters import Parameters
@@ -75,10 +77,17 @@ class Projected(Observed):
         """Those of the linear parameters and then what they should add up to, whitened."""
         structure = self.structure
         parts = structure.formula.parts((*structure.columns, structure.offset), self.x, beta)
+        if structure.linear and structure.offset != ZERO:
+            parts[np.abs(parts[:, -1]).max(axis=1) > self._largest_offset, -1] = np.nan
         np.subtract(self.y, parts[:, -1], out=parts[:, -1])
         if self.noise.weights is not None:
             parts *= self.noise.weights[:, None]
         return parts.swapaxes(0, 1)
+
+    @cached_property
+    def _largest_offset(self) -> Array:
+        """Beyond it y is lost in the subtraction, and a constant would seem to fit exactly."""
+        return np.asarray(1e10 * np.ptp(self.y, axis=1) + 1e3 * np.abs(self.y[:, 0]))
 
     def _within_bounds(self, beta: Array, linear: Array, columns: Array) -> tuple[Array, Array]:
         """Holding each parameter at the bound that it crosses is nearly always the best."""
