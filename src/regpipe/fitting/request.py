@@ -26,6 +26,7 @@ from regpipe.fitting.run import run
 from regpipe.fitting.scatter.finder import ScatterFinder
 from regpipe.fitting.task import Task, refuse_extreme_sizes
 from regpipe.models.build import Definition, build_model
+from regpipe.models.expansion import expanded
 from regpipe.seeds import stream
 from regpipe.solvers.solution import Solution
 from regpipe.types import Array, Dataset, Indices, Measurements
@@ -58,7 +59,7 @@ class Request:
             definition = build_model(spec, tuple(rows.x), rows.levels, measurements.columns)
         except InputError as error:
             return replace(request, refusal=str(error))
-        return replace(request, definition=definition)
+        return replace(request, spec=expanded(request.spec, rows.x), definition=definition)
 
     @property
     def takes_growth(self) -> bool:

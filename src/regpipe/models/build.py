@@ -11,8 +11,10 @@ from regpipe.expressions.nodes import ONE, ZERO, Call, Name, Node, Number, names
 from regpipe.expressions.parse import parse
 from regpipe.models import terms
 from regpipe.models.base import Model
+from regpipe.models.expansion import expanded, named_tree
 from regpipe.models.formula import Formula
 from regpipe.models.linear import Linear, Polynomial
+from regpipe.models.named import NAMED_MODELS
 
 
 @dataclass(frozen=True)
@@ -26,12 +28,17 @@ class Definition:
 def build_model(
     spec: FitSpec, predictors: Sequence[str], levels: terms.Levels, columns: Sequence[str]
 ) -> Definition:
+    spec, named = expanded(spec, predictors), named_tree(spec, predictors, levels)
     basis = _basis(spec.model, predictors, levels)
-    written = basis or _expression(spec, predictors, levels, columns)
+    written = basis or named or _expression(spec, predictors, levels, columns)
+    # A named model whose parameter has the predictor's name is left in `x`.
+    in_x = named is not None and "x" in names(named) and "x" not in predictors
     if isinstance(written, dict):
         parameters = tuple(written)
     else:
-        parameters = tuple(name for name in names(written) if name not in predictors)
+        parameters = tuple(
+            name for name in names(written) if name not in (["x"] if in_x else predictors)
+        )
     derived = {name: parse(text) for name, text in spec.derived.items()}
     _check_names(spec, parameters, derived)
     fixed: dict[str, Node] = {name: Number(value) for name, value in spec.fixed.items()}
@@ -41,7 +48,7 @@ def build_model(
         model: Model = _linear(free, tuple(written[name] for name in free), offset)
     else:
         tree = substitute(written, fixed)
-        parts = linear_parts(tree, free)
+        parts = None if in_x else linear_parts(tree, free)
         model = _linear(free, parts[1], parts[0]) if parts else Formula(tree, free)
     _check_solvable(spec, model)
     derived = {name: substitute(tree, fixed) for name, tree in derived.items()}
@@ -84,9 +91,9 @@ def _expression(
     known_mean = "kernel" in METHODS[spec.method].keys and not names(tree)
     if not known_mean and not set(names(tree)) & set(predictors):
         if isinstance(tree, Name):
-            remedy = suggest(tree.name, ["constant", "line", "linear", "poly(2)"])
-        else:
-            remedy = f"Write it in terms of {listing(predictors)}, or use `model: constant`."
+            hint = suggest(tree.name, ["constant", "line", "linear", "poly(2)", *NAMED_MODELS])
+            raise InputError(f"Unknown model '{tree.name}'. {hint} `regpipe models` lists them.")
+        remedy = f"Write it in terms of {listing(predictors)}, or use `model: constant`."
         raise InputError(f"The model '{spec.model}' uses no predictor. {remedy}")
     return tree
 

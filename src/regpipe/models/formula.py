@@ -10,7 +10,7 @@ import numpy as np
 
 from regpipe.expressions.differentiate import differentiate
 from regpipe.expressions.evaluate import Program
-from regpipe.expressions.nodes import CHAIN, ZERO, Call, Node, Number, children, walk
+from regpipe.expressions.nodes import CHAIN, ZERO, Call, Node, Number, children, names, walk
 from regpipe.models.base import Model
 from regpipe.types import Array, Columns
 
@@ -19,7 +19,7 @@ _MULTIPLIED_POWERS = range(2, 7)
 
 @dataclass(frozen=True)
 class Formula(Model):
-    """The names in the tree that are not parameters are keys of `x`."""
+    """The names in the tree that are not parameters are keys of `x`, or the alias of its one."""
 
     tree: Node
     parameters: tuple[str, ...]
@@ -36,7 +36,8 @@ class Formula(Model):
         return values, jacobian.transpose(1, 0, 2)
 
     def slope(self, x: Columns, beta: Array, predictor: str) -> Array:
-        return self.parts((differentiate(self.tree, predictor),), x, beta)[:, 0]
+        name = "x" if len(x) == 1 and "x" in names(self.tree) else predictor
+        return self.parts((differentiate(self.tree, name),), x, beta)[:, 0]
 
     def curvature(self, x: Columns, beta: Array, weights: Array) -> Array:
         p = len(self.parameters)
@@ -54,7 +55,12 @@ class Formula(Model):
         return result.transpose(1, 0, 2)
 
     def _named(self, x: Columns, beta: Array) -> dict[str, Any]:
-        return {**x, **dict(zip(self.parameters, beta.T[:, :, None], strict=True))}
+        return {**with_alias(x), **dict(zip(self.parameters, beta.T[:, :, None], strict=True))}
+
+
+def with_alias(x: Columns) -> Columns:
+    """A lone column is also `x`, since a parameter of a named model may have its name."""
+    return {"x": next(iter(x.values())), **x} if len(x) == 1 else x
 
 
 def _shape(x: Columns, beta: Array) -> tuple[int, int]:

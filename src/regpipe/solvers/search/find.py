@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from regpipe.expressions.nodes import Number, substitute
-from regpipe.models.formula import Formula
+from regpipe.models.formula import Formula, with_alias
 from regpipe.objective.observed import Observed
 from regpipe.objective.terms import Objective
 from regpipe.seeds import stream
@@ -127,7 +127,7 @@ class Search:
     def _surrogate(self, formula: Formula) -> Projected:
         """A stand-in for the problem: sorted, of modest size, with independent errors."""
         structure, term = analyse(formula), self.observed.approximation()
-        x = {name: term.x[name] for name in structure.predictors} or term.x
+        x = {name: with_alias(term.x)[name] for name in structure.predictors} or term.x
         y = np.broadcast_to(term.y, (self._batch, term.n))
         parameters = term.parameters.only(np.isin(term.parameters.names, formula.parameters))
         whole = Projected.of(Observed(parameters, formula, x, y, term.likelihood), structure)

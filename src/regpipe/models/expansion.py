@@ -1,0 +1,54 @@
+"""What `model: NAME` adds to the keys of a fit."""
+
+from collections.abc import Collection, Sequence
+
+from regpipe.config.schema import FitSpec
+from regpipe.errors import InputError
+from regpipe.expressions.nodes import Name, Node, names, substitute
+from regpipe.expressions.parse import parse
+from regpipe.models.named import NAMED_MODELS, Bounds, NamedModel
+
+
+def named_model(model: object, predictors: Collection[str]) -> NamedModel | None:
+    """None for any other model. A predictor of the same name comes first."""
+    name = model.strip() if isinstance(model, str) else ""
+    return None if name in predictors else NAMED_MODELS.get(name)
+
+
+def expanded(spec: FitSpec, predictors: Collection[str]) -> FitSpec:
+    """With a named model's bounds and derived values, wherever the user gave none."""
+    named = named_model(spec.model, predictors)
+    if named is None:
+        return spec
+    taken = {*spec.bounds, *spec.fixed}
+    bounds = {name: ends for name, ends in named.bounds.items() if name not in taken}
+    _check_start(spec, bounds)
+    derived = {name: text for name, text in named.derived.items() if name not in spec.derived}
+    keys = {"bounds": bounds | spec.bounds, "derived": derived | spec.derived}
+    return spec.model_copy(update=keys)
+
+
+def named_tree(spec: FitSpec, predictors: Sequence[str], levels: Collection[str]) -> Node | None:
+    """A named model's formula. Where a parameter has the predictor's name, `x` stays."""
+    named = named_model(spec.model, predictors)
+    if named is None:
+        return None
+    if len(predictors) > 1 or levels:
+        raise InputError(
+            f"`model: {spec.model}` needs exactly one predictor, which holds numbers. Give one "
+            f"column under `x` and the others under `group_by`, or write out {named.formula}."
+        )
+    tree = parse(named.formula)
+    return tree if predictors[0] in names(tree) else substitute(tree, {"x": Name(predictors[0])})
+
+
+def _check_start(spec: FitSpec, bounds: Bounds) -> None:
+    for name, (low, high) in bounds.items():
+        value = spec.start.get(name)
+        if value is None:
+            continue
+        if (low is not None and value < low) or (high is not None and value > high):
+            raise InputError(
+                f"The `start` of '{name}', {value:g}, lies outside the bounds that {spec.model} "
+                f"gives it. Change it, or lift those with `bounds: {{{name}: [null, null]}}`."
+            )
