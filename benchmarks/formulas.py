@@ -1,6 +1,7 @@
 """How often a fit with no start reaches the minimum: `python -m benchmarks.formulas [REPEATS]`.
 
-The mark is the sum of squares that scipy reaches from the true values.
+The mark is the sum of squares that scipy reaches from the true values. Each formula's experiments
+are also fitted with ten seeds, which must give one answer or a fit that is not `ok`.
 """
 
 import sys
@@ -93,6 +94,36 @@ def outcomes(
     return pd.DataFrame(rows)
 
 
+def by_seed(law: Law, repeats: int, seeds: int = 10) -> pd.DataFrame:
+    """For each experiment: whether any seed is in doubt, and whether the others disagree.
+
+    Answers agree if every parameter does, to a hundredth of its standard error.
+    """
+    cases = [experiment(law, repeat) for repeat in range(repeats)]
+    frame = pd.concat(pd.DataFrame({**c.x, "y": c.y, "repeat": k}) for k, c in enumerate(cases))
+    keys = {"x": list(cases[0].x), "y": "y", "model": law.model, "group_by": "repeat"}
+    tables = []
+    for seed in range(seeds):
+        result = regpipe.fit(frame, seed=seed, intervals="wald", **keys)
+        tables.append(result.coefficients.merge(result.statistics[["group", "status"]]))
+    sound = pd.concat(tables).query("status == 'ok'").groupby(["group", "parameter"])
+    spread = (sound["estimate"].max() - sound["estimate"].min()) / sound["std_error"].min()
+    groups = result.statistics["group"]
+    sound_seeds = sound.size().groupby("group").min().reindex(groups, fill_value=0)
+    differs = (spread > 0.01).groupby("group").any().reindex(groups, fill_value=False)
+    return pd.DataFrame({"law": law.name, "doubted": sound_seeds < seeds, "differs": differs})
+
+
+def report_seeds(repeats: int) -> None:
+    table = pd.concat(by_seed(law, repeats) for law in (*TUNED, *HELD_OUT))
+    print(
+        f"Ten seeds, {len(table)} experiments: `ok` fits differ in {table.differs.sum()}, "
+        f"and some seed is in doubt in {table.doubted.sum()}"
+    )
+    for law, count in table.law[table.differs].value_counts().items():
+        print(f"    differ in {count}: {law}")
+
+
 def main(repeats: int = 12) -> None:
     for title, laws in (("Tuned on", TUNED), ("Held out", HELD_OUT)):
         print(f"{title}: {len(laws)} formulas, {len(laws) * repeats} fits")
@@ -105,6 +136,7 @@ def main(repeats: int = 12) -> None:
             if fit is by_regpipe:
                 for law, count in table.law[~table.reached].value_counts().items():
                     print(f"    missed {count}: {law}")
+    report_seeds(max(repeats // 4, 1))
 
 
 if __name__ == "__main__":

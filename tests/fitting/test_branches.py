@@ -32,6 +32,7 @@ def theoph():
 
 def oral(theoph, model=ORAL, **keys):
     keys = {"method": "ols", "group_by": "id", "x": ["t", "Dose"]} | keys
+    keys.setdefault("intervals", "wald")
     return regpipe.fit(theoph.drop(columns=["slow", "fast"]), y="y", model=model, **keys)
 
 
@@ -149,6 +150,16 @@ def test_like_terms_follow_their_names_without_a_note(model, expected):
     result = regpipe.fit(pd.DataFrame({"t": T, "y": y}), x="t", y="y", model=model)
     assert_allclose(result.coefficients["estimate"], expected, rtol=0.02)
     assert notes(result).empty
+
+
+def test_the_factors_of_a_denominator_keep_their_order():
+    y = T / ((0.5 + T) * (1 + T / 6)) + np.random.default_rng(0).normal(0, 1e-3, 40)
+    keys = {"x": "t", "y": "y", "model": "V*t/((K1 + t)*(1 + t/K2))"}
+    frame = pd.DataFrame({"t": T, "y": y})
+    result = regpipe.fit(frame, **keys)
+    assert_allclose(result.coefficients["estimate"], [1, 0.5, 6], rtol=0.03)
+    other = regpipe.fit(frame, start=offered(result), **keys)
+    assert_allclose(other.coefficients["estimate"], [12, 6, 0.5], rtol=0.03)
 
 
 @pytest.mark.parametrize("model", ["A*exp(-(t - m)^2/w^2) + c", "A*sin(w*t + phi) + c"])

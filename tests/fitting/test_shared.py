@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import least_squares
@@ -186,3 +187,32 @@ def test_many_groups_cover_their_truth():
     assert is_ok(result)
     assert scores[0, 1] < 3
     assert_allclose((scores[:, [0, 2]] < 1.96).mean(axis=0), 0.95, atol=0.02)
+
+
+def test_a_slope_that_grows_into_a_step_does_not_stall_the_other_parameters():
+    x = np.array([0, 0.01, 0.04, 0.16, 0.6, 2.5, 10, 40, 160, 600, 2500, 1e4])
+
+    def curves(bottom, top, *own):
+        with np.errstate(divide="ignore", over="ignore"):
+            return np.array(
+                [bottom + (top - bottom) / (1 + (e / x) ** h) for e, h in (own[:2], own[2:])]
+            )
+
+    y = curves(5, 100, 0.035, 4, 600, 2) + np.random.default_rng(3).normal(0, 4, (2, len(x)))
+    best = least_squares(lambda b: (curves(*b) - y).ravel(), [5, 100, 0.035, 4, 600, 2], ftol=1e-14)
+    frame = pd.DataFrame({"x": np.tile(x, 2), "y": y.ravel(), "drug": np.repeat([1, 2], len(x))})
+    keys = {"model": "bottom + (top - bottom)/(1 + (ec50/x)^h)", "shared": ["top", "bottom"]}
+    result = regpipe.fit(frame, x="x", y="y", group_by="drug", method="ols", **keys)
+    assert result.statistics["rss"].sum() <= 2 * best.cost * (1 + 1e-6)
+
+
+@pytest.mark.parametrize("keys", [{}, {"solver": "gd"}])
+def test_sharing_is_not_tested_by_a_fit_that_stopped_short(keys):
+    x = np.tile(np.linspace(0, 10, 20), 2)
+    y = np.exp(-x / np.repeat([1, 5], 20)) + np.random.default_rng(0).normal(0, 0.02, 40)
+    frame = pd.DataFrame({"x": x, "y": y, "g": np.repeat([1, 2], 20)})
+    keys = keys | {"x": "x", "y": "y", "group_by": "g", "model": "A*exp(-x/s)", "shared": ["s"]}
+    for limit, tested in ((None, True), (1, False)):
+        result = regpipe.fit(frame, max_iterations=limit, **keys)
+        assert (result.statistics["status"] == "ok").all() == tested
+        assert result.findings.query("check == 'sharing'")["p_value"].notna().any() == tested

@@ -7,7 +7,7 @@ import numpy as np
 from regpipe.config.schema import FitSpec
 from regpipe.fitting.fit import Note
 from regpipe.fitting.minimum import Minimum
-from regpipe.fitting.status import assignments
+from regpipe.fitting.status import NO_MINIMUM, assignments, without_solver
 from regpipe.fitting.task import Task
 from regpipe.objective.stack import Linearised, Stack
 from regpipe.objective.terms import Objective
@@ -82,13 +82,12 @@ def _judged(
         return f"Its cost is {end.cost[i]:.3g}; the minimum, at {at}, costs {best.cost[i]:.3g}."
 
     short = np.isin(solution.stop, [Stop.SMALL_STEP, Stop.ITERATION_LIMIT, Stop.STALLED])
-    local = (
-        "The solver ended in a local minimum that is clearly not the lowest. "
-        "Give another `start`, or remove `solver`."
-    )
+    local = "The solver ended in a local minimum that is clearly not the lowest."
+    endless = short & (exact.stop != Stop.CONVERGED) & spec.search & (task.max_iterations is None)
     return solution, [
-        (elsewhere, local),
-        ((short & (end.cost >= best.cost)) | elsewhere, remainder),
+        (elsewhere, f"{local} {without_solver(spec)}"),
+        (((short & (end.cost >= best.cost)) | elsewhere) & ~endless, remainder),
+        (endless, f"That alone will not do, as the search found no minimum either. {NO_MINIMUM}"),
     ]
 
 

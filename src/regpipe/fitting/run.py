@@ -95,4 +95,6 @@ def finish(
         stack = replace(weighed(at), priors=priors_of(at, task))
         found = settle(Minimum(stack, restart(stack, found)), task, exact=False)
     found, doubts = by_named_solver(found, task)
+    if sharing and (np.any(found.unsettled) or any(one.stop.any() for one in found.solutions)):
+        sharing = SharingTest(np.nan, np.nan)  # the cost of sharing is not known
     return summarise(found, task, doubts, sharing)

@@ -7,6 +7,7 @@ import numpy as np
 
 from regpipe.expressions.differentiate import linear_parts
 from regpipe.expressions.nodes import Node, Number, substitute
+from regpipe.fitting.branch import stated_start
 from regpipe.fitting.search import smooth_minimum
 from regpipe.fitting.task import Task
 from regpipe.models.formula import Formula
@@ -14,13 +15,15 @@ from regpipe.objective.likelihoods.gaussian import Gaussian
 from regpipe.objective.observed import Observed
 from regpipe.objective.stack import Stack
 from regpipe.objective.terms import Objective
+from regpipe.solvers.search import Curves, exchanged
 from regpipe.solvers.shared import fit_own, solve_stack
-from regpipe.solvers.solution import Solution
+from regpipe.solvers.solution import Solution, Stop
 from regpipe.types import Array, Indices
 
 _SAMPLE = 40  # groups, on which the guesses at the shared parameters are compared
 _GUESSES = 6  # from single groups
 _FOLLOWED = 2  # guesses that are followed to their minimum
+_STRAINED = 3.0  # times the cost of separate fits; each group may then have a minimum to offer
 _POOLED_ROWS = 2_000
 _SUSPECT = 9.0  # times what sharing adds to a group's cost by chance
 
@@ -65,8 +68,11 @@ def shared_starts(groups: Groups, task: Task) -> list[Array]:
     tried = [
         sample.from_guess(guess) for guess in first.parameters.clip(_guesses(groups, sample, task))
     ]
-    hopeful = sorted(tried, key=sample.merit)[:_FOLLOWED] if task.spec.search else tried[:1]
-    best = min((_followed(sample, starts, task) for starts in hopeful), key=sample.merit)
+    hopeful = sorted(tried, key=sample.merit) if task.spec.search else tried[:1]
+    ends = [_followed(sample, starts, task) for starts in hopeful[:_FOLLOWED]]
+    if min(map(sample.merit, ends))[1] > _STRAINED * sample.merit(sample.alone)[1]:
+        ends += [_followed(sample, starts, task) for starts in hopeful[_FOLLOWED : 2 * _FOLLOWED]]
+    best = min(ends, key=sample.merit)
     return groups.from_guess(_middle(np.concatenate(best)))
 
 
@@ -149,13 +155,16 @@ def _search_own(groups: Groups, batch: int, solution: Solution, task: Task) -> S
     alone = term.squares(groups.alone[batch])
     chance = alone * len(common) / max(term.n - len(shared), 1)
     fine = np.isfinite(alone) & (term.squares(solution.beta) <= alone + _SUSPECT * chance)
-    members = np.flatnonzero(~fine)
+    members = np.flatnonzero(~fine | (solution.stop != Stop.CONVERGED))
     if not members.size or linear_parts(held.tree, held.parameters):
         return solution
     some, other = term.take(members), solution.beta[members]
     other[:, ~shared] = smooth_minimum(
         Observed(own, held, some.x, some.y, some.likelihood), task
     ).beta
+    # A group may not leave the others' branch, though the shared values might suit it better there.
+    start = stated_start(task, term.parameters.names)
+    other[exchanged(Curves.of(some, other), start)] = np.nan
     return solution.or_lower(
         groups.stack.objectives[batch].take(members), members, Solution.at(other)
     )

@@ -4,63 +4,79 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from regpipe.config.methods import METHODS
+from regpipe.config.schema import FitSpec
 from regpipe.distributions import two_sided
 from regpipe.errors import listing
 from regpipe.fitting.fit import Note, Parametric
+from regpipe.fitting.task import Task
 from regpipe.objective.likelihoods.base import Scatter
 from regpipe.solvers.solution import Solution, Stop
 from regpipe.types import Array, Flags
 
 STOPPED_SHORT = {
     Stop.SMALL_STEP: "The solver stopped short of the minimum after {steps} steps, because its "
-    "steps fell under the tolerance. Lower `tolerance`, or remove `solver`.",
-    Stop.ITERATION_LIMIT: "The solver stopped short of a minimum at its limit of {steps} steps. "
-    "Raise `max_iterations`; if the parameters keep growing, add `bounds` or simplify the `model`.",
+    "steps fell under the tolerance.",
+    Stop.ITERATION_LIMIT: "The solver stopped short of a minimum at its limit of {steps} steps.",
     Stop.STALLED: "The solver stopped short of a minimum after {steps} steps, unable to lower "
-    "the cost. Give a `start` or `bounds`, or simplify the `model`.",
+    "the cost.",
 }
-DIVERGED = (
-    "The solver diverged: its steps raised the cost without limit. "
-    "Lower `learning_rate`, or remove it to have one chosen."
+NO_MINIMUM = (
+    "The cost may keep falling as a parameter grows. Set that one under `fixed`, or simplify the "
+    "`model`."
 )
+DIVERGED = "The solver diverged: at this learning rate its steps raised the cost without limit."
 NO_VALUE = (
-    "The model has no finite value on these data at any parameters tried. "
-    "Check the `model` for logarithms, roots or divisions that a row breaks, or give a `start`."
+    "The model has no finite value on these data at any parameters tried. Leave out with `where` "
+    "the rows that break a logarithm, root or division, or give a `start` at which it has a value."
 )
+NO_VALUE_AT_START = "The model has no finite value at the start. Remove `start`."
 UNSURE = (
     "The search may have missed the lowest minimum: the best that it found leaves a pattern in "
-    "the residuals, and retries ended elsewhere. Give a `start` or `bounds`, or check the `model`."
+    "the residuals, and retries ended elsewhere. Give a `start` near the values that you expect."
 )
-UNSETTLED = (
-    "The noise and the model did not settle on one fit. Give a `start`, simplify the `model`, or "
-    "describe the noise in another way."
-)
+_SOLVER_KEYS = ("learning_rate", "tolerance", "max_iterations", "precondition", "batch_size")
 _CLEAR_PULL = 0.005  # one-sided
 _LEFT_TO_THE_PRIOR = 0.3  # of a default prior's width: an error at which the data say too little
 
 
-def failures(solution: Solution) -> list[Note]:
+def without_solver(spec: FitSpec) -> str:
+    """The remedy for a descent that the user steered. No lesser change is sure to arrive."""
+    keys = ["solver"] if spec.solver != "auto" else []
+    keys += [key for key in _SOLVER_KEYS if getattr(spec, key) is not None]
+    keys += [] if spec.search else ["search"]
+    return f"Remove {_keys(keys)} to have the minimum found for you." if keys else ""
+
+
+def failures(solution: Solution, task: Task) -> list[Note]:
+    spec = task.spec
+    held_to_start = spec.start and (task.names_solver or not spec.search)
+    no_value = NO_VALUE + (" Widen `bounds` if they rule such values out." if spec.bounds else "")
     return [
-        (solution.stop == Stop.DIVERGED, DIVERGED),
-        (solution.stop == Stop.NOT_FINITE, NO_VALUE),
+        (solution.stop == Stop.DIVERGED, f"{DIVERGED} {without_solver(spec)}"),
+        (solution.stop == Stop.NOT_FINITE, NO_VALUE_AT_START if held_to_start else no_value),
     ]
 
 
-def doubts(curve: Parametric, scatter: Scatter, unsettled: Flags) -> Iterator[Note]:
+def doubts(curve: Parametric, scatter: Scatter, unsettled: Flags, spec: FitSpec) -> Iterator[Note]:
     solution, parameters = curve.solution, curve.observed.parameters
     yield (
         np.isin(solution.stop, list(STOPPED_SHORT)),
-        lambda i: STOPPED_SHORT[solution.stop[i]].format(steps=solution.iterations[i]),
+        lambda i: (
+            f"{STOPPED_SHORT[solution.stop[i]].format(steps=solution.iterations[i])} "
+            f"{without_solver(spec) or NO_MINIMUM}"
+        ),
     )
     held = _pulled_past_bounds(curve, scatter)
     yield (
         held.any(axis=1),
         lambda i: (
             f"The fit ends at a bound of {_named(curve, held[i])} that the data clearly pull past, "
-            "so its errors are not reliable. Widen `bounds`, or set the value under `fixed`."
+            "so its errors are not reliable. Widen `bounds`, or set the value "
+            f"{_under_fixed(curve, held[i], spec)}."
         ),
     )
-    yield from _undetermined(curve)
+    yield from _undetermined(curve, spec)
     if (rival := solution.rival) is not None:
         yield (
             np.isfinite(rival).all(axis=1),
@@ -72,7 +88,17 @@ def doubts(curve: Parametric, scatter: Scatter, unsettled: Flags) -> Iterator[No
         )
     if solution.unsure is not None:
         yield solution.unsure, UNSURE
-    yield unsettled, UNSETTLED
+    yield unsettled, lambda _: _unsettled(curve, spec)
+
+
+def _unsettled(curve: Parametric, spec: FitSpec) -> str:
+    trouble = "The noise and the model did not settle on one fit."
+    if curve.linearised.stack.data[0].limits is not None:  # which least squares refuses
+        return f"{trouble} Simplify the `model`."
+    refused = sorted(spec.model_fields_set - {"method", *METHODS["ols"].keys})
+    keys = refused + (["prior"] if spec.prior else [])
+    removal = f" and remove {_keys(keys)}" if keys else ""
+    return f"{trouble} To take the scatter as even, set `method: ols`{removal}."
 
 
 def _pulled_past_bounds(curve: Parametric, scatter: Scatter) -> Flags:
@@ -94,16 +120,19 @@ def _pulled_past_bounds(curve: Parametric, scatter: Scatter) -> Flags:
     return held & ~(two_sided(t, dof) > 2 * _CLEAR_PULL)
 
 
-def _undetermined(curve: Parametric) -> Iterator[Note]:
-    if (deficient := curve.covariance.rank < curve.beta.shape[1]).any():
+def _undetermined(curve: Parametric, spec: FitSpec) -> Iterator[Note]:
+    if (lacking := curve.beta.shape[1] - curve.covariance.rank).any():
         free = np.isinf(curve.errors)
-        yield (
-            deficient,
-            lambda i: (
+
+        def message(i: int) -> str:
+            count, them = ("one", "it") if lacking[i] == 1 else (lacking[i], "them")
+            return (
                 f"The data leave {_named(curve, free[i])} undetermined: other values give the "
-                "same curve. Set one under `fixed`, or remove it from the `model`."
-            ),
-        )
+                f"same curve. Set {count} {_under_fixed(curve, free[i], spec)}, or remove {them} "
+                "from the `model`."
+            )
+
+        yield lacking > 0, message
     if (prior := curve.prior) is not None:
         open_ = (curve.errors > _LEFT_TO_THE_PRIOR * prior.sd) & ~prior.given
         yield (
@@ -120,6 +149,16 @@ def assignments(names: Sequence[str], beta: Array, terms: bool) -> str:
     if terms:
         return "(" + ", ".join(f"{value:.4g}" for value in beta) + ")"
     return ", ".join(f"{name} = {value:.4g}" for name, value in zip(names, beta, strict=True))
+
+
+def _under_fixed(curve: Parametric, chosen: Flags, spec: FitSpec) -> str:
+    names = set(np.array(curve.model.parameters)[chosen])
+    clashing = [key for key in ("shared", "prior") if names & set(getattr(spec, key))]
+    return "under `fixed`" + (f" and no longer under {_keys(clashing)}" if clashing else "")
+
+
+def _keys(keys: Sequence[str]) -> str:
+    return listing([f"`{key}`" for key in keys], most=12)
 
 
 def _named(curve: Parametric, chosen: Flags) -> str:

@@ -43,7 +43,8 @@ def summarise(
             curve = curve if own.dof is None else replace(curve, dof=own.dof)
             if task.growth:
                 curve = replace(curve, dof=dof_under_growth(curve, errors.scatter, task.growth))
-            notes = [*status.doubts(curve, errors.scatter, unsettled[k]), *doubts[k], *own.doubts]
+            notes = [*status.doubts(curve, errors.scatter, unsettled[k], task.spec), *doubts[k]]
+            notes += own.doubts
         fits.append(
             Fit(
                 data=stack.data[k],
@@ -59,7 +60,7 @@ def summarise(
                 allows_uneven_scatter=errors.allows_uneven_scatter,
                 extras=own.extras,
                 doubts=noted(notes),
-                failures={**likelihood.failures, **noted(status.failures(curve.solution))},
+                failures={**likelihood.failures, **noted(status.failures(curve.solution, task))},
             )
         )
     return fits

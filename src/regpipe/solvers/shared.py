@@ -13,12 +13,14 @@ import numpy as np
 
 from regpipe.objective.stack import Stack, eliminate
 from regpipe.objective.terms import Held, Objective
+from regpipe.qr import invert, r_factor
 from regpipe.solvers.local import descend
 from regpipe.solvers.local.lm import levenberg_marquardt
 from regpipe.solvers.solution import Solution, Stop
-from regpipe.types import Array, Indices
+from regpipe.types import Array, Flags, Indices
 
 _ITERATIONS = 200
+_REACH = 0.1  # of a parameter: a longer Gauss-Newton step is not believed
 
 
 def fit_own(objective: Objective, start: Array) -> Solution:
@@ -29,6 +31,16 @@ def fit_own(objective: Objective, start: Array) -> Solution:
     held = Held.of(objective, own, start)
     solution = descend(held, start[:, own], _ITERATIONS)
     return replace(solution, beta=held.whole(solution.beta), solver="lm")
+
+
+def _within_reach(jacobian: Array, residuals: Array, beta: Array) -> Flags:
+    """The parameters of a group with no minimum of its own that can still follow the shared ones.
+
+    Another, such as a slope that has grown into a step, promises a gain that it never gives.
+    """
+    root = invert(r_factor(np.nan_to_num(jacobian))).root
+    step = np.matvec(root, np.vecmat(np.matvec(jacobian, residuals), root))
+    return np.abs(step) < _REACH * np.abs(beta)
 
 
 @dataclass(frozen=True)
@@ -75,6 +87,9 @@ class Eliminated(Objective):
         for objective, solution in self._solved(beta):
             left, jacobian = objective.linearise(solution.beta)
             free = ~objective.parameters.at_bound(solution.beta)
+            if (stuck := np.flatnonzero(solution.stop != Stop.CONVERGED)).size:
+                own = jacobian[stuck] * (free[stuck] & ~self.stack.shared)[:, :, None]
+                free[stuck] &= _within_reach(own, left[stuck], solution.beta[stuck])
             basis, common = eliminate(jacobian, self.stack.shared, free)
             left = left - np.vecmat(np.matvec(basis, left), basis)
             ends.append(solution.beta.reshape(len(beta), -1, len(self.stack.shared)))

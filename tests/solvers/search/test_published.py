@@ -17,6 +17,13 @@ def test_laboratory_formulas_need_no_start():
     assert not table.silent.any(), table[table.silent]
 
 
+@pytest.mark.parametrize("name", ["Gompertz over a baseline", "Fano line"])
+def test_the_seed_does_not_matter(name):
+    law = next(law for law in (*TUNED, *HELD_OUT) if law.name == name)
+    table = formulas.by_seed(law, repeats=4, seeds=4)
+    assert not (table.differs | table.doubted).any()
+
+
 def fitted_case(reference, name, method="ols", **keys):
     cases = json.loads((reference / "cases" / "cases.json").read_text(encoding="utf-8"))
     case = next(case for case in cases if case["name"] == name)

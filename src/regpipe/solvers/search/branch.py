@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regpipe.expressions.nodes import names
-from regpipe.solvers.search.moves import Exchange, Flip, Move, moves
+from regpipe.solvers.search.moves import Exchange, Flip, Move, exponents, moves
 from regpipe.solvers.search.naming import ordered_pairs
-from regpipe.solvers.search.symmetry import Curves, image, sample, unchanged
+from regpipe.solvers.search.symmetry import Curves, image, sample, thinned, unchanged
 from regpipe.types import Array, Flags, Indices
 
 _MOST_PASSES = 8
@@ -17,19 +17,21 @@ _SAME = 1e-6  # relative; what a move's fit may leave of a parameter that it doe
 
 @np.errstate(all="ignore")
 def chosen_branch(curves: Curves, start: Array, pinned: Flags) -> Array:
-    """On the branch of `start`, or where that is NaN the conventional one. `pinned` may not move."""
+    """On the branch of `start`, or where that is NaN the usual one. The `pinned` may not move."""
     beta, start = curves.beta.copy(), np.broadcast_to(start, curves.beta.shape)
     active = np.flatnonzero(np.isfinite(beta).all(axis=1))
     for _ in range(_MOST_PASSES):
-        before = beta[active]
-        for move in moves(curves.structure) if active.size else ():
-            choice = _Choice(move, curves.at(beta).take(active), start[active])
+        if not active.size:
+            break
+        before = curves.at(beta).take(active)
+        for move in moves(curves.structure):
+            choice = _Choice(move, before.at(beta[active]), start[active])
             if (members := np.flatnonzero(choice.open())).size:
                 choice, members = choice.take(members), active[members]
                 other = _pinned(choice.curves.beta, image(choice.curves, move), pinned)
                 better = choice.prefers(other)
                 beta[members[better]] = other[better]
-        active = active[(beta[active] != before).any(axis=1)]
+        active = active[(beta[active] != before.beta).any(axis=1)]
     return beta
 
 
@@ -38,19 +40,28 @@ def other_branch(curves: Curves, pinned: Flags) -> tuple[Array, Flags]:
     """Parameters with the same curve and another meaning, or NaN; and those that tell it apart."""
     structure = curves.structure
     in_waves = {name for wave in structure.waves for name in names(wave)}
-    few = curves.take(sample(len(curves.beta)))
+    few = thinned(curves.take(sample(len(curves.beta))))
 
     def differing(some: Curves, move: Move) -> Array:
         other = _pinned(some.beta, image(some, move), pinned)
         return np.where(_means_more(some, move, other)[:, None], other, np.nan)
 
     for move in moves(structure):
-        if in_waves.isdisjoint(move.names & set(structure.nonlinear)):
-            if np.isfinite(other := differing(few, move)).any():
-                other = other if len(other) == len(curves.beta) else differing(curves, move)
-                moved = np.isfinite(other) & ~unchanged(curves.beta, other, _SAME)
-                return other, moved | np.isin(curves.parameters.names, list(move.names))
+        plain = in_waves.isdisjoint(move.names & set(structure.nonlinear))
+        if plain and np.isfinite(differing(few, move)).any():
+            other = differing(curves, move)
+            moved = np.isfinite(other) & ~unchanged(curves.beta, other, _SAME)
+            return other, moved | np.isin(curves.parameters.names, list(move.names))
     return np.full_like(curves.beta, np.nan), np.zeros(curves.beta.shape, bool)
+
+
+@np.errstate(all="ignore")
+def exchanged(curves: Curves, start: Array) -> Flags:
+    """The members whose fast and slow rates stand the other way round on the chosen branch."""
+    chosen = curves.at(chosen_branch(curves, start, np.zeros(len(curves.parameters), bool)))
+    rates = [m.rates for m in moves(curves.structure) if isinstance(m, Exchange) and m.rates]
+    turns = [np.diff(curves.sizes(pair)) * np.diff(chosen.sizes(pair)) < 0 for pair in rates]
+    return np.hstack([np.zeros((len(curves.beta), 1), bool), *turns]).any(axis=1)
 
 
 def _pinned(beta: Array, other: Array, pinned: Flags) -> Array:
@@ -66,8 +77,9 @@ def _means_more(curves: Curves, move: Move, other: Array) -> Flags:
     among = unchanged(beta[:, :, None], other[:, None], _SAME)
     among |= unchanged(1 - beta[:, :, None], other[:, None], _SAME)
     own_amplitudes = ~unchanged(beta, other, _SAME)[:, structure.places(structure.linear)].all(1)
-    weighed = len(move.parts) > 2 * len(move.first)
-    return ~among.any(axis=1).all(axis=1) | (bool(move.rates) & ~own_amplitudes & (not weighed))
+    # Two steps of one process, such as absorption and elimination, have no amplitudes to exchange.
+    steps = len(move.parts) == 2 and any(move.names & set(names(e)) for e in exponents(structure))
+    return np.asarray(~among.any(axis=1).all(axis=1) | (steps & ~own_amplitudes))
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from regpipe.batches import portions
+from regpipe.expressions.nodes import Name
 from regpipe.seeds import stream
 from regpipe.solvers.local.lm import levenberg_marquardt
 from regpipe.solvers.search.candidates import Candidates
 from regpipe.solvers.search.criteria import negligible, patternless, settled, variance
 from regpipe.solvers.search.projection import Projected
+from regpipe.solvers.search.structure import Structure, terms
 from regpipe.solvers.search.thinning import spread_rows, thinned
 from regpipe.solvers.solution import Stop
 from regpipe.types import Array, Flags, Indices
@@ -172,11 +174,30 @@ def _round(problem: Projected, known: Minima, number: int, random: np.random.Gen
             drawn = candidates.draw(24 * size**2, blocks[index], best)
             starts = starts.joined(shortlist(drawn, 3 * size))
 
+    if number == 1:
+        mirrored = _mirrored(problem.structure, best)
+        starts = starts.joined(Minima(mirrored, sample.screen(members, mirrored)))
+
     starts = descend(sample, starts, 12).lowest(max(KEPT, starts.squares.shape[1] // 5), sample)
     starts = descend(sample, starts, 60).lowest(KEPT, sample)
     if sample is not problem:
         starts = descend(problem, starts, 30)
     return known.joined(starts).lowest(KEPT, problem)
+
+
+def _mirrored(structure: Structure, theta: Array) -> Array:
+    """With each parameter negated, and each two of a sum exchanged: (members, starts, q).
+
+    A lopsided curve, such as Gompertz's, fits nearly as well when it is turned over.
+    """
+    names = [Name(name) for name in structure.nonlinear]
+    starts = list(theta * (1 - 2 * np.eye(len(names)))[:, None])
+    for node in structure.sums:
+        places = [names.index(term) for _, term in terms(node) if term in names]
+        if len(places) == 2:
+            starts.append(theta.copy())
+            starts[-1][:, places] = theta[:, places[::-1]]
+    return np.stack(starts, axis=1)
 
 
 def descend(problem: Projected, starts: Minima, iterations: int) -> Minima:

@@ -76,7 +76,9 @@ class Search:
     def minimum(self, start: Start, search: bool = True) -> Solution:
         """The global minimum, or without `search` the one below `start`."""
         best = self._best(start) if search or not start else self._refined(start)
-        return without_idle_terms(self.observed, self._on_branch(best.solution, start), best.squares)
+        return without_idle_terms(
+            self.observed, self._on_branch(best.solution, start), best.squares
+        )
 
     def _on_branch(self, solution: Solution, start: Start) -> Solution:
         """An added term tells the branches of the hinted parameters apart, and shifts the rest."""

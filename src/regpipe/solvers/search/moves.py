@@ -78,6 +78,11 @@ def _like_terms(structure: Structure) -> Iterator[Exchange]:
         sides = own, tuple(partners[name] for name in own)
         if own and set(own).isdisjoint(sides[1]):
             found[tuple(sorted(sides, key=structure.places))] = None
+    # Factors of a denominator can be alike but for their scale, as K1 + x and 1 + x/K2 are.
+    factors = [part for node in structure.denominators if _is(node, "*") for part in children(node)]
+    lone = [structure.contents[part] & set(order) for part in factors if structure.varies(part)]
+    single = [name for name in structure.nonlinear if {name} in lone]
+    found |= {((a,), (b,)): None for a, b in combinations(single, 2)}
     # Where f and 1 - f weigh two terms, exchanging the terms exchanges those too.
     rests = {Name(name): Call("-", (ONE, Name(name))) for name in structure.nonlinear}
     fractions = [{}, *({f: rest} for f, rest in rests.items() if rest in structure.contents)]
@@ -101,14 +106,14 @@ def _like_parts(structure: Structure) -> Iterator[tuple[list[str], list[str]]]:
 def _unlike_rates(structure: Structure) -> Iterator[Exchange]:
     """Pairs of exponentials whose rates are written in different ways, as ka and Cl/V."""
     like = [move.names for move in _like_terms(structure)]
-    for first, second in combinations(_exponents(structure), 2):
+    for first, second in combinations(exponents(structure), 2):
         a, b = (structure.contents[side] - set(structure.predictors) for side in (first, second))
         if a - b and b - a and not any(a ^ b <= known for known in like):
             rates = _by_pace(structure, first, second) or (first, second)
             yield Exchange((first, second), (second, first), (first,), (second,), rates)
 
 
-def _exponents(structure: Structure) -> list[Node]:
+def exponents(structure: Structure) -> list[Node]:
     """Those that are straight lines in the predictors."""
     found = [children(node)[0] for node in structure.contents if _is(node, "exp")]
     return [
@@ -120,7 +125,7 @@ def _exponents(structure: Structure) -> list[Node]:
 
 def _rate(structure: Structure, side: tuple[Name, ...]) -> Node | None:
     """The exponent that holds the first of these parameters, or else where it meets a predictor."""
-    varying = (*_exponents(structure), *filter(structure.varies, structure.contents))
+    varying = (*exponents(structure), *filter(structure.varies, structure.contents))
     return next((node for node in varying if side[0].name in structure.contents[node]), None)
 
 
@@ -130,7 +135,7 @@ def _by_pace(structure: Structure, first: Node | None, second: Node | None) -> t
         return ()
     a, b = structure.contents[first], structure.contents[second]
     lead = pace(b - a) - pace(a - b)
-    exponentials = {Call("exp", (node,)) for node in _exponents(structure)}
+    exponentials = {Call("exp", (node,)) for node in exponents(structure)}
     for node in structure.sums:
         signed = [(s, structure.contents[term]) for s, term in terms(node) if term in exponentials]
         lead = lead or int(sum(s * ((a <= own) - (b <= own)) for s, own in signed) / 2)

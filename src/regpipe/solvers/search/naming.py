@@ -20,7 +20,11 @@ def pace(names: Iterable[str]) -> int:
 def ordered_pairs(names: Sequence[str]) -> list[tuple[int, int]]:
     """The places of each low parameter and its high one. Of several, those named alike pair up."""
     lows, highs = (
-        [(j, word.sub("", name.lower())) for j, name in enumerate(names) if word.search(name.lower())]
+        [
+            (j, word.sub("", name.lower()))
+            for j, name in enumerate(names)
+            if word.search(name.lower())
+        ]
         for word in (_LOW, _HIGH)
     )
     pairs = [(i, j, a == b) for (i, a), (j, b) in product(lows, highs) if i != j]

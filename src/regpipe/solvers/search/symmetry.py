@@ -24,7 +24,7 @@ from regpipe.solvers.search.projection import Projected
 from regpipe.solvers.search.structure import Structure, analyse, is_function
 from regpipe.types import Array, Columns, Flags, Indices
 
-_FEW_ROWS, _MANY_ROWS = 24, 512
+_FEW_ROWS, _MANY_ROWS = 24, 256
 _SAMPLE = 8  # members, on which a move must work before it is tried on all
 _ITERATIONS = 50
 
@@ -76,9 +76,11 @@ def image(curves: Curves, move: Move) -> Array:
     probed = _probed(curves)
     beta = _matched(probed, move)
     beta = np.where(unchanged(curves.beta, beta), curves.beta, beta)
-    values, jacobian = curves.structure.formula.linearise(curves.x, beta)
-    valid = _same(curves.values, values) & _same(probed.values, probed.at(beta).values)
-    valid &= np.isfinite(jacobian).all(axis=(1, 2)) & (curves.parameters.clip(beta) == beta).all(1)
+    valid = _same(probed.values, probed.at(beta).values)
+    valid &= (curves.parameters.clip(beta) == beta).all(axis=1)
+    if valid.any():  # at a dose of zero, say, the other branch may have no value
+        values, jacobian = curves.structure.formula.linearise(curves.x, beta)
+        valid &= _same(curves.values, values) & np.isfinite(jacobian).all(axis=(1, 2))
     return np.where(valid[:, None], beta, np.nan)
 
 
@@ -91,14 +93,20 @@ def _same(old: Array, new: Array) -> Flags:
     return np.asarray(np.abs(new - old).max(axis=1) <= allowed)
 
 
+def thinned(curves: Curves) -> Curves:
+    """On rows spread through the data, and those at the extremes, which hold any narrow peak."""
+    batch, n = curves.values.shape
+    if n <= 2 * _MANY_ROWS:
+        return curves
+    ends = np.argpartition(curves.values, [_FEW_ROWS, -_FEW_ROWS], axis=1)
+    spread = np.tile(np.linspace(0, n - 1, _MANY_ROWS).astype(np.intp), (batch, 1))
+    rows = np.hstack([ends[:, :_FEW_ROWS], spread, ends[:, -_FEW_ROWS:]])
+    return replace(curves, x={name: take_rows(x, rows) for name, x in curves.x.items()})
+
+
 def _probed(curves: Curves) -> Curves:
-    """On enough points that no other curve passes through them all, and on no more."""
-    n = curves.values.shape[1]
-    if n > _MANY_ROWS:
-        ranked = np.argsort(curves.values, axis=1)  # its ends hold any narrow peak
-        places = np.r_[:32, np.linspace(32, n - 33, _MANY_ROWS - 64).astype(np.intp), -32:0]
-        x = {name: take_rows(column, ranked[:, places]) for name, column in curves.x.items()}
-        return replace(curves, x=x)
+    """With points between the rows, so that no other curve passes through them all."""
+    curves = thinned(curves)
     low_high = {name: np.sort(x, axis=1)[:, [0, -1]] for name, x in curves.x.items()}
     between = {name: np.linspace(*ends.T, _FEW_ROWS, axis=1) for name, ends in low_high.items()}
     extra = np.isfinite(replace(curves, x=between).values)
@@ -134,7 +142,10 @@ def _matched(curves: Curves, move: Move) -> Array:
         pairs = zip(move.parts, curves.parts(move.targets).swapaxes(0, 1), strict=True)
         own = whole.parameters
         pins = tuple(_term(curves, own, Formula(part, own.names), aim) for part, aim in pairs)
-        stages = [Held.of(Sum(own, pins), _levers(structure, move), theta), Sum(own, (whole, *pins))]
+        stages = [
+            Held.of(Sum(own, pins), _levers(structure, move), theta),
+            Sum(own, (whole, *pins)),
+        ]
     for stage in stages:
         left = np.flatnonzero(~_same(curves.values, curves.at(whole.complete(theta)).values))
         left = left if direct else np.arange(len(theta))  # before it is made, any move would pass
