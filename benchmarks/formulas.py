@@ -26,6 +26,7 @@ class Experiment:
     x: dict[str, np.ndarray]
     y: np.ndarray
     truth: dict[str, float]
+    sd: float
 
     def curve(self, beta: Iterable[float]) -> np.ndarray:
         return evaluate(parse(self.law.model), self.x | dict(zip(self.truth, beta, strict=True)))
@@ -44,9 +45,9 @@ class Experiment:
         return 2 * best.cost * size**2
 
 
-def experiment(law: Law, repeat: int) -> Experiment:
+def experiment(law: Law, repeat: int, n: int = 0, noise: tuple = (-3, -1.2)) -> Experiment:
     random = stream(1, law.name, str(repeat))
-    n = int(random.integers(40, 200))
+    n = n or int(random.integers(40, 200))
     t = np.linspace(0, 1, n) if random.random() < 0.7 else np.sort(random.random(n))
     known = {"t": t, "X": 10 ** random.uniform(-9, 9), "Y": 10 ** random.uniform(-9, 9)}
 
@@ -59,8 +60,8 @@ def experiment(law: Law, repeat: int) -> Experiment:
 
     x, truth = follow(law.predictors), follow(law.truth)
     curve = evaluate(parse(law.model), x | truth)
-    noise = np.ptp(curve) * 10 ** random.uniform(-3, -1.2)
-    return Experiment(law, x, curve + noise * random.normal(size=n), truth)
+    sd = np.ptp(curve) * 10 ** random.uniform(*noise)
+    return Experiment(law, x, curve + sd * random.normal(size=n), truth, sd)
 
 
 def by_regpipe(case: Experiment) -> tuple[float, bool]:

@@ -53,21 +53,24 @@ class Proposer:
         refuse_extreme_sizes(rows)
         return self._for_groups() if len(sizes) > 1 else self._alone(rows)
 
-    def _alone(self, data: Dataset) -> tuple[FitSpec, Proposal]:
+    def _alone(self, rows: Dataset) -> tuple[FitSpec, Proposal]:
+        data = self._thinned(rows)
         search, ranked, fit = self._searched(data)
-        best, fit = self._first_sound(search, ranked, fit)
+        best, fit = self._first_sound(search, data, fit)
         spec = self._named(best, fit) or fit.task.spec
         others = [one for one in search.ranked(_LENIENCY) if one is not best]
         own, *alternatives = self._alternatives(search, [best, *others], fit)
         held_out = partial(validation.held_out, search, [best, *others[:_VALIDATED]])
-        whole = search.n == data.n  # among more points, the choice hardly flatters the fit
+        whole = search.n == rows.n  # among more points, the choice hardly flatters the fit
         proposal = Proposal(len(ranked), own, alternatives, held_out if whole else None)
         return self._spec(spec.model, spec.start), proposal
 
+    def _thinned(self, data: Dataset) -> Dataset:
+        shared = data.covariance is not None or data.samples is not None or data.stated.has_common
+        return points.thinned(data, shared or METHODS[self.spec.method].correlated)
+
     def _searched(self, data: Dataset) -> tuple[Search, list[Candidate], Fit]:
         """The best formula shows the noise, and the search goes on under that."""
-        shared = data.covariance is not None or data.samples is not None or data.stated.has_common
-        data = points.thinned(data, shared or METHODS[self.spec.method].correlated)
         search, seeds = Search(points.first_points(data)), list[Candidate]()
         for again in (True, True, False):
             ranked = search.run(seeds)
@@ -75,14 +78,11 @@ class Proposer:
             working = points.working_points(fit) if fit.usable[0] else search.points
             if not again or points.alike(search.points, working):
                 break
-            same_axes = all(map(np.array_equal, *([a.x for a in p.axes] for p in (working, search.points))))
-            search, seeds = Search(working), search.ranked(_LENIENCY)[: 30 * same_axes]
+            search, seeds = Search(working), search.ranked(_LENIENCY)[:30]
         return search, ranked, fit
 
-    def _first_sound(
-        self, search: Search, ranked: Sequence[Candidate], first: Fit
-    ) -> tuple[Candidate, Fit]:
-        data = self._as_read(first.data)
+    def _first_sound(self, search: Search, data: Dataset, first: Fit) -> tuple[Candidate, Fit]:
+        ranked = search.ranked()
         for one in ranked[:_CHECKED]:
             fit = first if one is ranked[0] else self._fit(search, one, data)
             if _is_sound(fit):
@@ -133,15 +133,15 @@ class Proposer:
         """The clearest groups put formulas forward, and a sample of all chooses among those."""
         judged, searched = _sample_of_groups(self.measurements)
         finalists: dict[object, tuple[float, FitSpec, Candidate]] = {}
-        tried, named = 0, {}
+        tried = 0
         for group in searched:
             [(_, data)] = self.measurements.batches(group[None])
-            search, ranked, fit = self._searched(data)
+            search, ranked, _ = self._searched(self._thinned(data))
             tried, richer = max(tried, len(ranked)), search.ranked(0.3)
             for place, one in [*enumerate(ranked[:4]), *enumerate(richer[:2], start=1)]:
                 spec = self._spec(self._written(search, one).model, {})
                 votes = finalists.get(one.structure, (0.0,))[0] + 1 / (1 + place)
-                finalists[one.structure], named[one.structure] = (votes, spec, one), fit
+                finalists[one.structure] = votes, spec, one
         best = sorted(finalists.values(), key=lambda entry: -entry[0])[:_FINALISTS]
         specs = [spec for _, spec, _ in best]
         costs = [one.cost for *_, one in best]
@@ -183,13 +183,6 @@ class Proposer:
         if isinstance(found, Refused):
             raise InputError(found.message)
         return found[0][1]
-
-    def _as_read(self, fitted: Dataset) -> Dataset:
-        """Without the weights that a fit found."""
-        rows = self.measurements.rows
-        if rows.y_error is not None:
-            return replace(fitted, stated=rows.stated)
-        return replace(fitted, y_error=None, loss_unit=None, absolute=rows.absolute)
 
 
 _PLAINLY = {"intervals": None, "solver": "auto", "max_iterations": None}
