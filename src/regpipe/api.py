@@ -14,8 +14,8 @@ from regpipe.config.schema import DatasetSpec, FitSpec, Settings
 from regpipe.data.load import from_frame, predictors_of
 from regpipe.errors import InputError, suggest
 from regpipe.fitting.request import Refused, Request
-from regpipe.proposal.requests import proposed_requests
 from regpipe.models.equation import equation
+from regpipe.proposal.requests import proposed_requests
 from regpipe.rows import join
 from regpipe.selection.choice import judge
 from regpipe.tables.assess import assessors, merged

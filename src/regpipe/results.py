@@ -152,6 +152,8 @@ class Picture:
 
     truth: Array | None = None  # (m,): the curve that generated the data
     refits: Array | None = None  # (k, m): the curve refitted on fresh or resampled data
+    alternatives: Mapping[str, Array] | None = None  # (k,) by model, along `reach`
+    reach: Array | None = None  # (k,): x, over the points and beyond them
     trend: Array | None = None  # (m,): the mean model, without the correlated part of the errors
 
     true_beta: Array | None = None  # (p,): where a linear model equals the truth
@@ -197,6 +199,7 @@ class Assessment:
     evidence: tuple[Evidence, ...]  # of each batch that was fitted
     equation: str  # the right-hand side of the model as MathML; empty for a smoother
     pictures: tuple[Picture, ...]
+    scheme: str = ""  # of validation, by name
 
 
 @dataclass(frozen=True)

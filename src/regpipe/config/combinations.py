@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from regpipe import limits
-from regpipe.config.fits import complete
+from regpipe.config.fits import AUTO, complete
 from regpipe.config.methods import METHODS
 from regpipe.config.noise import drawn_noise_problems, method_noise_problems, noise_problems
 from regpipe.config.problems import Mistake
@@ -140,7 +140,9 @@ def _keys_given(fit: FitSpec) -> list[str]:
 def _model_problems(fit: FitSpec, dataset: DatasetSpec) -> Iterator[Mistake]:
     for name, text in fit.derived.items():
         yield from _unparsed(("derived", name), text)
-    if fit.model == ():
+    if fit.model == AUTO:
+        yield from _proposal_problems(fit, dataset)
+    elif fit.model == ():
         yield Mistake(("model",), "List at least one term, as in [1, x].")
     if isinstance(fit.model, tuple):
         for term in fit.model:
@@ -148,6 +150,18 @@ def _model_problems(fit: FitSpec, dataset: DatasetSpec) -> Iterator[Mistake]:
                 yield from _unparsed(("model",), term)
     elif fit.model is not None:
         yield from _formula_problems(fit.model.strip(), dataset)
+
+
+def _proposal_problems(fit: FitSpec, dataset: DatasetSpec) -> Iterator[Mistake]:
+    remedy = "Run it once, and put the formula that it proposes under `model`."
+    for key in ("start", "bounds", "fixed", "shared", "prior", "derived", "let"):
+        if getattr(fit, key, None):
+            yield Mistake((key,), f"The parameters of `model: auto` are not known yet. {remedy}")
+    if not fit.search:
+        yield Mistake(("search",), "`model: auto` is a search. Remove `search`.")
+    if dataset.categorical:
+        message = "`model: auto` takes no categorical predictor. Use `group_by`."
+        yield Mistake(("model",), message)
 
 
 def _formula_problems(model: str, dataset: DatasetSpec) -> Iterator[Mistake]:

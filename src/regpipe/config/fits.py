@@ -5,9 +5,6 @@ from regpipe.config.schema import DatasetSpec, DefaultFit, FitSpec
 
 AUTO = "auto"  # the model for which regpipe proposes a formula
 DEFAULT_DEGREE = 5
-# The textbook curves for proportions and for counts: straight lines in the logit and the logarithm.
-_LOGISTIC = "1/(1 + exp(-(b0 + b1*x)))"
-_EXPONENTIAL = "exp(b0 + b1*x)"
 
 
 def fits_of(dataset: DatasetSpec) -> dict[str, FitSpec]:
@@ -41,18 +38,15 @@ def _default_method(dataset: DatasetSpec) -> str:
 
 
 def _default_fits(dataset: DatasetSpec) -> dict[str, FitSpec]:
+    formula = {} if dataset.categorical else {"formula": FitSpec(model=AUTO)}
     if not _one_number(dataset):
-        return {"constant": FitSpec(model="constant"), "linear": FitSpec(model="linear")}
+        return {"constant": FitSpec(model="constant"), "linear": FitSpec(model="linear")} | formula
     recipe = dataset.generate
     limited = recipe is not None and recipe.limits is not None
     if dataset.x_error is not None or dataset.correlated or limited:  # a smoother ignores those
-        return _ladder(3)
-    smooth = {"smooth": FitSpec(method="spline")}
-    if dataset.out_of is not None:  # a high degree would not stay between 0 and 1
-        return _ladder(3) | {"logistic": FitSpec(model=_LOGISTIC)} | smooth
-    if "poisson" in (dataset.noise, recipe and recipe.noise):
-        return _ladder(DEFAULT_DEGREE) | {"exponential": FitSpec(model=_EXPONENTIAL)} | smooth
-    return _ladder(DEFAULT_DEGREE) | smooth
+        return _ladder(3) | formula
+    degree = DEFAULT_DEGREE if dataset.out_of is None else 3  # more would not stay within 0 to 1
+    return _ladder(degree) | formula | {"smooth": FitSpec(method="spline")}
 
 
 def _ladder(degree: int) -> dict[str, FitSpec]:

@@ -80,6 +80,7 @@ def _of_method(subject: Subject, name: str) -> Iterator[Planned]:
     picture = subject.drawn[name]
     if subject.view.fits[name].solver in STEPWISE:
         yield "steps", name, partial(solvers.trace, picture)
+    yield "alternatives", name, partial(rivals.alternatives, subject, picture)
     yield "posterior", name, partial(parameters.posterior, picture)
     yield "kernel", name, partial(parameters.lags, picture)
     yield "directions", name, partial(parameters.directions, subject, picture)

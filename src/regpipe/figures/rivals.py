@@ -120,6 +120,29 @@ def curves(subject: Subject) -> Drawing:
     return sheet, f"{some} fitted curves, over the points."
 
 
+def alternatives(subject: Subject, picture: Picture) -> Drawing:
+    """A proposed formula beside those that fit as well, carried on past the points."""
+    if picture.alternatives is None or picture.reach is None:
+        return None
+    x, curves = picture.reach, np.array(list(picture.alternatives.values()))
+    margin = 0.6 * np.ptp(picture.y)
+    shown = np.clip(curves[np.isfinite(curves)], picture.y.min() - margin, picture.y.max() + margin)
+    across, up = subject.curve_scales(picture)
+    across = scale_of(across.label, x, log=across.log and x[0] > 0)
+    panel = Panel(across, scale_of(up.label, picture.y, shown, log=up.log and shown.min() > 0))
+    sheet = Sheet((2.5, [panel]))
+    subject.backdrop(panel, picture)
+    for index, curve in enumerate(curves):
+        look = stroke(index) | {"linewidth": 1.3 if index else 2.2}
+        panel.curve(x, curve, f"rival {index}" if index else "proposed", **look)
+    models = list(picture.alternatives)[1:]
+    rivals = "; ".join(f"{index}, {model}" for index, model in enumerate(models, start=1))
+    return sheet, (
+        "Formulas that these data cannot tell apart. A measurement where they part ways would. "
+        f"The rivals are: {rivals}."
+    )
+
+
 def refits(subject: Subject) -> Drawing:
     """The leading fit refitted many times, beside the fit that moves most."""
     pictures = {name: one for name, one in subject.drawn.items() if _moves(one)}

@@ -46,6 +46,8 @@ class Averaged:
     def std(self, x: Columns) -> Array:
         values, own, variance = self.own.values(x), self.own.std(x) ** 2, self.curve.std(x) ** 2
         for other in self.others:
-            added = (other.curve.values(x) - values) ** 2 + np.fmax(other.curve.std(x) ** 2 - own, 0)
+            added = (other.curve.values(x) - values) ** 2 + np.fmax(
+                other.curve.std(x) ** 2 - own, 0
+            )
             variance = variance + other.weight * np.nan_to_num(added, posinf=0)
         return np.sqrt(variance)

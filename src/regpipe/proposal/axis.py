@@ -99,7 +99,7 @@ class Axis:
         centres = np.r_[low - span / 8, inner, high + span / 8]
         widths = np.geomspace(max(small, span / 150), span / 2, 7)
         fastest = max(min(0.9 * np.pi / usual, 600 / span), 8 / span)
-        turns = np.arange(1.5 / span, fastest, 1.3 / span)
+        turns = np.arange(4.5 / span, fastest, 1.3 / span)
         quickest = max(min(np.diff(places[:3]).min(), small), (sizes.max() - abs(self.shift)) / 1e5)
         return {
             "scale": Range.of_sizes(min(sizes.min(), span / 4) / 2, 10 * sizes.max()),
@@ -107,10 +107,10 @@ class Axis:
             "above": Range.of_sizes(span / 100, 2 * span, high),
             "below": Range.of_sizes(span / 100, 2 * span, low, -1),
             "width": Range(min(0.4 * small, widths[0] / 2), 5 * span, True, widths, 0.7),
-            "position": Range(low - span, high + span, False, centres, span / 3),
+            "position": Range(low - span / 4, high + span / 4, False, centres, span / 3),
             "steepness": Range(0.15, 40, True, np.geomspace(0.4, 8, 6), 0.6),
             "exponent": Range(-15, 15, False, np.r_[-12, -6, np.arange(-3.1, 4, 0.5), 6], 2),
             "asymmetry": Range(-30, 30, False, np.array([-3, -1, 0.5, 1.5, 4]), 5),
-            "frequency": Range(0.3 / span, 1.05 * fastest, False, turns, 1 / span),
+            "frequency": Range(4 / span, 1.05 * fastest, False, turns, 1 / span),
             "phase": Range(-30, 30, False, np.pi * np.array([-0.25, 0, 0.25, 0.5]), 1.5),
         }

@@ -16,7 +16,8 @@ from regpipe.proposal.shapes import LAWS, SHAPES
 from regpipe.types import Array
 
 # In deviance, as the costs of the shapes.
-_PRODUCT, _REPEAT = 2.0, 2.0
+_TERM, _PRODUCT, _REPEAT, _MEDLEY = 1.5, 2.0, 1.0, 3.0
+_NO_INTERCEPT = 4.0  # a sloping baseline has no reason to pass through zero
 _LAW = 2.5  # off the cost of a named model, down to:
 _LEAST = 1.5
 _PLAIN = {"1": -3.5, "1 + line": -1.5}  # so that noise, and a line, are left alone
@@ -43,6 +44,7 @@ class Candidate:
     squares: float = np.inf  # of the whitened residuals, once it is fitted
     amplitudes: tuple[float, ...] = field(default=(), repr=False)
     vague: bool = False  # the data leave a parameter undetermined
+    correlation: float = 0.0  # of neighbouring residuals
 
     @classmethod
     def of(cls, terms: Iterable[Term]) -> "Candidate":
@@ -66,15 +68,26 @@ class Candidate:
         return " + ".join("*".join(shape for shape, _ in kind) or "1" for kind in self.structure)
 
     @cached_property
+    def factors(self) -> int:
+        return sum(map(len, self.terms))
+
+    @cached_property
     def cost(self) -> float:
         """The more formulas are tried, the better the best of them fits noise."""
         if self.label in _PLAIN:
             return _PLAIN[self.label]
-        cost = _BARE * (self.size == 1)
+        varying = [kind for kind in self.structure if kind]
+        cost = _BARE * (self.size == 1) + _TERM * (len(varying) - 1)
+        sloping = any(len(kind) == 1 and kind[0][0] in _DEGREES for kind in varying)
+        if sloping and () not in self.structure and self.label not in LAWS:
+            cost += _NO_INTERCEPT
         for kind, count in Counter(self.structure).items():
             cost += sum(SHAPES[shape].cost for shape, _ in kind) + _REPEAT * (count - 1)
             # Laws in several quantities are products as a rule.
             cost += _PRODUCT * (len(kind) - len({axis for _, axis in kind}))
+        # Unlike shapes, if there are enough of them, can mimic anything.
+        shapes = {shape for kind in self.structure for shape, _ in kind if SHAPES[shape].parameters}
+        cost += _MEDLEY * max(len(shapes) - 1, 0) ** 2 / 2
         return max(cost - _LAW, _LEAST) if self.label in LAWS else cost
 
     def written(self, axes: Sequence[Axis], taken: Collection[str]) -> tuple[str, dict[str, float]]:

@@ -3,13 +3,15 @@
 import numpy as np
 
 from regpipe.fitting.fit import Fit
+from regpipe.fitting.scatter.contrasts import independent_points
 from regpipe.objective.likelihoods.stated import first_bars
-from regpipe.objective.noise import Independent, Noise
+from regpipe.objective.noise import Clustered, Independent, Noise, numbered
 from regpipe.proposal.axis import Axis
 from regpipe.proposal.sums import Points
-from regpipe.types import Array, Dataset
+from regpipe.types import Array, Dataset, Flags, Indices
 
 BINS = 240
+_FEWEST_FOR_BLUNDERS = 12
 _MOST_ROWS, _MOST_IN_SEVERAL = 100_000, 600
 
 
@@ -54,15 +56,43 @@ def alike(first: Points, second: Points) -> bool:
 
 def _points(data: Dataset, y: Array, noise: Noise) -> Points:
     x = {name: column[0] for name, column in data.x.items() if np.ptp(column) > 0}
-    if len(data.x) == 1 and data.n > BINS:
-        order, [(name, along)] = data.order[0], x.items()
-        weights = noise.whiten(np.ones((1, data.n)))[0, order] ** 2
-        starts = np.arange(BINS) * data.n // BINS
-        if data.places is not None and data.places.max() < BINS:
-            # No bin may straddle two places, or its mean would lie off the curve.
-            starts = np.union1d(starts, 1 + np.flatnonzero(np.diff(along[order])))
-        total = np.add.reduceat(weights, starts)
-        y, mean = (np.add.reduceat(weights * v[order], starts) / total for v in (y, along))
-        first, last = along[order][starts], along[order][np.append(starts[1:], data.n) - 1]
-        x, noise = {name: np.clip(mean, first, last)}, Independent(np.sqrt(total)[None])
+    if len(data.x) == 1 and isinstance(noise, Independent | Clustered):
+        [(name, along)] = x.items()
+        weights = np.ones(data.n) if noise.weights is None else noise.weights[0]
+        if (bins := _bins(data)) is not None:
+            total = np.bincount(bins, weights**2)
+            y = np.bincount(bins, weights**2 * y) / total
+            first = along[np.unique(bins, return_index=True)[1]]
+            along = first + np.bincount(bins, weights**2 * (along - first[bins])) / total
+            x, weights, noise = {name: along}, np.sqrt(total), Independent()
+        if isinstance(noise, Independent):
+            noise = Independent(
+                np.where(_blunders(along, y, weights), 1e-4 * weights, weights)[None]
+            )
     return Points([Axis.of(name, column) for name, column in x.items()], y, noise)
+
+
+def _bins(data: Dataset) -> Indices | None:
+    """Of each point. The readings of a sample are one point to the curve."""
+    if data.samples is not None:
+        nested = independent_points(data)[0] < data.n
+        return numbered(data.samples)[0] if nested else None
+    if data.n <= BINS:
+        return None
+    ranks = np.empty(data.n, np.intp)
+    ranks[data.order[0]] = np.arange(data.n) * BINS // data.n
+    if data.places is None or data.places.max() >= BINS:
+        return ranks
+    # No bin may straddle two places, or its mean would lie off the curve.
+    return np.unique(ranks * BINS + data.places[0], return_inverse=True)[1]
+
+
+def _blunders(x: Array, y: Array, weights: Array) -> Flags:
+    """Lone points far from two neighbours on each side that agree. A spike would be fitted there."""
+    found, order = np.zeros(len(y), bool), np.argsort(x, kind="stable")
+    if len(y) >= _FEWEST_FOR_BLUNDERS:
+        runs = np.lib.stride_tricks.sliding_window_view(y[order], 5)
+        jumps = np.abs(runs[:, 2] - (runs[:, 1] + runs[:, 3]) / 2)
+        weighted, others = jumps * weights[order[2:-2]], np.ptp(runs[:, [0, 1, 3, 4]], axis=1)
+        found[order[2:-2]] = (weighted > 7 * np.median(weighted)) & (jumps > 2 * others)
+    return found

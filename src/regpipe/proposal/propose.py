@@ -22,7 +22,7 @@ from regpipe.proposal import points, validation
 from regpipe.proposal.candidate import Candidate
 from regpipe.proposal.search import PER_PARAMETER, Search
 from regpipe.proposal.shapes import LAWS
-from regpipe.types import Dataset, Indices, Measurements
+from regpipe.types import Array, Dataset, Indices, Measurements
 
 _CHECKED = 5  # of the best formulas, until one is sound
 _AVERAGED, _VALIDATED = 7, 16
@@ -71,15 +71,26 @@ class Proposer:
 
     def _searched(self, data: Dataset) -> tuple[Search, list[Candidate], Fit]:
         """The best formula shows the noise, and the search goes on under that."""
-        search, seeds = Search(points.first_points(data)), list[Candidate]()
-        for again in (True, True, False):
-            ranked = search.run(seeds)
-            fit = self._fit(search, ranked[0], data)
+        search = Search(points.first_points(data))
+        search.begin()
+        for early in (True, False, False):
+            search.improve(*[1] * early)
+            if not early:
+                search.finish()
+            fit = self._fit(search, search.ranked()[0], data)
             working = points.working_points(fit) if fit.usable[0] else search.points
-            if not again or points.alike(search.points, working):
-                break
-            search, seeds = Search(working), search.ranked(_LENIENCY)[:30]
-        return search, ranked, fit
+            if points.alike(search.points, working):
+                if not early:
+                    break
+                continue
+            seeds, search = search.ranked(_LENIENCY)[:30], Search(working)
+            search.fit(seeds)
+            if early:
+                search.begin()
+        else:
+            search.finish()
+            fit = self._fit(search, search.ranked()[0], data)
+        return search, search.ranked(), fit
 
     def _first_sound(self, search: Search, data: Dataset, first: Fit) -> tuple[Candidate, Fit]:
         ranked = search.ranked()
@@ -110,7 +121,7 @@ class Proposer:
     ) -> list[Alternative]:
         """The proposal's own first. A second way to write one curve is no alternative."""
         found, least = list[Alternative](), min(search.score(c, _LENIENCY) for c in candidates)
-        curves, first = [], candidates[0]
+        curves, first = list[Array](), candidates[0]
         for one in candidates[: 2 * _AVERAGED]:
             weight = float(np.exp((least - search.score(one, _LENIENCY)) / 2))
             if one is not first and (weight < 0.02 or len(found) > _AVERAGED):
@@ -124,7 +135,9 @@ class Proposer:
                 close = search.score(one) < search.score(first) + _CLOSE and not one.vague
                 curve = other.trend if np.isfinite(other.trend.std(fit.data.x)).all() else None
                 if curve or one is first:
-                    found.append(Alternative(str(spec.model), spec.start, other.trend, weight, close))
+                    found.append(
+                        Alternative(str(spec.model), spec.start, other.trend, weight, close)
+                    )
                     curves.append(other.fitted)
         total = sum(one.weight for one in found) + 1e-300
         return [replace(one, weight=one.weight / total) for one in found]
@@ -138,7 +151,8 @@ class Proposer:
             [(_, data)] = self.measurements.batches(group[None])
             search, ranked, _ = self._searched(self._thinned(data))
             tried, richer = max(tried, len(ranked)), search.ranked(0.3)
-            for place, one in [*enumerate(ranked[:4]), *enumerate(richer[:2], start=1)]:
+            laws = [one for one in richer if one.label in LAWS]
+            for place, one in [*enumerate(ranked[:3]), *enumerate(laws[:2]), (1, richer[0])]:
                 spec = self._spec(self._written(search, one).model, {})
                 votes = finalists.get(one.structure, (0.0,))[0] + 1 / (1 + place)
                 finalists[one.structure] = votes, spec, one
@@ -148,7 +162,9 @@ class Proposer:
         for _, _, one in best:
             if len(self.measurements.rows.x) == 1 and one.label in LAWS:
                 specs, costs = [self._spec(LAWS[one.label], {}), *specs], [one.cost - 1, *costs]
-        scores = self._pooled_scores(specs, judged) + np.array(costs) / np.sqrt(len(judged))
+        scores = self._pooled_scores(specs, judged) + np.array(costs) * max(
+            len(judged) ** -0.5, 0.5
+        )
         return specs[int(scores.argmin())], Proposal(tried)
 
     def _pooled_scores(self, specs: Sequence[FitSpec], groups: Indices) -> np.ndarray:

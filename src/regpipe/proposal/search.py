@@ -15,6 +15,7 @@ from regpipe.types import Array
 
 PER_PARAMETER = 4.5  # in deviance
 _VAGUE = 7.0  # added for a parameter that the data leave undetermined
+_DRIFT = 14.0  # what correlated errors must gain
 _EXACT = 1e-12  # of the squares of y: what the solver's roughness can leave of an exact fit
 _MOST_PARAMETERS, _MOST_TERMS = 32, 11
 _MOST_KINDS = 3  # of terms along one predictor; more would be a smoother and no law
@@ -52,25 +53,43 @@ class Search:
 
     def charge(self, one: Candidate) -> float:
         plain = PER_PARAMETER * one.size + one.cost + _VAGUE * one.vague
+        plain += 2 * math.log(len(self.points.axes)) * one.factors  # for the choice of predictor
         return plain * self._charges[one.size]
 
     def ranked(self, leniency: float = 1.0) -> list[Candidate]:
         return sorted(self.pool.values(), key=lambda one: self.score(one, leniency))
 
-    def run(self, seeds: Iterable[Candidate] = ()) -> list[Candidate]:
-        """Every formula that was fitted, the best first."""
-        self._fit([*seeds, *self._first()], _STEPS)
-        idle = 0
-        for _ in range(_ROUNDS):
-            before = self.score(self.ranked()[0])
-            self._fit([child for one in self._parents() for child in self._changed(one)], _STEPS)
-            idle = 0 if self.score(self.ranked()[0]) < before - 1 else idle + 1
-            if idle > (not self._leaves_noise(self.ranked()[0])):
-                break
-        self._fit(self.ranked(0.7)[:40], _FINAL_STEPS)
-        return self.ranked()
+    def begin(self) -> None:
+        self.fit(list(self._first()))
 
-    def _fit(self, candidates: Sequence[Candidate], steps: int) -> None:
+    def improve(self, rounds: int = _ROUNDS) -> None:
+        idle = 0
+        for _ in range(rounds):
+            before = self.score(self.ranked()[0])
+            children = [child for one in self._parents() for child in self._changed(one)]
+            self.fit([*children, *self._longer_series()])
+            best = self.ranked()[0]
+            gain = before - self.score(best)
+            idle = 0 if gain > 1 else idle + 1
+            if idle > (not self._leaves_noise(best)) or self._follows_drift(best, gain):
+                break
+
+    def finish(self) -> None:
+        self.fit(self.ranked(0.7)[:30], _FINAL_STEPS)
+        # Enough peaks and waves would follow any drift. It is then no formula that is missing.
+        drifting = min(self.pool.values(), key=self._score_with_drift)
+        if not self.several and self._score_with_drift(drifting) < self.score(self.ranked()[0]):
+            self.pool = {k: one for k, one in self.pool.items() if one.size <= drifting.size}
+
+    def _score_with_drift(self, one: Candidate) -> float:
+        """Were the errors a first-order autoregression."""
+        return self.score(one) + self.n * math.log1p(-(max(one.correlation, 0) ** 2)) + _DRIFT
+
+    def _follows_drift(self, best: Candidate, gain: float) -> bool:
+        drift = min(map(self._score_with_drift, self.pool.values()))
+        return not self.several and best.size > 8 and self.score(best) - drift > 3 * gain
+
+    def fit(self, candidates: Sequence[Candidate], steps: int = _STEPS) -> None:
         distinct = list({one.terms: one for one in candidates if self._allowed(one)}.values())
         for one in polished(self.points, distinct, steps) if distinct else ():
             known = self.pool.get(one.structure)
@@ -98,13 +117,14 @@ class Search:
     def _first(self) -> Iterator[Candidate]:
         """Every shape alone, on a constant and on a line; and the best products."""
         lines = [(Factor("line", axis),) for axis in range(len(self.points.axes))]
-        for terms in ([], [()], [(), *lines[: self.most - 3]]):
+        roots: list[list[Term]] = [[], [()], [(), *lines[: self.most - 3]]]
+        for terms in roots:
             root = Candidate.of(terms)
             yield root
             held = self._held(root)
             offers = list(self.screen.single(held))
             yield from self._best(terms, (), offers, _OFFERS * (2 if len(terms) > 1 else 99))
-            if len(terms) < 2:
+            if len(terms) < 2 or self.several:
                 yield from self._best(terms, (), self.screen.products(held, 80), 3 * _OFFERS)
         if self.several:
             yield from self._power_laws()
@@ -128,47 +148,80 @@ class Search:
         chosen: list[Candidate] = []
         for leniency, count in ((1.0, _BEAM - 1), (0.3, _BEAM)):
             for one in self.ranked(leniency)[: 2 * _BEAM]:
-                known = self.expanded.get(one.structure, np.inf)
-                if len(chosen) < count and one.squares < 0.9 * known:
-                    self.expanded[one.structure] = one.squares
+                if len(chosen) < count and self._is_new(one.structure, one):
                     chosen.append(one)
         return chosen
+
+    def _longer_series(self) -> Iterator[Candidate]:
+        """A sum of like terms may fit poorly until the last is in, so each has a beam to itself."""
+        best, leaders = self.ranked()[0], dict[tuple[str, bool], Candidate]()
+        for one in self.ranked(0.3) if not self.several else ():
+            shapes = [term[0].shape for term in one.terms if len(term) == 1]
+            repeated = [shape for shape in shapes if shape in _SERIES]
+            rest = set(shapes) - {"line", *repeated[-1:]}
+            if repeated and max(map(len, one.terms)) == 1 and rest <= {"decay"}:
+                leaders.setdefault((repeated[-1], () in one.terms), one)
+        for (shape, _), one in leaders.items():
+            if one.size <= best.size + 2 and self._is_new((shape, one.structure), one):
+                terms, held = list(one.terms), self._held(one)
+                offers = [o for o in self.screen.single(held) if o[1][0].shape in (shape, "line")]
+                yield from self._best(terms, (), offers, 2)
+                yield from self._variants(terms, ((shape, 0),))
+
+    def _is_new(self, key: object, one: Candidate) -> bool:
+        """Whether it has not been changed yet, or has found a lower minimum since."""
+        if new := one.squares < 0.9 * self.expanded.get(key, np.inf):
+            self.expanded[key] = one.squares
+        return new
 
     def _changed(self, one: Candidate) -> Iterator[Candidate]:
         terms = list(one.terms)
         yield one  # which may not have settled yet
         yield Candidate.of([*terms, ()])
-        yield from self._best(terms, (), self.screen.single(self._held(one)), _OFFERS)
+        held = self._held(one)
+        yield from self._best(terms, (), self.screen.single(held), _OFFERS)
+        if self.several:
+            yield from self._best(terms, (), self.screen.products(held, 30), _OFFERS)
         for kind in {kind_of(term) for term in terms if term and any(f.z for f in term)}:
-            like = [term for term in terms if kind_of(term) == kind]
-            yield from self._variants([term for term in terms if term not in like], like)
+            yield from self._variants(terms, kind)
         for k, term in enumerate(terms):
             others = terms[:k] + terms[k + 1 :]
             yield Candidate.of(others)
             if len(terms) <= 4:
                 yield from self._changed_term(others, term)
+        yield from self._pruned(one)
+
+    def _pruned(self, one: Candidate) -> Iterator[Candidate]:
+        """Less its weakest terms, several at once: a new term can make many old ones needless."""
+        columns = self._columns(one)[0] * self.screen.weights
+        sizes = np.abs(one.amplitudes[: len(columns)]) * np.linalg.norm(columns, axis=1)
+        terms = [one.terms[k] for k in np.argsort(-sizes)]
+        yield from (Candidate.of(terms[:count]) for count in range(1, len(terms) - 1))
 
     def _changed_term(self, others: list[Term], term: Term) -> Iterator[Candidate]:
         """With a factor more, a factor less, one exchanged, or something else altogether."""
         held = self._held(Candidate(tuple(others)))
         for kept in {term, (), *(term[:f] + term[f + 1 :] for f in range(len(term)))}:
             yield Candidate.of([*others, kept])
-            columns, slopes = self._columns(Candidate((kept,)))
-            offers = list(self.screen.single(held, columns[0]))
+            column = self._columns(Candidate((kept,)))[0][0]
+            offers = self.screen.single(held, column)
             yield from self._best(others, kept, offers, _OFFERS if len(term) < 3 else 4)
         if term and any(others):
             yield from self._best(others, (), self.screen.products(held, 30), _OFFERS // 2)
 
-    def _variants(self, others: list[Term], like: list[Term]) -> Iterator[Candidate]:
-        """One of several like terms split in two, or all of them given a kindred shape."""
+    def _variants(
+        self, terms: list[Term], kind: tuple[tuple[str, int], ...]
+    ) -> Iterator[Candidate]:
+        """One of the terms of this kind split in two, or all of them given a kindred shape."""
+        like = [term for term in terms if kind_of(term) == kind]
+        others = [term for term in terms if kind_of(term) != kind]
         for k, term in enumerate(like):
             for step in (0.01, 0.06):
                 halves = [tuple(_moved(f, side * step) for f in term) for side in (-1, 1)]
                 yield Candidate.of([*others, *like[:k], *halves, *like[k + 1 :]])
         for shape in _PEAKS if len(like[0]) == 1 and like[0][0].shape in _PEAKS else ():
-            count = len(SHAPES[shape].parameters)
-            terms = [(Factor(shape, f.axis, _as_peak(f, shape)[:count]),) for (f,) in like]
-            yield Candidate.of([*others, *terms])
+            peaks = [(Factor(shape, f.axis, _as_peak(f, shape)),) for (f,) in like]
+            yield Candidate.of([*others, *peaks])
 
     def _best(
         self, others: list[Term], kept: Term, offers: Iterable[Offer], count: int
@@ -195,15 +248,13 @@ class Search:
         return np.concatenate(self._columns(one))
 
     def _leaves_noise(self, one: Candidate) -> bool:
-        if self.several or one.squares <= self._floor:
-            return one.squares <= self._floor
-        residuals = Sums.of(self.points, [one]).residuals(padded([one]))[0]
-        along = residuals[np.argsort(self.points.axes[0].x, kind="stable")]
-        return bool(along[1:] @ along[:-1] / (along @ along) + one.size / self.n < self.n**-0.5)
+        plain = not self.several and one.correlation + one.size / self.n < self.n**-0.5
+        return plain or one.squares <= self._floor
 
 
 _POWERS = ("line", "square", "cube", "root", "inverse", "inverse_square", "inverse_root", "power")
 _MERGING = (_POWERS, ("decay", "growth"))
+_SERIES = ("decay", "gaussian", "hill", "lorentzian", "saturation", "wave")
 _PEAKS = ("gaussian", "lorentzian", "sech", "voigt", "tailed")
 
 

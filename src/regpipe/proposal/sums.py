@@ -33,6 +33,10 @@ class Points:
     y: Array  # (n,)
     noise: Noise  # for one member, or for each candidate of a batch
 
+    @cached_property
+    def order(self) -> Indices:
+        return np.argsort(self.axes[0].x, kind="stable")
+
 
 def evaluated(shape: Shape, axis: Axis, z: Array, slopes: bool = True) -> tuple[Array, Array]:
     """The values, (k, n), and their derivatives by the coordinates, (k, parameters, n)."""
@@ -149,12 +153,17 @@ def polished(points: Points, candidates: Sequence[Candidate], steps: int) -> lis
     squares = np.nan_to_num(np.vecdot(residuals, residuals), nan=np.inf, posinf=np.inf)
     sizes = np.ptp(columns * amplitudes[:, :, None], axis=2).max(axis=1)
     vague = sums.vague(z, residuals, jacobian) | (sizes > _CANCELLING * np.ptp(points.y))
+    along = residuals[:, points.order]
+    correlation = np.nan_to_num(np.vecdot(along[:, 1:], along[:, :-1]) / squares)
+    results = zip(
+        squares.tolist(), map(tuple, amplitudes.tolist()), vague, correlation, strict=True
+    )
     found = []
-    for one, row, *fitted in zip(candidates, z.tolist(), squares, amplitudes, vague, strict=True):
+    for one, row, fitted in zip(candidates, z.tolist(), results, strict=True):
         values = iter(row)
         terms = tuple(
             tuple(f._replace(z=tuple(next(values) for _ in f.z)) for f in term)
             for term in one.terms
         )
-        found.append(Candidate(terms, fitted[0], tuple(fitted[1].tolist()), fitted[2]))
+        found.append(Candidate(terms, *fitted))
     return found

@@ -8,6 +8,7 @@ from regpipe.diagnostics.finding import ALPHA
 from regpipe.distributions import f_tail
 from regpipe.expressions.typeset import plain
 from regpipe.fitting.fit import Fit
+from regpipe.fitting.proposed import Proposal
 from regpipe.models.linear import Linear
 from regpipe.results import Evidence
 from regpipe.selection.validation import Scheme, held_out, loss_units, losses, mean_and_error
@@ -23,12 +24,12 @@ FOLLOWS_NOISE = "It follows the noise: it predicts held-out points far worse tha
 
 
 def evidence(
-    checks: Checks, groups: Indices, scheme: Scheme, with_warnings: bool
+    checks: Checks, groups: Indices, scheme: Scheme, with_warnings: bool, proposal: Proposal | None
 ) -> tuple[Evidence, dict[str, Array]]:
     """Also gives the columns that the cross-validation adds to the `fits` table."""
     residuals = checks.residuals
     fit, likelihood = residuals.fit, residuals.fit.likelihood
-    rows, errors = held_out(residuals, scheme)
+    rows, errors = held_out(residuals, scheme, proposal)
     by_part = losses(fit.data, rows, errors, scheme)
     cv = np.sqrt(mean_and_error(errors**2)[0])
     gap = mean_and_error(errors**2 - take_rows(fit.misses, rows) ** 2)[1]

@@ -10,6 +10,7 @@ from regpipe.batches import blocks, take_rows
 from regpipe.diagnostics.residuals import Residuals
 from regpipe.errors import InputError
 from regpipe.fitting.fit import Fit
+from regpipe.fitting.proposed import Proposal
 from regpipe.fitting.request import Request
 from regpipe.inference.resampling import CELLS, refit
 from regpipe.objective.likelihoods.stated import first_bars
@@ -42,17 +43,21 @@ def scheme_of(requests: Iterable[Request]) -> Scheme:
             return Scheme.SAMPLES
         if request.task.method.correlated or request.measurements.rows.covariance is not None:
             return Scheme.BLOCKED
-        exact &= request.task.solved_at_once or bool(request.refusal)
+        exact &= (request.task.solved_at_once and not request.proposal) or bool(request.refusal)
     return Scheme.LEAVE_ONE_OUT if exact else Scheme.INTERLEAVED
 
 
-def held_out(residuals: Residuals, scheme: Scheme) -> tuple[Indices | slice, Array]:
+def held_out(
+    residuals: Residuals, scheme: Scheme, proposal: Proposal | None
+) -> tuple[Indices | slice, Array]:
     """Which points were held out, and y less its prediction there (NaN if there is none)."""
     fit = residuals.fit
     if scheme is Scheme.LEAVE_ONE_OUT:
         return slice(None), _left_out(residuals)
     data = fit.data
     folds = _folds(data, scheme)
+    if proposal and proposal.held_out:
+        return slice(None), data.misses(proposal.held_out(folds[0])[None])
     units = data.places if data.samples is None else data.samples
     if data.n > MANY and (units is None or (data.batch == 1 and units.max() >= PARTS)):
         test = folds == FOLDS // 2

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regpipe.batches import blocks
-from regpipe.config.fits import fits_of, uses_default_fits
+from regpipe.config.fits import AUTO, fits_of, uses_default_fits
 from regpipe.config.schema import DatasetSpec, Settings
 from regpipe.fitting.ladder import Ladder, ladders
 from regpipe.fitting.request import Refused, Request
-from regpipe.proposal.requests import proposed_requests
 from regpipe.models.equation import equation
 from regpipe.models.terms import degree_of
+from regpipe.proposal.requests import proposed_requests
 from regpipe.results import Assessment, Evidence, Picture
 from regpipe.rows import join
 from regpipe.selection import fresh
@@ -39,7 +39,8 @@ class Assessor:
     def nothing(self) -> Assessment:
         request = self.request
         formula = equation(request.definition) if request.definition else ""
-        return Assessment(request.measurements.response, request.name, {}, (), formula, ())
+        response, scheme = request.measurements.response, self.scheme.name
+        return Assessment(response, request.name, {}, (), formula, (), scheme)
 
     def parts(self) -> Iterator[Indices]:
         """The groups in the blocks that are fitted together. They depend on the data alone."""
@@ -77,7 +78,9 @@ class Assessor:
 
     def _validated(self, batch: FitRows) -> Assessment:
         # Warnings only choose between equally simple fits, which a bare ladder never has.
-        found, columns = evidence(batch.checks, batch.groups, self.scheme, bool(self.spec.fits))
+        found, columns = evidence(
+            batch.checks, batch.groups, self.scheme, bool(self.spec.fits), self.request.proposal
+        )
         tables, measurements = {}, self.request.measurements
         if self.spec.generate is not None:
             columns |= fresh.against_draws(batch.fit, self.request, self.spec)
@@ -177,8 +180,8 @@ def _contained(assessor: Assessor, groups: Indices, to_beat: float) -> list[Asse
 def _worth_trying(request: Request, groups: Indices) -> Indices:
     """Nobody asked for a default fit, so it is left out where the points are too few for it."""
     degree, measurements = degree_of(request.spec.model), request.measurements
-    if request.refusal:  # a smoother cannot take limits
-        return groups if request.spec.model else groups[:0]
+    if request.refusal:  # a smoother cannot take limits, nor the search very few points
+        return groups[:0] if request.spec.model in (None, AUTO) else groups
     if (degree is None and request.spec.model) or (degree is not None and degree < 2):
         return groups
     points, places = (10, 6) if degree is None else (degree + 3, degree + 1)

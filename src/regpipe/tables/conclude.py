@@ -6,14 +6,13 @@ import numpy as np
 
 from regpipe.config.fits import fits_of
 from regpipe.config.methods import METHODS
-from regpipe.config.schema import DatasetSpec, Settings
+from regpipe.config.schema import DatasetSpec
 from regpipe.diagnostics.correlation import Caveats, correlations
-from regpipe.fitting.request import requests_of
 from regpipe.models.terms import degree_of
 from regpipe.results import TABLES, Assessment, Conclusion
 from regpipe.rows import NUMBER, join
 from regpipe.selection.choice import judge
-from regpipe.selection.validation import FOLDS, MANY, Scheme, scheme_of
+from regpipe.selection.validation import FOLDS, MANY, Scheme
 from regpipe.tables.assess import merged
 from regpipe.tables.frames import table
 from regpipe.types import Measurements, Rows
@@ -41,7 +40,7 @@ def conclude(
         tables={name: table(name, rows[name], measurements) for name in TABLES},
         equations={one.fit: one.equation for one in tried},
         pictures={one.fit: one.pictures for one in tried},
-        validation=_validation(measurements, spec),
+        validation=_validation(measurements, spec, whole),
     )
 
 
@@ -56,8 +55,8 @@ def _caveats(fits: Rows, spec: DatasetSpec, measurements: Measurements) -> Cavea
     return Caveats(dependent, unrelated)
 
 
-def _validation(measurements: Measurements, spec: DatasetSpec) -> str:
-    scheme = scheme_of(requests_of(measurements, fits_of(spec), Settings()).values())
+def _validation(measurements: Measurements, spec: DatasetSpec, fits: Sequence[Assessment]) -> str:
+    scheme = next((Scheme[one.scheme] for one in fits if one.scheme), Scheme.INTERLEAVED)
     how = scheme.value
     if scheme is not Scheme.LEAVE_ONE_OUT and max(measurements.sizes) > MANY:
         how = "holding out a tenth of the points"

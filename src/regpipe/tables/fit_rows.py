@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from regpipe.diagnostics.checks import Checks
+from regpipe.diagnostics.proposal import proposed
 from regpipe.distributions import chi2_tail
 from regpipe.errors import listing
 from regpipe.fitting.fit import Fit, noted
@@ -172,7 +173,11 @@ class FitRows:
         return noted([(unbounded.any(axis=1), message)], self.fit.doubts)
 
     def findings(self) -> Rows:
-        return self.named(join(finding.rows(self.groups) for finding in self.checks.findings))
+        found = self.checks.findings
+        if proposal := self.request.proposal:
+            rejected = np.any([one.raised & one.rejects for one in self.checks.decisive], axis=0)
+            found = [*found, proposed(self.fit, proposal, rejected)]
+        return self.named(join(finding.rows(self.groups) for finding in found))
 
     def predictions(self, x: Columns) -> Rows:
         columns: dict[str, Any] = {predictor_key(name): column for name, column in x.items()}

@@ -8,6 +8,7 @@ from scipy import special
 
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.simulate.generate import truth_at
+from regpipe.diagnostics.proposal import close_rivals, reach
 from regpipe.distributions import critical
 from regpipe.fitting.fit import Fit, Parametric
 from regpipe.fitting.smoothing import SmoothCurve
@@ -138,8 +139,13 @@ def in_full(picture: Picture, batch: FitRows, spec: DatasetSpec) -> tuple[Pictur
             picture,
             refits=bundle if len(bundle) else None,
             truth=truth_at(spec, grid, response)[0] if spec.generate else None,
-            trend=fit.trend.values(grid)[0] if fit.trend is not fit.curve else None,
+            trend=fit.trend.values(grid)[0] if isinstance(fit.curve, Kriging) else None,
         )
+    if grid and (proposal := batch.request.proposal) and (rivals := close_rivals(proposal)):
+        along = dict.fromkeys(grid, reach(fit.data)[None])
+        curves = {str(fit.task.spec.model): fit.trend} | {one.model: one.curve for one in rivals}
+        values = {model: curve.values(along)[0] for model, curve in curves.items()}
+        picture = replace(picture, alternatives=values, reach=reach(fit.data))
     if (curve := fit.parametric) is not None and 0 < len(picture.parameters) <= MOST_PARAMETERS:
         correlation, region = _joint(fit, curve)
         picture = replace(picture, path=curve.solution.path, correlation=correlation, region=region)
