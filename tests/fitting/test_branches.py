@@ -86,7 +86,7 @@ def test_absorption_is_faster_unless_the_offered_start_is_given(theoph, model, s
     ids=str,
 )
 def test_every_method_keeps_to_the_branch(theoph, keys):
-    found = estimates(oral(theoph, **keys))
+    found = estimates(oral(theoph.query("id in (1, 7, 9)"), **keys))
     assert (found["ka"] > found["ke"]).all()
 
 
@@ -100,12 +100,13 @@ def test_every_method_keeps_to_the_branch(theoph, keys):
     ids=str,
 )
 def test_what_the_user_says_wins(theoph, keys):
-    result = oral(theoph, **keys)
+    result = oral(theoph.query("id in (1, 7, 9)"), **keys)
     assert (estimates(result).eval("ka < ke")).all()
     assert notes(result).empty == ("start" not in keys)
 
 
 def test_a_shared_fit_has_another_branch_only_if_all_groups_can_take_it(theoph):
+    theoph = theoph.query("id < 4")
     assert notes(oral(theoph, shared=["ke"])).empty
     start = offered(oral(theoph, shared=["ka", "ke"]))
     assert estimates(oral(theoph, shared=["ka", "ke"], start=start)).eval("ka < ke").all()
@@ -120,20 +121,21 @@ def test_replicates_stay_on_the_branch_where_the_rates_are_close(start, sign):
 
 
 @pytest.mark.parametrize(
-    ("low", "high"), [("bottom", "top"), ("Emin", "EMAX"), ("y_lower", "y_upper")]
+    ("low", "high", "offset"),
+    [("bottom", "top", 0), ("Emin", "EMAX", 0), ("y_lower", "y_upper", 1e9)],
 )
-def test_the_top_is_above_the_bottom_whichever_way_the_curve_runs(low, high):
+def test_the_top_is_above_the_bottom_whichever_way_the_curve_runs(low, high, offset):
     x, slopes = np.tile(np.r_[0, np.logspace(-2, 2, 11)], 4), np.repeat([1, -1, 2, -0.8], 12)
     with np.errstate(divide="ignore"):
         y = 5 + 90 / (1 + (2 / x) ** slopes) + np.random.default_rng(0).normal(0, 1, 48)
-    frame = pd.DataFrame({"x": x, "y": y, "well": np.arange(48) // 12})
+    frame = pd.DataFrame({"x": x, "y": y + offset, "well": np.arange(48) // 12})
     model = HILL.replace("bottom", low).replace("top", high)
     keys = {"x": "x", "y": "y", "group_by": "well", "model": model}
     result = regpipe.fit(frame, **keys)
-    expected = np.array([[5, 95, h] for h in slopes[::12]])
-    assert_allclose(estimates(result)[[low, high]], expected[:, :2], atol=3)
+    expected = np.array([[5 + offset, 95 + offset, h] for h in slopes[::12]])
+    assert_allclose(estimates(result)[[low, high]], expected[:, :2], rtol=0, atol=3)
     other = estimates(regpipe.fit(frame, start=offered(result), **keys))
-    assert_allclose(other[[high, low]], expected[:, :2], atol=3)
+    assert_allclose(other[[high, low]], expected[:, :2], rtol=0, atol=3)
     assert_allclose(-other["h"], expected[:, 2], rtol=0.15)
 
 

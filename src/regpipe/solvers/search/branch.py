@@ -12,7 +12,6 @@ from regpipe.types import Array, Flags, Indices
 
 _MOST_PASSES = 8
 _CLEARLY_NEARER = 0.5
-_SAME = 1e-6  # relative; what a move's fit may leave of a parameter that it does not change
 
 
 @np.errstate(all="ignore")
@@ -28,9 +27,10 @@ def chosen_branch(curves: Curves, start: Array, pinned: Flags) -> Array:
             choice = _Choice(move, before.at(beta[active]), start[active])
             if (members := np.flatnonzero(choice.open())).size:
                 choice, members = choice.take(members), active[members]
-                other = _pinned(choice.curves.beta, image(choice.curves, move), pinned)
-                better = choice.prefers(other)
-                beta[members[better]] = other[better]
+                other = _pinned(choice.curves, image(choice.curves, move), pinned)
+                if np.isfinite(other).any():
+                    better = choice.prefers(other)
+                    beta[members[better]] = other[better]
         active = active[(beta[active] != before.beta).any(axis=1)]
     return beta
 
@@ -43,16 +43,20 @@ def other_branch(curves: Curves, pinned: Flags) -> tuple[Array, Flags]:
     few = thinned(curves.take(sample(len(curves.beta))))
 
     def differing(some: Curves, move: Move) -> Array:
-        other = _pinned(some.beta, image(some, move), pinned)
+        other = _pinned(some, image(some, move), pinned)
         return np.where(_means_more(some, move, other)[:, None], other, np.nan)
 
+    other, telling = np.full_like(curves.beta, np.nan), np.zeros(curves.beta.shape, bool)
     for move in moves(structure):
+        if not (members := np.flatnonzero(np.isnan(other).any(axis=1))).size:
+            break
         plain = in_waves.isdisjoint(move.names & set(structure.nonlinear))
         if plain and np.isfinite(differing(few, move)).any():
-            other = differing(curves, move)
-            moved = np.isfinite(other) & ~unchanged(curves.beta, other, _SAME)
-            return other, moved | np.isin(curves.parameters.names, list(move.names))
-    return np.full_like(curves.beta, np.nan), np.zeros(curves.beta.shape, bool)
+            rest = curves.take(members)
+            other[members] = differing(rest, move)
+            moved = ~rest.keeps(other[members])
+            telling[members] = moved | np.isin(curves.parameters.names, list(move.names))
+    return other, telling
 
 
 @np.errstate(all="ignore")
@@ -61,25 +65,27 @@ def exchanged(curves: Curves, start: Array) -> Flags:
     chosen = curves.at(chosen_branch(curves, start, np.zeros(len(curves.parameters), bool)))
     rates = [m.rates for m in moves(curves.structure) if isinstance(m, Exchange) and m.rates]
     turns = [np.diff(curves.sizes(pair)) * np.diff(chosen.sizes(pair)) < 0 for pair in rates]
-    return np.hstack([np.zeros((len(curves.beta), 1), bool), *turns]).any(axis=1)
+    return np.asarray(np.hstack([np.zeros((len(curves.beta), 1), bool), *turns]).any(axis=1))
 
 
-def _pinned(beta: Array, other: Array, pinned: Flags) -> Array:
-    kept = unchanged(beta, other, _SAME)[:, pinned].all(axis=1) & np.isfinite(other).all(axis=1)
-    return np.where(kept[:, None], np.where(pinned, beta, other), np.nan)
+def _pinned(curves: Curves, other: Array, pinned: Flags) -> Array:
+    if not pinned.any():
+        return other
+    kept = np.all((curves.keeps(other) | ~pinned) & np.isfinite(other), axis=1, keepdims=True)
+    return np.where(kept, np.where(pinned, curves.beta, other), np.nan)
 
 
 def _means_more(curves: Curves, move: Move, other: Array) -> Flags:
     """Than a change of signs alone, or than new labels for terms that are alike."""
     beta, structure = curves.beta, curves.structure
     if not isinstance(move, Exchange):
-        return ~unchanged(np.abs(beta), np.abs(other), _SAME).all(axis=1)
-    among = unchanged(beta[:, :, None], other[:, None], _SAME)
-    among |= unchanged(1 - beta[:, :, None], other[:, None], _SAME)
-    own_amplitudes = ~unchanged(beta, other, _SAME)[:, structure.places(structure.linear)].all(1)
+        return np.asarray(~(curves.keeps(other) | curves.keeps(-other)).all(axis=1))
+    gaps = np.minimum(*(np.abs(other[:, :, None] - old[:, None]) for old in (beta, 1 - beta)))
+    new = (gaps.min(axis=2) > curves.at(other).resolution).any(axis=1)
+    more = (~curves.keeps(other)).sum(axis=1) > 2
     # Two steps of one process, such as absorption and elimination, have no amplitudes to exchange.
     steps = len(move.parts) == 2 and any(move.names & set(names(e)) for e in exponents(structure))
-    return np.asarray(~among.any(axis=1).all(axis=1) | (steps & ~own_amplitudes))
+    return np.asarray(new | (steps & ~more))
 
 
 @dataclass(frozen=True)
@@ -103,7 +109,7 @@ class _Choice:
         here, there = self.curves, self.curves.at(other)
         (ours, decided), (theirs, _) = self._against_start(here), self._against_start(there)
         # A start that only gives sizes must be much nearer to one end, or groups would differ.
-        moved = ~unchanged(here.beta, other, _SAME)
+        moved = ~here.keeps(other)
         near, far = (
             np.nansum(moved * np.abs(b - self.start) / (np.abs(b) + np.abs(self.start)), axis=1)
             for b in (here.beta, other)

@@ -47,15 +47,15 @@ def moves(structure: Structure) -> list[Move]:
 
 
 def _flips(structure: Structure) -> Iterator[Flip]:
-    weights = {Name(name): _weight(structure, Name(name)) for name in structure.nonlinear}
-    for parts in [*combinations(weights, 1), *combinations(weights, 2)]:
-        if any(own := tuple(weights[part] for part in parts)):
-            yield Flip(parts, tuple(Call("neg", (part,)) for part in parts), own)
+    weights: dict[Node, float] = {p: _weight(structure, p) for p in map(Name, structure.nonlinear)}
     # A sum that is squared has a second root, as in Fano's line shape.
     bases = [children(node)[0] for node in structure.contents if _is(node, "^")]
     for part in dict.fromkeys(term for base in bases for _, term in terms(base)):
         if weights.get(part) == 0:
             yield Flip((part,), (Call("/", (Call("neg", (ONE,)), part)),), (0.0,))
+    for parts in [*combinations(weights, 1), *combinations(weights, 2)]:
+        if any(own := tuple(weights[part] for part in parts)):
+            yield Flip(parts, tuple(Call("neg", (part,)) for part in parts), own)
 
 
 def _weight(structure: Structure, parameter: Name) -> float:
@@ -84,14 +84,16 @@ def _like_terms(structure: Structure) -> Iterator[Exchange]:
     single = [name for name in structure.nonlinear if {name} in lone]
     found |= {((a,), (b,)): None for a, b in combinations(single, 2)}
     # Where f and 1 - f weigh two terms, exchanging the terms exchanges those too.
-    rests = {Name(name): Call("-", (ONE, Name(name))) for name in structure.nonlinear}
-    fractions = [{}, *({f: rest} for f, rest in rests.items() if rest in structure.contents)]
+    fractions: list[dict[Node, Node]] = [{}]
+    for fraction in map(Name, structure.nonlinear):
+        if (rest := Call("-", (ONE, fraction))) in structure.contents:
+            fractions.append({fraction: rest})
     for pair in reversed(found):  # whole terms before their pieces
         first, second = (tuple(map(Name, side)) for side in pair)
         rates = _by_pace(structure, _rate(structure, first), _rate(structure, second))
         for more in fractions:
-            parts, targets = (*first, *second, *more), (*second, *first, *more.values())
-            yield Exchange(parts, targets, first, second, rates)
+            targets: tuple[Node, ...] = (*second, *first, *more.values())
+            yield Exchange((*first, *second, *more), targets, first, second, rates)
 
 
 def _like_parts(structure: Structure) -> Iterator[tuple[list[str], list[str]]]:

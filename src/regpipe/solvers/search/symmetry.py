@@ -63,6 +63,17 @@ class Curves:
     def values(self) -> Array:
         return self.structure.formula.values(self.x, self.beta)
 
+    @cached_property
+    def resolution(self) -> Array:
+        """The least change of each parameter that is more than what fitting a move may leave."""
+        values, jacobian = self.structure.formula.linearise(thinned(self).x, self.beta)
+        # Beside a large offset a real change is a small fraction, and near zero the reverse.
+        unit = np.ptp(values, axis=1)[:, None] / np.abs(jacobian).max(axis=2)
+        return np.clip(1e-6 * np.abs(self.beta), 1e-9 * unit, 1e-3 * unit)
+
+    def keeps(self, other: Array) -> Flags:
+        return np.abs(other - self.beta) <= self.resolution
+
 
 def sample(count: int) -> Indices:
     return np.unique(np.linspace(0, count - 1, min(count, _SAMPLE)).astype(np.intp))
@@ -107,8 +118,10 @@ def thinned(curves: Curves) -> Curves:
 def _probed(curves: Curves) -> Curves:
     """With points between the rows, so that no other curve passes through them all."""
     curves = thinned(curves)
-    low_high = {name: np.sort(x, axis=1)[:, [0, -1]] for name, x in curves.x.items()}
-    between = {name: np.linspace(*ends.T, _FEW_ROWS, axis=1) for name, ends in low_high.items()}
+    between = {
+        name: np.linspace(x.min(axis=1), x.max(axis=1), _FEW_ROWS, axis=1)
+        for name, x in curves.x.items()
+    }
     extra = np.isfinite(replace(curves, x=between).values)
     x = {
         name: np.hstack(
