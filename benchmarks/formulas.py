@@ -66,7 +66,9 @@ def experiment(law: Law, repeat: int) -> Experiment:
 def by_regpipe(case: Experiment) -> tuple[float, bool]:
     """The sum of squares, and whether the fit claims to be sound."""
     frame = pd.DataFrame({**case.x, "y": case.y})
-    row = regpipe.fit(frame, x=list(case.x), y="y", model=case.law.model).statistics.iloc[0]
+    # The mark is for even scatter, which a fit with no method need not assume.
+    result = regpipe.fit(frame, x=list(case.x), y="y", model=case.law.model, method="ols")
+    row = result.statistics.iloc[0]
     return row["rss"], row["status"] == "ok"
 
 
