@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtri
 
 from regpipe.distributions import two_sided
 from regpipe.expressions.nodes import Node
@@ -29,6 +29,7 @@ class Intervals:
     p_value: Array
     interval: Texts  # of which kind
     unbounded: Flags  # the profile shows that the data allow values without limit
+    lost: Flags  # the search for a limit failed, so it is given as infinite
 
 
 @dataclass(frozen=True)
@@ -73,15 +74,20 @@ class Inference:
                     else replicates(fit, member)
                 )
                 finite, draws = np.isfinite(error[member]), wald.quantities.values(drawn)
-                limits[:, member, finite] = _percentiles(draws, wald.critical[member])[:, finite]
+                found = _percentiles(draws, wald.critical[member], fit.task.confidence)
+                limits[:, member, finite] = found[:, finite]
+        lost = np.zeros(limits.shape, bool)
         if spec.intervals in (None, "profile"):
             limits[:, chosen], kind[chosen] = profiled[:, chosen], "profile"
+            lost = np.isnan(profiled) & chosen
+            limits[0, lost[0]], limits[1, lost[1]] = -np.inf, np.inf
         limits[:, :, : len(bounds)] = bounds.clip(limits[:, :, : len(bounds)])
         unbounded = np.isinf(profiled).any(axis=0)
         error = np.where(unbounded & (error > np.abs(value)), np.inf, error)
         tested = np.isfinite(error) & (not bayesian)
-        p_value = np.where(tested, two_sided(value / error, wald.dof), np.nan)
-        return Intervals(value, error, limits[0], limits[1], p_value, kind, unbounded)
+        t = np.where(value == 0, 0, value / error)  # an exact fit has errors of 0 too
+        p_value = np.where(tested, two_sided(t, wald.dof), np.nan)
+        return Intervals(value, error, limits[0], limits[1], p_value, kind, unbounded, lost.any(0))
 
 
 def may_be_unbounded(fit: Fit) -> bool:
@@ -99,7 +105,7 @@ def _profiled(fit: Fit) -> bool:
 def _to_profile(fit: Fit, wald: Wald) -> Flags:
     curve, spec = wald.curve, fit.task.spec
     chosen = np.isfinite(wald.error) & (wald.error > 1e-12 * np.abs(wald.value)) & _profiled(fit)
-    chosen &= (curve.solution.stop == Stop.CONVERGED)[:, None]
+    chosen &= ((curve.solution.stop == Stop.CONVERGED) & ~wald.exact)[:, None]
     if spec.intervals == "profile" or not chosen.any():
         return chosen
     if curve.objective.linear and not spec.bounds:
@@ -110,12 +116,12 @@ def _to_profile(fit: Fit, wald: Wald) -> Flags:
     return chosen & Profile(wald, curve.objective).bends(chosen).any(axis=1, keepdims=True)
 
 
-def _percentiles(draws: Array, critical: Array) -> Array:
-    """Percentile limits, widened as Student's t widens the normal, which small samples need."""
-    tails = ndtr(-np.nan_to_num(critical))
-    limits = np.full((2, len(critical)), np.nan)
+def _percentiles(draws: Array, critical: Array, confidence: float) -> Array:
+    """Percentile limits, stretched as Student's t stretches the normal, as small samples need."""
+    tail = (1 - confidence) / 2
+    found = np.full((3, len(critical)), np.nan)
     for j, column in enumerate(draws.T):
         usable = column[np.isfinite(column)]
         if len(usable) > len(column) / 2:
-            limits[:, j] = np.quantile(usable, [tails[j], 1 - tails[j]])
-    return limits
+            found[:, j] = np.quantile(usable, [tail, 1 - tail, 0.5])
+    return found[2] + (found[:2] - found[2]) * critical / -ndtri(tail)

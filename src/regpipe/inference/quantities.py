@@ -75,6 +75,7 @@ class Wald:
     dof: Array
     critical: Array
     scale: Array  # (batch,): the root of the rise in the deviance that makes one standard error
+    exact: Flags  # (batch,): the scatter is only rounding
 
     @classmethod
     def of(cls, fit: Fit, derived: tuple[Node, ...]) -> "Wald":
@@ -82,15 +83,30 @@ class Wald:
         assert curve is not None
         quantities = Quantities(curve.model.parameters, derived, curve.model.transform)
         value, p = quantities.values(curve.reported), curve.beta.shape[1]
-        error = curve.covariance.std(quantities.gradients(curve.beta))
+        gradients = quantities.gradients(curve.beta)
+        error = curve.covariance.std(gradients)
+        # With a margin, since a robust scale is kept from falling under the rounding.
+        exact = ~(fit.scale**2 * fit.data.n > 4 * curve.observed.rounding)
+        if exact.any():
+            value = np.where(exact[:, None], _less_rounding(curve, quantities, gradients), value)
         dof = np.repeat(fit.dof[:, None], value.shape[1], axis=1)
         if curve.dof is not None and p:
             dof[:, :p], dof[:, p:] = curve.dof, quantities.least_of(curve.dof)
         t = critical(dof, fit.task.confidence)
-        return cls(curve, quantities, value, error, dof, t, np.sqrt(fit.scatter.dispersion))
+        return cls(curve, quantities, value, error, dof, t, np.sqrt(fit.scatter.dispersion), exact)
 
     def steps(self, members: Indices) -> Array:
         """The way to each upper limit, (members, p, m)."""
         gradients = self.quantities.take(members).gradients(self.curve.beta[members])
         root = self.curve.covariance.root[members]
         return root @ (root.mT @ gradients) * (self.critical / self.error)[members, None, :]
+
+
+def _less_rounding(curve: Parametric, quantities: Quantities, gradients: Array) -> Array:
+    """The quantities, with 0 for each that rounding the data could have made out of 0."""
+    per_unit = curve.linearised.covariances[curve.place].std(gradients)
+    rounding = np.nan_to_num(per_unit, posinf=0) * np.sqrt(curve.observed.rounding)[:, None]
+    p = curve.beta.shape[1]
+    zero = np.abs(curve.reported) <= rounding[:, :p]
+    value = quantities.values(np.where(zero, 0.0, curve.reported))
+    return np.where(np.abs(value) <= rounding, 0.0, value)

@@ -17,6 +17,14 @@ from regpipe.types import Array, Dataset, Indices
 
 REPLICATES = 1999
 CELLS = 1_000_000  # the most points that are refitted in one batch
+JACOBIAN_CELLS = 8_000_000  # and the most entries in their Jacobians
+FEWEST_RESAMPLED = 15  # residual degrees of freedom; fewer show too little of the errors' tails
+
+
+def most_refits(fit: Fit, n: int) -> int:
+    """How many refits of n points go in one batch."""
+    columns = fit.parametric.beta.shape[1] if fit.parametric else 0
+    return min(CELLS, JACOBIAN_CELLS // max(columns, len(fit.data.x), 1)) // n
 
 
 def refit(fit: Fit, data: Dataset, members: Indices, prior_means: Sequence[Array] = ()) -> Fit:
@@ -50,7 +58,7 @@ def refits(fit: Fit, member: int, count: int, with_priors: bool = False) -> Iter
     # Every group gets the same random numbers, so that it comes out as it would alone.
     rng = stream(fit.task.seed, "bootstrap")
     errors = fit.residuals[member] * _inflation(fit)[member]
-    for part in blocks(count, CELLS // fit.data.n):
+    for part in blocks(count, most_refits(fit, fit.data.n)):
         members = np.full(part.stop - part.start, member)
         data = _simulated(fit, members, errors, rng)
         means = _prior_means([(fit, members)], len(members), rng) if with_priors else ()
@@ -70,7 +78,7 @@ def shared_replicates(fits: Sequence[Fit]) -> list[Array]:
     errors = np.concatenate([fit.residuals.ravel() for fit in fits])
     errors *= np.sqrt(len(errors) / max(len(errors) - sum(fit.complexity.sum() for fit in fits), 1))
     rng, rounds = stream(task.seed, "bootstrap"), []
-    for part in blocks(REPLICATES, CELLS // len(errors)):
+    for part in blocks(REPLICATES, most_refits(fits[0], len(errors))):
         count = part.stop - part.start
         pairs = [(fit, np.tile(np.arange(fit.data.batch), count)) for fit in fits]
         batches = [_simulated(fit, members, errors, rng) for fit, members in pairs]
@@ -109,16 +117,29 @@ def _inflation(fit: Fit) -> Array:
     return np.sqrt(fit.data.n / np.maximum(fit.data.n - fit.complexity, 1))
 
 
+def _left_out(fit: Fit, members: Indices) -> Array:
+    """Each point's residual from a fit without it, as HC3 takes it."""
+    if (curve := fit.parametric) is None:
+        return (fit.residuals * _inflation(fit)[:, None])[members]
+    distinct, where = np.unique(members, return_inverse=True)
+    jacobian = curve.observed.take(distinct).whitened(curve.beta[distinct])[1]
+    basis = curve.linearised.covariances[curve.place].root[distinct].mT @ jacobian
+    slack = 1 - np.vecdot(basis, basis, axis=1)
+    return (fit.residuals[distinct] / np.where(slack > 1e-10, slack, np.inf))[where]
+
+
 def _simulated(fit: Fit, members: Indices, errors: Array, rng: np.random.Generator) -> Dataset:
     """Other data for these members. `errors` are whitened ones to draw from."""
     data, scale, likelihood = fit.data.take(members), fit.scale[members, None], fit.likelihood
     drawn, in_x = None, fit.task.method.errors_in_x and bool(data.x_error)
     unweighted = fit.task.growth is not None and data.y_error is None
     if unweighted or fit.task.spec.standard_errors == "hc3":  # each point keeps its own scatter
-        own = fit.residuals * _inflation(fit)[:, None]
-        drawn = own[members] * rng.choice([-1.0, 1.0], data.y.shape)
+        drawn = _left_out(fit, members) * rng.standard_normal(data.y.shape)
     elif not (likelihood.known_scale or in_x or data.limits is not None):
-        drawn = rng.choice(errors - (errors.mean() if likelihood.centred else 0), data.y.shape)
+        if len(errors) - fit.complexity.max() < FEWEST_RESAMPLED:
+            drawn = scale * rng.standard_normal(data.y.shape)
+        else:
+            drawn = rng.choice(errors - (errors.mean() if likelihood.centred else 0), data.y.shape)
     y = likelihood.take(members).simulate(fit.fitted[members], scale, drawn, rng)
     x = dict(data.x)
     for name, error in data.x_error.items() if in_x else ():

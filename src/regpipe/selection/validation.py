@@ -11,7 +11,7 @@ from regpipe.diagnostics.residuals import Residuals
 from regpipe.errors import InputError
 from regpipe.fitting.fit import Fit
 from regpipe.fitting.request import Request
-from regpipe.inference.resampling import CELLS, refit
+from regpipe.inference.resampling import most_refits, refit
 from regpipe.objective.likelihoods.stated import first_bars
 from regpipe.types import Array, Dataset, Flags, Indices
 
@@ -59,7 +59,7 @@ def held_out(residuals: Residuals, scheme: Scheme) -> tuple[Indices | slice, Arr
         test = folds == FOLDS // 2
         return _where(test), _errors(fit, np.arange(data.batch), test)
     errors = np.full(data.y.shape, np.nan)
-    for members, test in _fold_batches(data, folds):
+    for members, test in _fold_batches(fit, folds):
         errors[members[:, None], _where(test)] = _errors(fit, members, test)
     return slice(None), errors
 
@@ -84,10 +84,11 @@ def _sample_ranks(data: Dataset, samples: Indices) -> Indices:
     return ranks
 
 
-def _fold_batches(data: Dataset, folds: NDArray[np.int8]) -> Iterator[tuple[Indices, Flags]]:
+def _fold_batches(fit: Fit, folds: NDArray[np.int8]) -> Iterator[tuple[Indices, Flags]]:
     """Members and their test points, with folds of one size in one batch."""
     sizes = np.array([(folds == fold).sum(axis=1) for fold in range(FOLDS)])
-    most = 1 if data.covariance is not None else max(data.batch, CELLS // data.n)
+    data = fit.data
+    most = 1 if data.covariance is not None else max(data.batch, most_refits(fit, data.n))
     for size in np.unique(sizes[(sizes > 0) & (sizes < data.n)]):
         fold, members = np.nonzero(sizes == size)
         for part in blocks(len(fold), most):

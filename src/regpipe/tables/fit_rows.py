@@ -19,6 +19,10 @@ from regpipe.rows import NUMBER, join, pick, predictor_key, spread
 from regpipe.types import Array, Columns, Indices, Rows, Texts
 
 _WITH_CHI2 = ("given", "poisson", "binomial")
+_LOST = (
+    "The search for a profile limit did not converge, so that limit is given as infinite. Write "
+    "the `model` about a point among the data, or set `intervals: bootstrap`."
+)
 
 
 def fitted(
@@ -166,7 +170,8 @@ class FitRows:
                 "range."
             )
 
-        return noted([(unbounded.any(axis=1), message)], self.fit.doubts)
+        lost = self.intervals.lost.any(axis=1) & ~unbounded.any(axis=1)
+        return noted([(unbounded.any(axis=1), message), (lost, _LOST)], self.fit.doubts)
 
     def findings(self) -> Rows:
         return self.named(join(finding.rows(self.groups) for finding in self.checks.findings))
