@@ -1,7 +1,7 @@
 """The methods with no model: `local`, `spline` and `metric`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from regpipe import limits
 from regpipe.batches import blocks
 from regpipe.errors import InputError, TooFewPointsError
-from regpipe.fitting.fit import Fit
+from regpipe.fitting.fit import Fit, Note, noted
 from regpipe.fitting.task import Task
 from regpipe.objective.likelihoods.base import Extra, Scatter
 from regpipe.objective.likelihoods.gaussian import weighted
@@ -21,9 +21,10 @@ from regpipe.smoothers.local import fit_local
 from regpipe.smoothers.local_lines import LocalLines
 from regpipe.smoothers.rows import CACHED, assemble, take
 from regpipe.smoothers.spline import SplineCurve, fit_spline
-from regpipe.types import Array, Columns, Dataset, Flags
+from regpipe.types import Array, Columns, Dataset, Flags, Indices
 
 SPARE_POINTS = 4  # beyond one for each predictor: for the level, the smoothness and the noise
+PLACES_PER_TERM = 5  # distinct x for the level and for each predictor, for a band that holds
 PLANES_BINNED_ABOVE = 4_000  # rows; unbinned, a fit costs their square
 
 Scaled = SplineCurve | LocalLines
@@ -157,7 +158,28 @@ def _fit(
     if not likelihood.known_scale:
         scatter = Scatter.of(np.sqrt(noise), data.n - size)
     extras = {name: Extra("tuning", value) for name, value in tuning.items()}
-    return Fit(data, task, likelihood, curve, scatter, size, extras=extras, failures=failures)
+    fit = Fit(data, task, likelihood, curve, scatter, size, extras=extras, failures=failures)
+    return fit if task.refit else replace(fit, doubts=noted([_too_sparse(data)]))
+
+
+def _too_sparse(data: Dataset) -> Note:
+    needed, places = PLACES_PER_TERM * (len(data.x) + 1), np.full(data.batch, data.n)
+    if len(data.x) == 1:
+        (x,) = data.x.values()
+        if (places := _distinct(x[:, : 10 * needed])).min() < needed:  # a glance is often enough
+            places = _distinct(x)
+    return (
+        places < needed,
+        lambda i: (
+            f"With points at only {places[i]} places, a smoother cannot tell a bend from noise or see "
+            f"one between them, so its band is not reliable. Fit a `model`, or measure at {needed} or "
+            "more."
+        ),
+    )
+
+
+def _distinct(x: Array) -> Indices:
+    return 1 + np.count_nonzero(np.diff(np.sort(x, axis=1)), axis=1)
 
 
 def _check_enough(data: Dataset, method: str) -> None:

@@ -21,6 +21,7 @@ _NORMAL = NormalDist()
 _LEAST_NEAR = 20  # rows about the curve, in every direction, for their count to give the density
 _LEAST_DOF = 1.6
 _AMPLE = 100  # points beyond the curve on which every parameter rests; more make no difference
+_HIGH_LEVERAGE = 0.6
 _DENSEST = 5.0  # times the typical density; neighbouring quantiles may cross, as no true ones do
 
 
@@ -64,7 +65,8 @@ def _dof(basis: Basis, quantile: float, transform: Array) -> tuple[float, Array]
     """
     batch, p, n = basis.columns.shape
     tail = min(quantile, 1 - quantile)
-    overall = max(0.5 * hall_sheather(quantile, n) * n * (n * tail / max(p, 1)) ** 2, _LEAST_DOF)
+    overall = 0.5 * hall_sheather(quantile, n) * n * (n * tail / max(p, 1)) ** 2
+    overall = max(min(overall, (n - p) ** 2 / 10), _LEAST_DOF)
     if is_long(basis.columns) and basis.leverage.max() < tail / _AMPLE:
         return overall, np.full((batch, p), overall)
     directions = transform @ basis.inverse.root
@@ -84,7 +86,9 @@ def _by_neighbouring_quantiles(
     typical = np.median(gaps, axis=1, keepdims=True)
     # Among tied values the two fits may coincide. A Gaussian's gap then stands in.
     gaussian = 2 * half * scale[:, None] / _NORMAL.pdf(_NORMAL.inv_cdf(quantile))
-    gaps = np.where(typical > 1e-6 * gaussian, np.maximum(gaps, typical / _DENSEST), gaussian)
+    # Both fits pass through a point of high leverage, whatever its scatter.
+    least = typical * np.clip((basis.leverage / _HIGH_LEVERAGE) ** 2, 1 / _DENSEST, 1)
+    gaps = np.where(typical > 1e-6 * gaussian, np.maximum(gaps, least), gaussian)
     return 2 * half / gaps
 
 

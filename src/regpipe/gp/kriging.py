@@ -82,6 +82,17 @@ class Tuned:
         unit = placement.unit * np.sqrt(self.deviance.at(theta).scale)
         return placement.model.covariance(theta, unit, placement.order)
 
+    def krige(self, x: Columns, member: int, rows: Array, variance: bool) -> tuple[Array, Array]:
+        """As `Process.krige`, in the data's order and units."""
+        placement, covariance, (q, n) = self.placement, self.covariance, rows.shape
+        at = placement.model.scaled(placement.points(x, member), self.best.theta)
+        known = np.isfinite(at).all(axis=0)
+        given = rows.take(placement.order, axis=1) if q else np.zeros((1, n))
+        expected, share = covariance.process.krige(at[:, known], given, variance)
+        mean, left = np.full((q, len(known)), np.nan), np.full(len(known), np.nan)
+        mean[:, known], left[known] = expected[:q], np.maximum(share, 0) * covariance.unit**2
+        return mean, left
+
 
 @dataclass(frozen=True)
 class Kriging:
@@ -134,17 +145,10 @@ class Kriging:
         return self.trend.observed.y - self.trend.observed.values(self.trend.beta)
 
     def _krige(self, x: Columns, rows: Array, variance: bool) -> tuple[Array, Array]:
-        batch, q, n = rows.shape
+        batch, q, _ = rows.shape
         m = next(iter(x.values())).shape[1]
         mean, left = np.full((batch, q, m), np.nan), np.full((batch, m), np.nan)
         for i, tuned in enumerate(self.members):
-            if tuned is None:
-                continue
-            placement, covariance = tuned.placement, tuned.covariance
-            at = placement.model.scaled(placement.points(x, i), tuned.best.theta)
-            known = np.isfinite(at).all(axis=0)
-            given = rows[i].take(placement.order, axis=1) if q else np.zeros((1, n))
-            expected, share = covariance.process.krige(at[:, known], given, variance)
-            mean[i][:, known] = expected[:q]
-            left[i, known] = np.maximum(share, 0) * covariance.unit**2
+            if tuned is not None:
+                mean[i], left[i] = tuned.krige(x, i, rows[i], variance)
         return mean, left

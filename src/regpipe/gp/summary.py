@@ -51,16 +51,21 @@ def _extras(data: Dataset, values: Array, log_errors: Array, confidence: float) 
     return {name: Extra("noise", *table[j]) for name, j in places.items()}
 
 
+def given_errors(data: Dataset) -> Array | None:
+    """Each point's standard deviation, as the error bars and any covariance state it."""
+    bars = data.y_error
+    if data.covariance is None:
+        return bars
+    return np.sqrt(data.covariance.diagonal() + (0 if bars is None else bars**2) + 0 * data.y)
+
+
 def white_errors(data: Dataset, members: Members) -> Array:
     """Each point's independent noise, from the fitted `gp_noise` and any error bars."""
     fitted = np.full((data.batch, 1), np.nan)
     for i, one in enumerate(members):
         if one is not None:
             fitted[i] = hyperparameters(one.deviance, one.best.theta)[1] * one.placement.unit
-    bars = data.y_error
-    if data.covariance is not None:
-        bars = np.sqrt(data.covariance.diagonal() + (0 if bars is None else bars**2) + 0 * data.y)
-    if bars is None:
+    if (bars := given_errors(data)) is None:
         return np.broadcast_to(fitted, data.y.shape)
     typical = np.sqrt(np.mean(np.square(bars), axis=1, keepdims=True))
     return np.hypot(bars, fitted) if data.absolute else bars * (fitted / typical)

@@ -72,7 +72,7 @@ def _with_small_nugget(likelihood: ProfiledDeviance, theta: Array) -> Array:
 def _scan(likelihood: ProfiledDeviance) -> list[Array]:
     """The local minima of a grid of lengths by variances."""
     model = likelihood.model
-    lengths, variances = _length_grid(model), _variance_grid(likelihood)
+    lengths, variances = length_grid(model), _variance_grid(likelihood)
     grid = np.empty((len(lengths), len(variances), model.lengths + variances.shape[1]))
     grid[:, :, : model.lengths], grid[:, :, model.lengths :] = lengths[:, None, None], variances
     deviances = np.array([[likelihood(theta) for theta in row] for row in grid])
@@ -97,7 +97,7 @@ def _local_minima(deviances: Array) -> Flags:
     return minima
 
 
-def _length_grid(model: KernelModel) -> Array:
+def length_grid(model: KernelModel) -> Array:
     """Log lengths from the spacing to the range; from lower down if no white noise can stand in
     for a short one.
     """
@@ -115,13 +115,13 @@ def _variance_grid(likelihood: ProfiledDeviance) -> Array:
         # The smoother the kernel, the more sharply a small nugget shapes the likelihood.
         ratios = [-1.5, 1.0, 4.0] if model.kernel == "exponential" else [-2.0, 1.0, 4.0, 8.0]
         return np.array(ratios)[:, None] if model.nugget else np.empty((1, 0))
-    excess = _excess_variance(likelihood)
+    excess = excess_variance(likelihood)
     if not model.nugget:
         return np.log(excess * np.array([[0.15], [1.0], [6.0]]))
     return np.log(excess * np.array([[0.2, 0.8], [0.7, 0.2], [1.0, 0.01], [2.0, 1e-4]]))
 
 
-def _excess_variance(likelihood: ProfiledDeviance) -> float:
+def excess_variance(likelihood: ProfiledDeviance) -> float:
     """About how much of the residuals' variance the error bars leave unexplained. The floor
     gives the search a start where they explain it all.
     """
@@ -136,7 +136,7 @@ def _independent(likelihood: ProfiledDeviance, theta: Array) -> Array:
     if model.known_scale or model.nugget:
         uncorrelated[model.lengths] = -np.inf
     if model.known_scale and model.nugget:
-        uncorrelated[-1] = np.log(_excess_variance(likelihood))
+        uncorrelated[-1] = np.log(excess_variance(likelihood))
         uncorrelated[-1] = descend(
             lambda last: likelihood(np.append(uncorrelated[:-1], last)),
             uncorrelated[-1:],

@@ -42,7 +42,8 @@ class Inverter:
         along = self.along
         rejected = ~((along.prediction_lower <= y) & (y <= along.prediction_upper))
         lower, upper = (self._limit(y, roots, rejected, side) for side in (-1, 1))
-        return Inversion(roots, lower, upper, self._outside(roots))
+        unmeasured = self._outside(roots) | self.predictor.in_gap({self.name: roots})
+        return Inversion(roots, lower, upper, unmeasured)
 
     def _outside(self, x: Array) -> Flags:
         slack = 1e-12 * (self.high - self.low)

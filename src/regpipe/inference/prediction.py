@@ -1,5 +1,6 @@
 """The curve at new points, with intervals for the curve and for a new measurement."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -7,8 +8,15 @@ from scipy.special import ndtri
 
 from regpipe.distributions import critical
 from regpipe.fitting.fit import Fit
+from regpipe.gp.kriging import Kriging
+from regpipe.gp.rivals import Envelope
+from regpipe.gp.summary import given_errors
+from regpipe.inference.gaps import Spacing
+from regpipe.fitting.local_scatter import LocalScatter, interpolate
 from regpipe.qr import invert, r_factor
 from regpipe.types import Array, Columns, Dataset, Flags
+
+_MEDIAN_EFFICIENCY = 0.5  # of the residuals' degrees of freedom, which a robust scale is worth
 
 
 class Prediction(NamedTuple):
@@ -25,43 +33,94 @@ class Predictor:
     def __init__(self, fit: Fit) -> None:
         self.fit = fit
         self.skew = (ndtri((1 + fit.task.confidence) / 2) ** 2 - 1) / 6
-        self.error_bars = _error_bars(fit)
+        weights = fit.likelihood.independent(fit.noise).weights
+        self.error_bars = None if weights is None else _in_order(fit, 1 / weights)
 
     def __call__(self, x: Columns) -> Prediction:
-        values, std = self.fit.curve.values(x), self.fit.curve.std(x)
-        likelihood, scatter, t = (
-            self.fit.likelihood,
-            self.scatter(x, values),
-            self._critical(values),
-        )
-        curve, new = t * std, t * np.hypot(std, scatter)
+        fit, values = self.fit, self.fit.curve.values(x)
+        std, (scatter, dof) = self._std(x, values), self._new_point(x, values)
+        curve = self._critical(fit.dof[:, None], values) * std
+        new = np.maximum(self._critical(dof, values) * np.hypot(std, scatter), curve)
         # Cornish and Fisher's first term: a skewed distribution has both limits on its long side.
-        middle = values + likelihood.lopsidedness(values, scatter) * self.skew
-        limits = values - curve, values + curve, middle - new, middle + new
-        return Prediction(values, *(np.clip(limit, *likelihood.support) for limit in limits))
-
-    def _critical(self, values: Array) -> Array:
-        task, dof = self.fit.task, self.fit.dof[:, None]
-        return critical(task.growth.lessened(dof, values) if task.growth else dof, task.confidence)
+        middle = values + fit.likelihood.lopsidedness(values, scatter) * self.skew
+        limits = np.array([values - curve, values + curve, middle - new, middle + new])
+        if self._envelope is not None:
+            limits = self._envelope.widened(x, limits, self._nearby(self._given_bars, x, values))
+        return Prediction(values, *np.clip(limits, *fit.likelihood.support))
 
     def scatter(self, x: Columns, values: Array) -> Array:
         """The standard deviation of a new measurement, taken to be like its neighbours."""
-        fit, nearby = self.fit, np.ones(values.shape)
+        return self._new_point(x, values)[0]
+
+    def in_gap(self, x: Columns) -> Flags:
+        """Where a smoother has no points to follow. A model says what happens there."""
+        none = np.zeros((self.fit.data.batch, next(iter(x.values())).shape[1]), bool)
+        return np.any([none, *(one.in_gap(x[name]) for name, one in self._spacings.items())], 0)
+
+    def _std(self, x: Columns, values: Array) -> Array:
+        std = self.fit.curve.std(x)
+        if len(self._spacings) != 1:
+            return std
+        [(name, spacing)] = self._spacings.items()
+        return np.fmax(std, spacing.interpolation_error(x[name], values, self.fit.fitted))
+
+    def _critical(self, dof: Array, values: Array) -> Array:
+        task = self.fit.task
+        return critical(task.growth.lessened(dof, values) if task.growth else dof, task.confidence)
+
+    def _new_point(self, x: Columns, values: Array) -> tuple[Array, Array]:
+        """Its standard deviation, and the degrees of freedom of that."""
+        fit, scale, dof = self.fit, self.fit.scale[:, None], self.fit.dof[:, None]
         if fit.task.growth and not fit.task.method.correlated:
-            nearby = fit.task.growth.sd(values)
-            return fit.growth_scale[:, None] * fit.likelihood.new_point(values, nearby)
-        if self.error_bars is not None:
-            places = np.broadcast_to(_place(fit.data, x, values), values.shape)
-            nearby[:] = [np.interp(*parts) for parts in zip(places, *self.error_bars, strict=True)]
-        return fit.scale[:, None] * fit.likelihood.new_point(values, nearby)
+            scale, nearby = fit.growth_scale[:, None], fit.task.growth.sd(values)
+        else:
+            nearby = self._nearby(self.error_bars, x, values)
+            if self._local is not None:
+                uneven, (sd, fewer) = self._local.uneven[:, None], self._local.at(x, values)
+                scale, dof = np.where(uneven, sd, scale), np.where(uneven, np.fmin(fewer, dof), dof)
+        if fit.likelihood.robust:
+            dof = np.minimum(dof, _MEDIAN_EFFICIENCY * (fit.data.n - fit.complexity[:, None]))
+        return scale * fit.likelihood.new_point(values, nearby), dof
+
+    def _nearby(self, bars: tuple[Array, Array] | None, x: Columns, values: Array) -> Array:
+        if bars is None:
+            return np.ones(values.shape)
+        return interpolate(np.broadcast_to(_place(self.fit.data, x, values), values.shape), *bars)
+
+    @cached_property
+    def _local(self) -> LocalScatter | None:
+        fit = self.fit
+        if fit.task.method.correlated or not (fit.allows_uneven_scatter or fit.likelihood.robust):
+            return None
+        local = LocalScatter(fit.data.x, fit.fitted, fit.residuals, fit.scale, fit.complexity)
+        return local if local.uneven.any() else None
+
+    @cached_property
+    def _spacings(self) -> dict[str, Spacing]:
+        names = () if self.fit.parametric else self.fit.data.numeric
+        return {name: Spacing(self.fit.data.x[name]) for name in names}
+
+    @cached_property
+    def _envelope(self) -> Envelope | None:
+        fit = self.fit
+        if not isinstance(fit.curve, Kriging):
+            return None
+        parameters = fit.curve.trend.observed.parameters
+        held = parameters.shared | np.isin(parameters.names, list(fit.task.spec.prior))
+        held = held | parameters.at_bound(fit.curve.trend.beta)
+        return Envelope(fit.curve, critical(fit.dof, fit.task.confidence), held)
+
+    @cached_property
+    def _given_bars(self) -> tuple[Array, Array] | None:
+        if (bars := given_errors(self.fit.data)) is None:
+            return None
+        return _in_order(self.fit, bars / np.sqrt(np.mean(bars**2, axis=1, keepdims=True)))
 
 
-def _error_bars(fit: Fit) -> tuple[Array, Array] | None:
-    """Each point's place and standard deviation, in order of place."""
-    if (weights := fit.likelihood.independent(fit.noise).weights) is None:
-        return None
+def _in_order(fit: Fit, errors: Array) -> tuple[Array, Array]:
+    """Each point's place and error, in order of place."""
     places = _place(fit.data, fit.data.x, None if len(fit.data.x) == 1 else fit.fitted)
-    errors = np.broadcast_to(1 / weights, places.shape)
+    errors = np.broadcast_to(errors, places.shape)
     order = fit.data.order if len(fit.data.x) == 1 else np.argsort(places, axis=1)
     return np.take_along_axis(places, order, 1), np.take_along_axis(errors, order, 1)
 

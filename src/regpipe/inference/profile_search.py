@@ -19,10 +19,11 @@ from regpipe.types import Array, Flags, Indices
 
 STIFFNESS = 5.0  # the pull is this many times as strong as the data's hold on the quantity
 FARTHEST = 1e4  # in standard errors; a profile that has levelled off by then has no limit
+FAR = 30.0  # the same, where the other parameters run away too fast to be followed
 LEVEL = 1e-3  # of the critical value: a smaller gain in the rise is none
 GROWTH = 4.0  # from one step to the next
 STALLS = 16  # ever stronger pulls that gain nothing, after which a quantity can go no farther
-ROUNDS = 100
+ROUNDS, FAILURES = 100, 20  # the most pulled fits, and the most that do not converge
 
 
 @dataclass(frozen=True)
@@ -79,10 +80,11 @@ class LimitSearch:
         # The parameters at the farthest allowed point, and at the one before it.
         self.safe, self.earlier = wald.curve.beta[members], wald.curve.beta[members]
         self.inside = np.stack([self.origin, zero])
-        self.outside, self.last = np.full_like(self.inside, np.inf), self.inside.copy()
+        self.outside, self.last = np.full(len(side), np.inf), self.inside.copy()
         self.width = wald.critical[chosen] * self.error  # sets the strength of the pull
         self.target = self.origin + self.width * (1 + STIFFNESS**-2)
-        self.found, self.stalls = np.full(len(side), np.nan), np.zeros(len(side), int)
+        self.found, self.retried = np.full(len(side), np.nan), np.zeros(len(side), bool)
+        self.stalls, self.failures = np.zeros((2, len(side)), int)
         self.start = self._first_start()
 
     def limits(self) -> tuple[Array, Flags]:
@@ -91,9 +93,6 @@ class LimitSearch:
         for _ in range(ROUNDS):
             if not (active := active[~self._round(active)]).size:
                 break
-        unfinished = np.where(self._far(active), np.inf, np.nan)
-        bracketed = np.isfinite(self.outside[0, active])
-        self.found[active] = np.where(bracketed, self.outside[0, active], unfinished)
         through = np.isinf(self.found)
         if through.any():
             through[through] = self._returns(np.flatnonzero(through))
@@ -115,11 +114,15 @@ class LimitSearch:
         """The parameters, the point that they make, and whether they converged."""
         part, strength = self.objective.take(some), STIFFNESS * self.goal[some] / width
         pull = replace(self.pull.take(some), target=self.side[some] * target, strength=strength)
-        beta, converged = _minimum(part + pull, start)
+        beta, converged, fall = _minimum(part + pull, start)
+        # Where the best fit lies at infinity no step converges, however short, but the cost does.
+        short = np.abs(target - self.inside[0, some]) < 0.03 * self._distance(some)
+        converged |= short & (self.failures[some] >= 3) & (fall < LEVEL * self.goal[some] ** 2)
+        self.failures[some] += ~converged
         return beta, self._point(some, part, beta), converged
 
-    def _far(self, some: Indices) -> Flags:
-        return self.inside[0, some] - self.origin[some] > FARTHEST * self.error[some]
+    def _distance(self, some: Indices) -> Array:
+        return self.inside[0, some] - self.origin[some]
 
     def _round(self, some: Indices) -> Flags:
         """One pulled fit for each of these entries. Gives those that are then finished."""
@@ -127,37 +130,49 @@ class LimitSearch:
         beta, point, converged = self._pulled(some, target, self.width[some], self.start[some])
         (place, rise), (advance, gain), step = point, point - before, target - before[0]
         allowed, rejected = (rise < 1) & (advance > 0), (rise >= 1) & (advance > 0) & converged
-        moved = some[allowed]
-        self.earlier[moved], self.safe[moved] = self.safe[moved], beta[allowed]
-        self.inside[:, moved] = point[:, allowed]
-        self.outside[:, some[rejected]] = point[:, rejected]
-        near = allowed | (rejected & (rise < 1.2))
-        self.start[some] = np.where(near[:, None], beta, self.safe[some])
-
-        bracket = self.outside[0, some] - self.inside[0, some]
-        pinched = bracket < 1e-4 * np.minimum(place - self.origin[some], np.abs(place))
-        # A point that was reached from afar may be a false minimum, so it is tried again.
-        self.outside[:, some[pinched & allowed]] = np.inf
+        pinched = self._record(some, beta, point, allowed, rejected)
         # A quantity that lags, or a fit that failed, gets a shorter step and a stronger pull.
         followed = rejected | (allowed & (advance > step / 2))
         reach = np.where(followed, GROWTH * advance, step / GROWTH)
         secant = self._aim(some, point, reach, allowed | rejected)
 
-        level = (rise < 1) & (gain < LEVEL) & np.isinf(bracket)
-        endless = level & self._far(some)
+        level, (low, high) = (rise < 1) & (gain < LEVEL), self._bracket(some)
+        far = self._distance(some) > np.where(converged, FARTHEST, FAR) * self.error[some]
         self.stalls[some] = stalls = np.where(level & ~followed, self.stalls[some] + 1, 0)
         # A bound stops the quantity dead; the end of its own range, as for a square, by degrees.
-        held = (stalls >= STALLS) | ((stalls >= 2) & (advance == 0) & converged)
+        stopped = (stalls >= STALLS) | ((stalls >= 2) & (advance == 0) & converged)
+        held = stopped & np.isinf(high)
         held[held] = converged[held] | self._at_edge(some[held])
         arrived = converged & (np.abs(rise - 1) < 3e-4)
-        ends = [endless, arrived, held, pinched & rejected]
-        limits = [np.inf, np.where(np.isfinite(secant), secant, place), self.inside[0, some], place]
-        self.found[some] = np.select(ends, limits, np.nan)
-        return np.any(ends, axis=0)
+        ends = [level & far & np.isinf(high), arrived, held]
+        limits = [np.inf, np.where(np.isfinite(secant), secant, place), low]
+        # Short of those ends, only a rejected value is sure to be no narrower than the limit.
+        self.found[some] = np.select(ends, limits, np.where(np.isfinite(high), high, np.nan))
+        return np.any([*ends, pinched, stopped, self.failures[some] >= FAILURES], axis=0)
+
+    def _bracket(self, some: Indices) -> tuple[Array, Array]:
+        return self.inside[0, some], self.outside[some]
+
+    def _record(
+        self, some: Indices, beta: Array, point: Array, allowed: Flags, rejected: Flags
+    ) -> Flags:
+        """Narrows the bracket. Gives the entries for which it has closed on a jump in the rise."""
+        moved = some[allowed]
+        self.earlier[moved], self.safe[moved] = self.safe[moved], beta[allowed]
+        self.inside[:, moved], self.outside[some[rejected]] = point[:, allowed], point[0, rejected]
+        near = allowed | (rejected & (point[1] < 1.2))
+        self.start[some] = np.where(near[:, None], beta, self.safe[some])
+        (low, high), distance = self._bracket(some), self._distance(some)
+        size = np.where(low * high > 0, np.minimum(distance, np.abs(low)), distance)
+        pinched = high - low < 1e-4 * size
+        # A value that was rejected from afar may have been a false minimum, so it is tried again.
+        again = pinched & allowed & ~self.retried[some]
+        self.outside[some[again]], self.retried[some[again]] = np.inf, True
+        return pinched & ~again
 
     def _aim(self, some: Indices, point: Array, reach: Array, valid: Flags) -> Array:
         """Sets the next pull, by a secant step within reach and the bracket. Gives that step's."""
-        low, high = self.inside[0, some], self.outside[0, some]
+        low, high = self._bracket(some)
         run, climb = point - self.last[:, some]
         self.last[:, some[valid]] = point[:, valid]
         secant = point[0] + (1 - point[1]) * run / climb
@@ -181,7 +196,7 @@ class LimitSearch:
         Far out, each parameter is linear in the quantity or in its reciprocal.
         """
         safe, earlier, origin = self.safe[some], self.earlier[some], self.origin[some]
-        far = self.inside[0, some] - origin
+        far = self._distance(some)
         nearer = self.side[some] * self.pull.take(some).quantity(earlier) - origin
         slopes = (safe - earlier) / (far - nearer)[:, None]
         runs_away = np.abs(safe - earlier) > 0.1 * np.abs(safe)
@@ -191,15 +206,17 @@ class LimitSearch:
         return (rise < 1) & (place < origin - far / 2)
 
 
-def _minimum(objective: Objective, start: Array) -> tuple[Array, Flags]:
-    """Downhill of the start, and whether it was reached."""
+def _minimum(objective: Objective, start: Array) -> tuple[Array, Flags, Array]:
+    """Downhill of the start; whether it was reached; and what a second try took off the cost."""
     found = levenberg_marquardt(objective, start, 25, rough=True)
     beta, converged = found.beta, found.stop == Stop.CONVERGED
+    fall = np.zeros(len(beta))
     if (short := np.flatnonzero(~converged)).size:
         part = objective.take(short)
         again = levenberg_marquardt(part, _gauss_newton(part, beta[short]), 25, rough=True)
+        fall[short] = part.squares(beta[short]) - part.squares(again.beta)
         beta[short], converged[short] = again.beta, again.stop == Stop.CONVERGED
-    return beta, converged
+    return beta, converged, fall
 
 
 def _gauss_newton(objective: Objective, beta: Array) -> Array:

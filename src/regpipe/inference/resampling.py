@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from regpipe.batches import blocks
 from regpipe.fitting.fit import Fit
@@ -137,7 +138,8 @@ def _simulated(fit: Fit, members: Indices, errors: Array, rng: np.random.Generat
         drawn = _left_out(fit, members) * rng.standard_normal(data.y.shape)
     elif not (likelihood.known_scale or in_x or data.limits is not None):
         if len(errors) - fit.complexity.max() < FEWEST_RESAMPLED:
-            drawn = scale * rng.standard_normal(data.y.shape)
+            normal = rng.standard_normal(data.y.shape) - ndtri(likelihood.quantile or 0.5)
+            drawn = fit.scatter.error_scale[members, None] * normal
         else:
             drawn = rng.choice(errors - (errors.mean() if likelihood.centred else 0), data.y.shape)
     y = likelihood.take(members).simulate(fit.fitted[members], scale, drawn, rng)

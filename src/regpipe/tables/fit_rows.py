@@ -178,7 +178,8 @@ class FitRows:
 
     def predictions(self, x: Columns) -> Rows:
         columns: dict[str, Any] = {predictor_key(name): column for name, column in x.items()}
-        columns |= self.predictor(x)._asdict() | {"extrapolated": extrapolated(self.fit.data, x)}
+        unmeasured = extrapolated(self.fit.data, x) | self.predictor.in_gap(x)
+        columns |= self.predictor(x)._asdict() | {"extrapolated": unmeasured}
         return self.named(spread(self.groups, columns, next(iter(x.values())).shape[1]))
 
     def inverse(self, measured: tuple[float, ...]) -> Rows:

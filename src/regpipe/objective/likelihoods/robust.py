@@ -109,7 +109,9 @@ class Huber(Robust):
         correction = 1 + (at.stack.n - at.dof) * (1 - inside) / (inside * (at.stack.n - 1))
         effective = np.sqrt(np.vecdot(clipped, clipped) / at.dof) * correction / inside
         scale = np.where(at.dof > 0, scale, np.nan)
-        return Scatter(scale, at.dof, effective, effective**2 * inside)
+        # The errors rest on the points inside the corner.
+        dof = np.maximum(at.dof - at.stack.n * (1 - inside), np.minimum(at.dof, 1))
+        return Scatter(scale, dof, effective, effective**2 * inside)
 
     def own_results(self, curve: ParametricCurve, scale: Array, level: float) -> OwnResults:
         least = least_scale(self.noise, curve.observed.y)
@@ -137,10 +139,12 @@ class Huber(Robust):
 
         With none, it is whether the point does.
         """
-        corner = CORNER * self.scale[:, None]
         if sd is None:
-            return np.where(np.abs(residuals) <= corner, 1.0, _OUTSIDE)
-        return erf(corner / (np.sqrt(2) * sd * robust_scale(residuals / sd)[:, None]))
+            return np.where(np.abs(residuals) <= CORNER * self.scale[:, None], 1.0, _OUTSIDE)
+        return self.chance_inside(sd * robust_scale(residuals / sd)[:, None])
+
+    def chance_inside(self, sd: Array) -> Array:
+        return erf(CORNER * self.scale[:, None] / (np.sqrt(2) * sd))
 
     def clipped(self, errors: Array) -> Array:
         corner = CORNER * self.scale[:, None]
