@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regpipe.batches import blocks
 from regpipe.fitting.fit import Parametric
 from regpipe.fitting.local_scatter import LocalScatter
 from regpipe.objective.growth import Growth
@@ -15,6 +16,8 @@ from regpipe.objective.stack import Linearised, eliminate
 from regpipe.qr import Covariance, r_factor, r_of_the_others
 from regpipe.types import Array
 
+LEAST_DOF = 1.6  # of a robust fit's errors, however few points they rest on
+_CELLS = 1_000_000
 _ENOUGH_ROWS = 2_000  # to tell how a parameter's variance is spread along the curve
 
 
@@ -60,12 +63,25 @@ def dof_under_growth(curve: Parametric, scatter: Scatter, growth: Growth) -> Arr
     return growth.lessened(dof, term.values(curve.beta), shares / shares.sum(2, keepdims=True))
 
 
+def points_behind(directions: Array, basis: Array) -> Array:
+    """How many points in effect each of m estimates rests on, (batch, m).
+
+    `directions`, (batch, m, p), are their gradients in the coordinates of the orthonormal `basis`.
+    """
+    directions = directions / np.abs(directions).max(axis=2, keepdims=True, initial=0)
+    points = np.empty((len(basis), directions.shape[1]))
+    for part in blocks(points.shape[1], _CELLS // (len(basis) * basis.shape[2])):
+        shares = (directions[:, part] @ basis) ** 2
+        points[:, part] = shares.sum(axis=2) ** 2 / np.vecdot(shares, shares)
+    return points
+
+
 def sandwich(at: Linearised, found: list[Uncertainty], with_growth: bool) -> list[Uncertainty]:
     """HC3: each point's variance is its own squared leave-one-out residual.
 
     `with_growth`: the scatter of the data is in proportion to their `loss_unit`.
     """
-    if isinstance(at.stack.likelihood, Huber):
+    if robust := isinstance(at.stack.likelihood, Huber):
         at = _as_least_squares(at, with_growth)
     shared = at.stack.shared
     rows = [_rows(at, place, one.scatter) for place, one in enumerate(found)]
@@ -79,6 +95,10 @@ def sandwich(at: Linearised, found: list[Uncertainty], with_growth: bool) -> lis
     roots = [
         unit.root @ r_factor(meat).mT for unit, meat in zip(at.covariances, meats, strict=True)
     ]
+    if robust and not at.stack.coupled:  # clipped residuals tell a few points' scatter only roughly
+        (one,), directions = found, at.stack.observed[0].model.transform @ at.covariances[0].root
+        points = np.maximum(points_behind(directions, rows[0][1]), LEAST_DOF)
+        found = [replace(one, dof=np.fmin(points, one.scatter.dof[:, None]))]
     return [
         replace(one, covariance=replace(one.covariance, root=root), allows_uneven_scatter=True)
         for one, root in zip(found, roots, strict=True)

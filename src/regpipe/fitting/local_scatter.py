@@ -46,6 +46,7 @@ class LocalScatter:
         variance, points = _running_variance(bins, sizes, scale)
         left = 1 - used[:, None] / n
         self.sd, self.dof = np.sqrt(variance / left), np.maximum(EFFICIENCY * points * left, 1)
+        self.overall = np.sqrt(_running_variance(0 * bins, sizes, scale)[0][:, :1] / left)
 
     def at(self, x: Columns, values: Array) -> tuple[Array, Array]:
         """The standard deviation and its degrees of freedom; of use where a member is `uneven`."""

@@ -168,14 +168,11 @@ def _too_sparse(data: Dataset) -> Note:
         (x,) = data.x.values()
         if (places := _distinct(x[:, : 10 * needed])).min() < needed:  # a glance is often enough
             places = _distinct(x)
-    return (
-        places < needed,
-        lambda i: (
-            f"With points at only {places[i]} places, a smoother cannot tell a bend from noise or see "
-            f"one between them, so its band is not reliable. Fit a `model`, or measure at {needed} or "
-            "more."
-        ),
+    message = (
+        "With points at only {} places, a smoother cannot tell a bend from noise or see one "
+        "between them, so its band is not reliable. Fit a `model`, or measure at {} or more."
     )
+    return places < needed, lambda i: message.format(places[i], needed)
 
 
 def _distinct(x: Array) -> Indices:

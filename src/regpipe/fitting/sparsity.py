@@ -8,7 +8,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from regpipe.fitting.covariance import Uncertainty
+from regpipe.fitting.covariance import LEAST_DOF, Uncertainty, points_behind
 from regpipe.objective.basis import Basis
 from regpipe.objective.likelihoods.base import Scatter
 from regpipe.objective.likelihoods.robust import Quantile, hall_sheather
@@ -19,7 +19,6 @@ from regpipe.types import Array
 
 _NORMAL = NormalDist()
 _LEAST_NEAR = 20  # rows about the curve, in every direction, for their count to give the density
-_LEAST_DOF = 1.6
 _AMPLE = 100  # points beyond the curve on which every parameter rests; more make no difference
 _HIGH_LEVERAGE = 0.6
 _DENSEST = 5.0  # times the typical density; neighbouring quantiles may cross, as no true ones do
@@ -66,15 +65,17 @@ def _dof(basis: Basis, quantile: float, transform: Array) -> tuple[float, Array]
     batch, p, n = basis.columns.shape
     tail = min(quantile, 1 - quantile)
     overall = 0.5 * hall_sheather(quantile, n) * n * (n * tail / max(p, 1)) ** 2
-    overall = max(min(overall, (n - p) ** 2 / 10), _LEAST_DOF)
+    overall = max(min(overall, (n - p) ** 2 / 10), LEAST_DOF)
     if is_long(basis.columns) and basis.leverage.max() < tail / _AMPLE:
         return overall, np.full((batch, p), overall)
-    directions = transform @ basis.inverse.root
-    shares = (
-        (directions / np.abs(directions).max(axis=2, keepdims=True, initial=0)) @ basis.columns
-    ) ** 2
-    points = shares.sum(axis=2) ** 2 / np.vecdot(shares, shares)
-    return overall, np.fmin(np.maximum(4 * tail * points, _LEAST_DOF), overall)
+    points = points_behind(transform @ basis.inverse.root, basis.columns)
+    return overall, np.fmin(dof_of_points(points, quantile), overall)
+
+
+def dof_of_points(points: Array, quantile: float | None) -> Array:
+    """Of a robust estimate that rests on this many points."""
+    each = 1 if quantile is None else 4 * min(quantile, 1 - quantile)
+    return np.maximum(each * points, LEAST_DOF)
 
 
 def _by_neighbouring_quantiles(

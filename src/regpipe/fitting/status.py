@@ -7,9 +7,9 @@ import numpy as np
 from regpipe.distributions import two_sided
 from regpipe.errors import listing
 from regpipe.fitting.fit import Note, Parametric
-from regpipe.objective.likelihoods.base import Scatter
+from regpipe.objective.likelihoods.base import Likelihood, Scatter
 from regpipe.solvers.solution import Solution, Stop
-from regpipe.types import Array, Flags
+from regpipe.types import Array, Dataset, Flags
 
 STOPPED_SHORT = {
     Stop.SMALL_STEP: "The solver stopped short of the minimum after {steps} steps, because its "
@@ -35,6 +35,7 @@ UNSETTLED = (
     "The noise and the model did not settle on one fit. Give a `start`, simplify the `model`, or "
     "describe the noise in another way."
 )
+_FEW_COUNTS = 5
 _CLEAR_PULL = 0.005  # one-sided
 _LEFT_TO_THE_PRIOR = 0.3  # of a default prior's width: an error at which the data say too little
 
@@ -124,3 +125,14 @@ def assignments(names: Sequence[str], beta: Array, terms: bool) -> str:
 
 def _named(curve: Parametric, chosen: Flags) -> str:
     return listing(np.array(curve.model.parameters)[chosen], most=12)
+
+
+def few_counts(data: Dataset, likelihood: Likelihood) -> Iterator[Note]:
+    if not likelihood.robust or data.stated.noise not in ("poisson", "binomial"):
+        return
+    counts = data.y if data.trials is None else np.minimum(data.y, 1 - data.y) * data.trials
+    yield (
+        (counts < _FEW_COUNTS).mean(axis=1) > 0.2,
+        "Few counts are skewed and often tied, so a robust fit runs beside their mean and its "
+        "errors are not reliable. Remove `method`.",
+    )

@@ -44,6 +44,7 @@ def summarise(
             if task.growth:
                 curve = replace(curve, dof=dof_under_growth(curve, errors.scatter, task.growth))
             notes = [*status.doubts(curve, errors.scatter, unsettled[k]), *doubts[k], *own.doubts]
+            notes += status.few_counts(stack.data[k], likelihood)
         fits.append(
             Fit(
                 data=stack.data[k],

@@ -57,7 +57,7 @@ def _variances(tuned: Tuned) -> Array:
 
 @dataclass(frozen=True)
 class Envelope:
-    """Profile limits over the kernel: each rival has what its deviance leaves of the critical t²."""
+    """Profile limits over the kernel: a rival has what its deviance leaves of the critical t²."""
 
     kriging: Kriging
     critical: Array  # (batch,)

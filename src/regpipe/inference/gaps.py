@@ -46,7 +46,8 @@ class Spacing:
     def interpolation_error(self, x: Array, values: Array, fitted: Array) -> Array:
         """How far a curve may be off at x, given its `fitted` values at the points alone.
 
-        It is the sag that the turns at the ends of a step imply, or else the curve's own.
+        It is the sag that the turns at the ends of a step imply, or else the curve's own. In a
+        gap of half the range, the truth may also stray as far as the curve does in all the rest.
         """
         heights, (left, share) = take_rows(fitted, self.rows), self._place(x)
         runs = np.array([self._step(self.x, left + k) for k in (-1, 0, 1)])
@@ -54,7 +55,10 @@ class Spacing:
         turns = np.abs(slopes[::2] - slopes[1]) / (runs[::2] + runs[1])
         sag = share * (1 - share) * runs[1] ** 2 * np.fmax.reduce(turns)
         chord = pick(heights, left) + share * runs[1] * slopes[1]
-        return np.where((share > 0) & (share < 1), np.fmax(sag, np.abs(values - chord)), 0)
+        stray = np.ptp(heights, axis=1, keepdims=True) * np.minimum(2 * runs[1] / self.span, 1)
+        stray = 4 * share * (1 - share) * stray * self.in_gap(x)
+        error = np.fmax.reduce([sag, np.abs(values - chord), stray])
+        return np.where((share > 0) & (share < 1), error, 0)
 
     def _place(self, x: Array) -> tuple[Indices, Array]:
         """The step that holds each x, and how far along it that is."""

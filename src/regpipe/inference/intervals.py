@@ -97,8 +97,9 @@ def may_be_unbounded(fit: Fit) -> bool:
 
 def _profiled(fit: Fit) -> bool:
     """Whether limits are taken from the deviance's own shape, or checked against it."""
-    spec = fit.task.spec
-    by_default = fit.likelihood.profiled and spec.standard_errors != "hc3" and not spec.shared
+    spec, likelihood = fit.task.spec, fit.likelihood
+    by_default = likelihood.profiled and spec.standard_errors != "hc3"
+    by_default &= not (spec.shared and likelihood.quadratic)  # dear, and least needed there
     return spec.intervals == "profile" or by_default
 
 
@@ -112,6 +113,8 @@ def _to_profile(fit: Fit, wald: Wald) -> Flags:
         chosen[:, : curve.beta.shape[1]] = False  # Wald's are exact
     if spec.intervals is not None:
         chosen &= wald.error > np.abs(wald.value)  # only to learn if they are undetermined
+    if spec.shared:  # one group's cost cannot show whether Wald's limits would do
+        return chosen
     # One kind of interval for all of a fit's quantities is easier to read and to cite.
     return chosen & Profile(wald, curve.objective).bends(chosen).any(axis=1, keepdims=True)
 

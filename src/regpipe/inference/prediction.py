@@ -7,15 +7,21 @@ import numpy as np
 from scipy.special import ndtri
 
 from regpipe.distributions import critical
+from regpipe.fitting.covariance import points_behind
 from regpipe.fitting.fit import Fit
+from regpipe.fitting.local_scatter import LocalScatter, interpolate
+from regpipe.fitting.sparsity import dof_of_points
 from regpipe.gp.kriging import Kriging
 from regpipe.gp.rivals import Envelope
 from regpipe.gp.summary import given_errors
 from regpipe.inference.gaps import Spacing
-from regpipe.fitting.local_scatter import LocalScatter, interpolate
+from regpipe.objective.basis import Basis
+from regpipe.objective.likelihoods.counts import Binomial, Poisson
 from regpipe.qr import invert, r_factor
 from regpipe.types import Array, Columns, Dataset, Flags
 
+_SUPPORTS = {family.label: family.support for family in (Poisson, Binomial)}
+_AMPLE = 2_000  # points, among which no part of a curve rests on few
 _MEDIAN_EFFICIENCY = 0.5  # of the residuals' degrees of freedom, which a robust scale is worth
 
 
@@ -32,21 +38,22 @@ class Predictor:
 
     def __init__(self, fit: Fit) -> None:
         self.fit = fit
-        self.skew = (ndtri((1 + fit.task.confidence) / 2) ** 2 - 1) / 6
+        self.z = float(ndtri((1 + fit.task.confidence) / 2))
         weights = fit.likelihood.independent(fit.noise).weights
         self.error_bars = None if weights is None else _in_order(fit, 1 / weights)
 
     def __call__(self, x: Columns) -> Prediction:
         fit, values = self.fit, self.fit.curve.values(x)
         std, (scatter, dof) = self._std(x, values), self._new_point(x, values)
-        curve = self._critical(fit.dof[:, None], values) * std
+        curve = self._critical(self._curve_dof(x), values) * std
         new = np.maximum(self._critical(dof, values) * np.hypot(std, scatter), curve)
-        # Cornish and Fisher's first term: a skewed distribution has both limits on its long side.
-        middle = values + fit.likelihood.lopsidedness(values, scatter) * self.skew
-        limits = np.array([values - curve, values + curve, middle - new, middle + new])
+        limits = fit.likelihood.bands(values, curve, new, scatter, self.z)
         if self._envelope is not None:
             limits = self._envelope.widened(x, limits, self._nearby(self._given_bars, x, values))
-        return Prediction(values, *np.clip(limits, *fit.likelihood.support))
+        # Counts keep their range even under a method that takes them as Gaussian.
+        support = _SUPPORTS.get(fit.noise_kind, fit.likelihood.support)
+        estimate = values if fit.parametric else np.clip(values, *support)
+        return Prediction(estimate, *np.clip(limits, *support))
 
     def scatter(self, x: Columns, values: Array) -> Array:
         """The standard deviation of a new measurement, taken to be like its neighbours."""
@@ -64,20 +71,40 @@ class Predictor:
         [(name, spacing)] = self._spacings.items()
         return np.fmax(std, spacing.interpolation_error(x[name], values, self.fit.fitted))
 
+    def _curve_dof(self, x: Columns) -> Array:
+        """A robust fit's errors are rough where the curve rests on few points."""
+        fit, curve = self.fit, self.fit.parametric
+        if curve is None or self._basis is None:
+            return fit.dof[:, None]
+        directions = curve.model.linearise(x, curve.beta)[1].mT @ self._basis.inverse.root
+        points = points_behind(directions, self._basis.columns)
+        fewer = np.fmin(dof_of_points(points, fit.likelihood.quantile), fit.dof[:, None])
+        return np.where(np.isnan(fit.dof)[:, None], np.nan, fewer)
+
+    @cached_property
+    def _basis(self) -> Basis | None:
+        fit, curve = self.fit, self.fit.parametric
+        rough = fit.likelihood.robust and fit.allows_uneven_scatter and fit.data.n <= _AMPLE
+        if curve is None or not rough or curve.linearised.stack.coupled:
+            return None
+        return Basis.of(np.nan_to_num(curve.observed.whitened(curve.beta)[1], posinf=0, neginf=0))
+
     def _critical(self, dof: Array, values: Array) -> Array:
         task = self.fit.task
         return critical(task.growth.lessened(dof, values) if task.growth else dof, task.confidence)
 
     def _new_point(self, x: Columns, values: Array) -> tuple[Array, Array]:
         """Its standard deviation, and the degrees of freedom of that."""
-        fit, scale, dof = self.fit, self.fit.scale[:, None], self.fit.dof[:, None]
+        fit, dof = self.fit, self.fit.dof[:, None]
         if fit.task.growth and not fit.task.method.correlated:
             scale, nearby = fit.growth_scale[:, None], fit.task.growth.sd(values)
         else:
-            nearby = self._nearby(self.error_bars, x, values)
-            if self._local is not None:
-                uneven, (sd, fewer) = self._local.uneven[:, None], self._local.at(x, values)
-                scale, dof = np.where(uneven, sd, scale), np.where(uneven, np.fmin(fewer, dof), dof)
+            scale, nearby = fit.scale[:, None], self._nearby(self.error_bars, x, values)
+        if (local := self._local) is not None:
+            uneven, (sd, fewer) = local.uneven[:, None], local.at(x, values)
+            # A median says too little of the tails, in which new points fall too.
+            even = np.maximum(scale, local.overall) if fit.likelihood.robust else scale
+            scale, dof = np.where(uneven, sd, even), np.where(uneven, np.fmin(fewer, dof), dof)
         if fit.likelihood.robust:
             dof = np.minimum(dof, _MEDIAN_EFFICIENCY * (fit.data.n - fit.complexity[:, None]))
         return scale * fit.likelihood.new_point(values, nearby), dof
@@ -92,8 +119,10 @@ class Predictor:
         fit = self.fit
         if fit.task.method.correlated or not (fit.allows_uneven_scatter or fit.likelihood.robust):
             return None
-        local = LocalScatter(fit.data.x, fit.fitted, fit.residuals, fit.scale, fit.complexity)
-        return local if local.uneven.any() else None
+        residuals, scale = fit.residuals, fit.scale
+        if fit.task.growth:  # what that leaves unexplained
+            residuals, scale = fit.misses / fit.task.growth.sd(fit.fitted), fit.growth_scale
+        return LocalScatter(fit.data.x, fit.fitted, residuals, scale, fit.complexity)
 
     @cached_property
     def _spacings(self) -> dict[str, Spacing]:

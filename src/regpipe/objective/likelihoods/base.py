@@ -239,9 +239,12 @@ class Likelihood:
     def deviance_is_chi2(self, mean: Array) -> Flags:
         return self.quadratic
 
-    def lopsidedness(self, mean: Array, sd: Array) -> Array | float:
-        """A new measurement's third central moment over its variance."""
-        return 0.0
+    def bands(self, mean: Array, curve: Array, new: Array, sd: Array, z: float) -> Array:
+        """The lower and upper limits of the curve, and then of a new point, from half-widths.
+
+        `sd` is that point's own, and `z` the normal critical value.
+        """
+        return np.array([mean - curve, mean + curve, mean - new, mean + new])
 
     def curve(self, parametric: "ParametricCurve") -> "Curve":
         """What predicts."""

@@ -110,8 +110,21 @@ class Discrete(Likelihood):
     def independent(self, noise: Noise) -> Noise:
         return self.noise
 
-    def lopsidedness(self, mean: Array, sd: Array) -> Array:
-        return self.skewness(np.clip(mean, *self.support)) * sd**2 / self.variance(mean)
+    def bands(self, mean: Array, curve: Array, new: Array, sd: Array, z: float) -> Array:
+        inside, variance = np.clip(mean, *self.support), self.variance(mean)
+        # Wilson's limits, for as many trials as the curve's error is worth, and at least a point's.
+        k = np.minimum(curve, z * sd) ** 2 / variance
+        middle, half = inside + k / 2, np.sqrt(k**2 / 4 + k * variance)
+        lower = np.minimum(mean - curve, (middle - half) / (1 + k / self.support[1]))
+        upper = np.maximum(mean + curve, (middle + half) / (1 + k / self.support[1]))
+        # Cornish and Fisher's first term: a skewed distribution has both limits on its long side.
+        step = sd**2 / variance
+        centre = mean + np.clip(self.skewness(inside) * step * (z * z - 1) / 6, -new, new)
+        limits = np.array([centre - new, centre + new])
+        if self.known_scale:  # a count is whole
+            trials = np.maximum(np.rint(1 / step), 1)
+            limits = np.rint(limits * trials) / trials
+        return np.array([lower, upper, np.minimum(limits[0], lower), np.maximum(limits[1], upper)])
 
 
 @dataclass(frozen=True)
@@ -143,7 +156,7 @@ class Poisson(Discrete):
         return np.where(y > 0, special.pdtr(y - 1, mean), 0), special.pdtrc(y, mean)
 
     def skewness(self, mean: Array) -> Array:
-        return np.minimum(mean, 1)  # the expansion that uses it fails below one count
+        return np.ones_like(mean)
 
 
 @dataclass(frozen=True)

@@ -109,8 +109,10 @@ class Huber(Robust):
         correction = 1 + (at.stack.n - at.dof) * (1 - inside) / (inside * (at.stack.n - 1))
         effective = np.sqrt(np.vecdot(clipped, clipped) / at.dof) * correction / inside
         scale = np.where(at.dof > 0, scale, np.nan)
-        # The errors rest on the points inside the corner.
-        dof = np.maximum(at.dof - at.stack.n * (1 - inside), np.minimum(at.dof, 1))
+        # The errors rest on the points inside the corner. The lower limit for under ten degrees of
+        # freedom is calibrated on their coverage.
+        dof = np.minimum(at.dof - at.stack.n * (1 - inside), at.dof**2 / 10)
+        dof = np.maximum(dof, np.minimum(at.dof, 1))
         return Scatter(scale, dof, effective, effective**2 * inside)
 
     def own_results(self, curve: ParametricCurve, scale: Array, level: float) -> OwnResults:
