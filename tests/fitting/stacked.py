@@ -153,6 +153,12 @@ class Stacked:
     def critical(self):
         return stats.t.ppf(0.975, np.inf if self.known_scale else self.dof)
 
+    def huber_hc3_critical(self):
+        """With a degree of freedom for each point that a parameter rests on."""
+        inside = self.jacobian()[np.abs(self.residuals(self.best)) <= HUBER * self.scale]
+        shares = np.linalg.pinv(inside) ** 2
+        return stats.t.ppf(0.975, shares.sum(axis=1) ** 2 / (shares**2).sum(axis=1))
+
     def rise(self, place, value):
         """Of the best fit that has this value, in standard errors."""
         return np.sqrt(self.minimum((place, value))[1] - self.cost) / self.error_scale

@@ -87,7 +87,7 @@ def test_each_cell_agrees_with_scipy_or_is_refused(method, kind, model, layout, 
         if not METHODS[method].kinked:  # the coverage of a quantile's errors is simulated instead
             expected = problem.hc3_errors() if kind == "hc3" else problem.errors()
             assert_allclose(rows["std_error"], expected, rtol=1e-3 if method == "bayes" else 1e-5)
-        check_limits(problem, rows, kind)
+        check_limits(problem, rows, kind, layout)
 
 
 def check_estimates(problem, rows):
@@ -97,7 +97,7 @@ def check_estimates(problem, rows):
     assert np.abs(gaps).max() < allowed
 
 
-def check_limits(problem, rows, kind):
+def check_limits(problem, rows, kind, layout=None):
     distances = np.array([rows["estimate"] - rows["lower"], rows["upper"] - rows["estimate"]])
     if kind == "profile":
         distances = [
@@ -114,6 +114,8 @@ def check_limits(problem, rows, kind):
     elif method.kinked or method.slow:  # they have fewer degrees of freedom, of their own
         assert_allclose(distances[0], distances[1], rtol=2e-3)
         assert np.min(distances) > 0.999 * problem.critical()
+    elif method.robust and kind == "hc3" and layout != "shared":
+        assert_allclose(distances, [problem.huber_hc3_critical()] * 2, rtol=1e-3)
     else:
         assert_allclose(distances, problem.critical(), rtol=1e-3)
     assert set(rows["interval"]) <= {"wald" if kind == "hc3" else kind, "credible"}

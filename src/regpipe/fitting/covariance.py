@@ -115,7 +115,7 @@ def _as_least_squares(at: Linearised, with_growth: bool) -> Linearised:
         assert isinstance(huber, Huber)
         values = term.values(beta)
         slopes = huber.sensitivity(residuals, data.loss_unit if with_growth else None)
-        if not with_growth:
+        if not (with_growth or at.stack.coupled):
             # A noisy point that the curve happens to pass through does not hold it there.
             local = LocalScatter(data.x, values, residuals, huber.scale, used)
             chances = huber.chance_inside(local.at(data.x, values)[0])

@@ -11,7 +11,7 @@ import numpy as np
 from regpipe.fitting.covariance import LEAST_DOF, Uncertainty, points_behind
 from regpipe.objective.basis import Basis
 from regpipe.objective.likelihoods.base import Scatter
-from regpipe.objective.likelihoods.robust import Quantile, hall_sheather
+from regpipe.objective.likelihoods.robust import Quantile, hall_sheather, robust_dof
 from regpipe.objective.stack import Linearised
 from regpipe.qr import Covariance, invert, r_factor
 from regpipe.solvers.quantile.linear import is_long, linear_quantile
@@ -65,7 +65,7 @@ def _dof(basis: Basis, quantile: float, transform: Array) -> tuple[float, Array]
     batch, p, n = basis.columns.shape
     tail = min(quantile, 1 - quantile)
     overall = 0.5 * hall_sheather(quantile, n) * n * (n * tail / max(p, 1)) ** 2
-    overall = max(min(overall, (n - p) ** 2 / 10), LEAST_DOF)
+    overall = max(min(overall, float(robust_dof(np.array(n - p)))), LEAST_DOF)
     if is_long(basis.columns) and basis.leverage.max() < tail / _AMPLE:
         return overall, np.full((batch, p), overall)
     points = points_behind(transform @ basis.inverse.root, basis.columns)

@@ -89,7 +89,7 @@ class Tuned:
         known = np.isfinite(at).all(axis=0)
         given = rows.take(placement.order, axis=1) if q else np.zeros((1, n))
         expected, share = covariance.process.krige(at[:, known], given, variance)
-        mean, left = np.full((q, len(known)), np.nan), np.full(len(known), np.nan)
+        mean, left = np.full((q, at.shape[1]), np.nan), np.full(at.shape[1], np.nan)
         mean[:, known], left[known] = expected[:q], np.maximum(share, 0) * covariance.unit**2
         return mean, left
 

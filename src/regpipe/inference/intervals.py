@@ -44,7 +44,7 @@ class Inference:
         walds = [Wald.of(fit, tuple(self.derived.values())) for fit in self.fits]
         chosen = [_to_profile(*pair) for pair in zip(self.fits, walds, strict=True)]
         if self.fits[0].task.spec.shared:
-            profiled = shared_limits(walds, chosen)
+            profiled = shared_limits(walds, chosen, self.fits[0].task.spec.intervals == "profile")
         else:
             profiled = [Profile(walds[0], walds[0].curve.objective).limits(chosen[0])]
         return [
@@ -99,7 +99,7 @@ def _profiled(fit: Fit) -> bool:
     """Whether limits are taken from the deviance's own shape, or checked against it."""
     spec, likelihood = fit.task.spec, fit.likelihood
     by_default = likelihood.profiled and spec.standard_errors != "hc3"
-    by_default &= not (spec.shared and likelihood.quadratic)  # dear, and least needed there
+    by_default &= not (spec.shared and likelihood.quadratic)
     return spec.intervals == "profile" or by_default
 
 

@@ -145,7 +145,7 @@ class LimitSearch:
         held[held] = converged[held] | self._at_edge(some[held])
         arrived = converged & (np.abs(rise - 1) < 3e-4)
         ends = [level & far & np.isinf(high), arrived, held]
-        limits = [np.inf, np.where(np.isfinite(secant), secant, place), low]
+        limits = [high, np.where(np.isfinite(secant), secant, place), low]
         # Short of those ends, only a rejected value is sure to be no narrower than the limit.
         self.found[some] = np.select(ends, limits, np.where(np.isfinite(high), high, np.nan))
         return np.any([*ends, pinched, stopped, self.failures[some] >= FAILURES], axis=0)

@@ -125,7 +125,7 @@ def _left_out(fit: Fit, members: Indices) -> Array:
     distinct, where = np.unique(members, return_inverse=True)
     jacobian = curve.observed.take(distinct).whitened(curve.beta[distinct])[1]
     basis = curve.linearised.covariances[curve.place].root[distinct].mT @ jacobian
-    slack = 1 - np.vecdot(basis, basis, axis=1)
+    slack = 1 - np.einsum("bpn,bpn->bn", basis, basis)
     return (fit.residuals[distinct] / np.where(slack > 1e-10, slack, np.inf))[where]
 
 

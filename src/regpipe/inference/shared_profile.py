@@ -18,20 +18,21 @@ from regpipe.types import Array, Flags
 MOST_REFITTED = 24
 
 
-def shared_limits(walds: Sequence[Wald], chosen: Sequence[Flags]) -> list[Array]:
-    """As `Profile.limits`, for each batch."""
+def shared_limits(walds: Sequence[Wald], chosen: Sequence[Flags], asked: bool) -> list[Array]:
+    """As `Profile.limits`, for each batch. Unless `asked` for, other groups are not refitted."""
     limits = [np.full((2, *some.shape), np.nan) for some in chosen]
     if not (wanted := [k for k, some in enumerate(chosen) if some.any()]):
         return limits
     at = walds[0].curve.linearised
     exact = [OtherGroups.of(at.stack, at.betas, k) for k in range(len(walds))]
-    others = exact if at.stack.groups <= MOST_REFITTED else _parabolas(at)
+    others = exact if asked and at.stack.groups <= MOST_REFITTED else _parabolas(at)
     common = walds[0].quantities.of_only(at.stack.shared)
     # What is common to the groups is profiled once, from any of them.
     first, once = wanted[0], np.zeros_like(chosen[wanted[0]])
     member = chosen[first].sum(axis=1).argmax()
     once[member] = chosen[first][member] & common
-    found = Profile(walds[first], walds[first].curve.objective + exact[first]).limits(once)
+    rest = (exact if asked else others)[first]
+    found = Profile(walds[first], walds[first].curve.objective + rest).limits(once)
     for k in wanted:
         profile = Profile(walds[k], walds[k].curve.objective + others[k])
         limits[k] = np.where(common, found[:, member, None], profile.limits(chosen[k] & ~common))

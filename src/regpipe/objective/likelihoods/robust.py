@@ -36,6 +36,11 @@ def check_loss(residuals: Array, quantile: float) -> Array:
     return residuals * (quantile - (residuals < 0))
 
 
+def robust_dof(spare: Array) -> Array:
+    """Under ten spare points count as fewer, by a rule that is calibrated on coverage."""
+    return np.minimum(spare, np.maximum(spare**2 / 10, 1))
+
+
 def hall_sheather(quantile: float, n: int) -> float:
     """The bandwidth: the density at a quantile is that between those this far to either side."""
     normal = NormalDist()
@@ -109,11 +114,7 @@ class Huber(Robust):
         correction = 1 + (at.stack.n - at.dof) * (1 - inside) / (inside * (at.stack.n - 1))
         effective = np.sqrt(np.vecdot(clipped, clipped) / at.dof) * correction / inside
         scale = np.where(at.dof > 0, scale, np.nan)
-        # The errors rest on the points inside the corner. The lower limit for under ten degrees of
-        # freedom is calibrated on their coverage.
-        dof = np.minimum(at.dof - at.stack.n * (1 - inside), at.dof**2 / 10)
-        dof = np.maximum(dof, np.minimum(at.dof, 1))
-        return Scatter(scale, dof, effective, effective**2 * inside)
+        return Scatter(scale, robust_dof(at.dof), effective, effective**2 * inside)
 
     def own_results(self, curve: ParametricCurve, scale: Array, level: float) -> OwnResults:
         least = least_scale(self.noise, curve.observed.y)
