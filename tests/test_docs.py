@@ -46,7 +46,9 @@ def test_configs_are_valid_and_those_on_real_data_run(page, tmp_path):
             [measurements] = load(name, spec, tmp_path, study.seed)
             assessments = assess(measurements, spec, study, list(fits_of(spec)))
             fits = conclude(measurements, spec, assessments).tables["fits"]
-            assert set(fits["status"]) == {"ok"}
+            smoother = fits["method"] == "spline"  # six concentrations are too few for one
+            assert set(fits["status"][~smoother]) == {"ok"}
+            assert fits["message"][smoother].str.contains("only 6 places").all()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])

@@ -6,7 +6,6 @@ import numpy as np
 
 from regpipe.batches import blocks
 from regpipe.fitting.fit import Parametric
-from regpipe.fitting.local_scatter import LocalScatter
 from regpipe.objective.growth import Growth
 from regpipe.objective.likelihoods.base import Scatter
 from regpipe.objective.likelihoods.gaussian import Gaussian
@@ -108,19 +107,13 @@ def sandwich(at: Linearised, found: list[Uncertainty], with_growth: bool) -> lis
 def _as_least_squares(at: Linearised, with_growth: bool) -> Linearised:
     """A weighted fit in which each point pulls, and holds the curve, as under Huber's loss."""
     terms = []
-    for data, term, beta, residuals, used in zip(
-        at.stack.data, at.stack.observed, at.betas, at.pearson, at.complexity, strict=True
+    for data, term, beta, residuals in zip(
+        at.stack.data, at.stack.observed, at.betas, at.pearson, strict=True
     ):
         huber = term.likelihood
         assert isinstance(huber, Huber)
-        values = term.values(beta)
         slopes = huber.sensitivity(residuals, data.loss_unit if with_growth else None)
-        if not (with_growth or at.stack.coupled):
-            # A noisy point that the curve happens to pass through does not hold it there.
-            local = LocalScatter(data.x, values, residuals, huber.scale, used)
-            chances = huber.chance_inside(local.at(data.x, values)[0])
-            slopes = np.where(local.uneven[:, None], chances, slopes)
-        y = values + huber.noise.colour(huber.clipped(residuals) / slopes)
+        y = term.values(beta) + huber.noise.colour(huber.clipped(residuals) / slopes)
         noise = Independent(huber.noise.whiten(np.sqrt(slopes)))
         terms.append(replace(term, y=y, likelihood=Gaussian(noise)))
     return Linearised(replace(at.stack, observed=terms), at.betas)

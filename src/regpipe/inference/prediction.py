@@ -9,12 +9,12 @@ from scipy.special import ndtri
 from regpipe.distributions import critical
 from regpipe.fitting.covariance import points_behind
 from regpipe.fitting.fit import Fit
-from regpipe.fitting.local_scatter import LocalScatter, interpolate
 from regpipe.fitting.sparsity import dof_of_points
 from regpipe.gp.kriging import Kriging
 from regpipe.gp.rivals import Envelope
 from regpipe.gp.summary import given_errors
 from regpipe.inference.gaps import Spacing
+from regpipe.inference.local_scatter import LocalScatter, interpolate
 from regpipe.objective.basis import Basis
 from regpipe.objective.likelihoods.counts import Binomial, Poisson
 from regpipe.qr import invert, r_factor

@@ -142,12 +142,10 @@ class Huber(Robust):
 
         With none, it is whether the point does.
         """
+        corner = CORNER * self.scale[:, None]
         if sd is None:
-            return np.where(np.abs(residuals) <= CORNER * self.scale[:, None], 1.0, _OUTSIDE)
-        return self.chance_inside(sd * robust_scale(residuals / sd)[:, None])
-
-    def chance_inside(self, sd: Array) -> Array:
-        return erf(CORNER * self.scale[:, None] / (np.sqrt(2) * sd))
+            return np.where(np.abs(residuals) <= corner, 1.0, _OUTSIDE)
+        return erf(corner / (np.sqrt(2) * sd * robust_scale(residuals / sd)[:, None]))
 
     def clipped(self, errors: Array) -> Array:
         corner = CORNER * self.scale[:, None]
