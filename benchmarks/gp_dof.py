@@ -1,4 +1,4 @@
-"""What the correction of Satterthwaite's degrees of freedom does to the 95% intervals of `gp`.
+"""What Satterthwaite's degrees of freedom do to the 95% intervals of `gp`.
 
     python -m benchmarks.gp_dof
 
@@ -11,21 +11,12 @@ from scipy import stats
 
 import regpipe
 from benchmarks.verdicts import stacked
-from regpipe.gp.uncertainty import corrected_dof
 
 CASES = [(n, length) for n in (30, 100, 300) for length in (0.2, 0.5, 2)]  # x runs from 0 to 10
 
 
 def critical(dof):
     return stats.t.ppf(0.975, dof)
-
-
-def uncorrected(critical_values):
-    """Satterthwaite's own critical values, from the corrected ones. They come out a little too
-    high where the corrected degrees of freedom were capped at n - p.
-    """
-    dof = np.geomspace(1e4, 1, 4000)
-    return np.interp(critical_values, critical(corrected_dof(dof)), critical(dof))
 
 
 def cells(rng, trials, n, length):
@@ -37,13 +28,13 @@ def cells(rng, trials, n, length):
     slope = fit.coefficients.query("parameter == 'b1'")
     miss = (slope["estimate"] - 2).abs() / slope["std_error"]
     used = (slope["upper"] - slope["estimate"]) / slope["std_error"]
-    for width in (used, uncorrected(used), critical(n - 2)):
+    for width in (used, critical(n - 2)):
         yield f"{np.mean(miss <= width):.1%}; {np.median(width):.2f}"
 
 
 def main(trials=2000):
-    print("| Points | Length | Corrected | Satterthwaite's | n − p |")
-    print("| --- " * 5 + "|")
+    print("| Points | Length | Satterthwaite's | n − p |")
+    print("| --- " * 4 + "|")
     for n, length in CASES:
         row = cells(np.random.default_rng(2027), trials, n, length)
         print(f"| {n} | {length} | " + " | ".join(row) + " |", flush=True)

@@ -5,10 +5,9 @@ import pytest
 from scipy import special, stats
 
 import regpipe
-from benchmarks.coverage import correlated_noise, grouped, of_parameters
 from regpipe.inference import resampling
+from tests.inference.trials import X, grouped
 
-X = np.linspace(0, 10, 30)
 GAPPED = np.r_[np.linspace(0, 3, 30), np.linspace(7, 10, 30)]
 
 
@@ -22,6 +21,11 @@ def bands(fit, at):
     return table[columns].to_numpy().T.reshape(4, -1, len(at))
 
 
+def least_coverage_of_zero(fit):
+    table = fit.coefficients.query("kind == 'fitted'")
+    return (table["lower"] * table["upper"] <= 0).groupby(table["parameter"]).mean().min()
+
+
 def coverage(fit, at, truth, sd):
     """At each place: of the curve, and of a new Gaussian point."""
     lower, upper, *new = bands(fit, at)
@@ -32,7 +36,8 @@ def coverage(fit, at, truth, sd):
 @pytest.mark.parametrize(("n", "drift"), [(8, 0), (20, 0), (20, 2)])
 def test_gp_bands_cover_though_the_noise_is_often_fitted_as_zero(n, drift):
     both, rng = np.linspace(0, 10, 2 * n - 1), np.random.default_rng(2)
-    truth = 2 * both + drift * correlated_noise(rng, 50, both, 1)[1]
+    kernel = np.exp(-np.abs(both[:, None] - both))
+    truth = 2 * both + drift * rng.multivariate_normal(0 * both, kernel, 50, method="cholesky")
     keys = {"method": "gp", "kernel": "exponential"}
     fit = grouped(truth[:, ::2] + rng.normal(size=(50, n)), keys, x=both[::2])
     assert (fit.coefficients.query("parameter == 'gp_noise'")["estimate"] < 0.01).sum() > 4
@@ -72,7 +77,7 @@ def test_the_scatter_is_followed_along_whichever_predictor_sets_it():
 )
 def test_robust_fits_to_few_points_cover(keys, x, sd):
     fit = grouped(sd(x) * normal(600, len(x)), keys, x=x)
-    assert min(of_parameters(fit.coefficients, {"b0": 0, "b1": 0}).values()) > 0.9
+    assert least_coverage_of_zero(fit) > 0.9
     assert np.min(coverage(fit, x, 0, sd(x))) > 0.9
 
 
@@ -123,7 +128,7 @@ def test_a_smoother_covers_between_replicates_or_is_doubtful(method):
 @pytest.mark.parametrize("n", [3, 6])
 def test_the_bootstrap_covers_on_few_points(n, keys):
     fit = grouped(normal(100, n), keys | {"intervals": "bootstrap"}, x=np.arange(n))
-    assert min(of_parameters(fit.coefficients, {"b0": 0, "b1": 0}).values()) >= 0.9
+    assert least_coverage_of_zero(fit) >= 0.9
 
 
 def test_a_batch_of_refits_is_bounded_by_its_jacobians(monkeypatch):

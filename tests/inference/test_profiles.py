@@ -6,10 +6,9 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import regpipe
-from benchmarks.coverage import grouped
 from regpipe.inference import profile_search
+from tests.inference.trials import X, grouped
 
-X = np.linspace(0, 10, 30)
 NOISE = np.random.default_rng(4).normal(size=(40, 30))
 LIMITS = ["lower", "upper"]
 ENDLESS = [-np.inf, np.inf]

@@ -60,7 +60,7 @@ def _dof(basis: Basis, quantile: float, transform: Array) -> tuple[float, Array]
 
     The density is a rough estimate where few points per parameter lie beyond the curve, and for a
     parameter that rests on few points. These rules for how rough are calibrated on the coverage
-    that `python -m benchmarks.coverage` gives for `lad` and `quantile`.
+    that `python -m benchmarks.audit` gives for `lad` and `quantile`.
     """
     batch, p, n = basis.columns.shape
     tail = min(quantile, 1 - quantile)

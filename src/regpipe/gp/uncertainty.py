@@ -38,16 +38,8 @@ def uncertainty(
     undetermined = along[curvatures <= FLAT, :count].sum(axis=0) > UNDETERMINED
     undetermined |= np.append(np.equal(model.variances(theta), 0), ~free[: model.lengths])
     errors = np.where(undetermined, np.inf, np.sqrt(variances[:count]))
-    return errors, np.minimum(corrected_dof(0.5 / variances[count:]), residual_dof)
-
-
-def corrected_dof(satterthwaite: Array) -> Array:
-    """An empirical correction that narrows Satterthwaite's intervals, since a sample that
-    overstates the correlation both raises the error and lowers its degrees of freedom.
-    `python -m benchmarks.gp_dof` measures coverage and width with it and without it.
-    """
-    dof = np.maximum(satterthwaite, 1)
-    return 1 + dof + dof**2 / 10
+    satterthwaite = 0.5 / variances[count:]
+    return errors, np.minimum(np.maximum(satterthwaite, 1), residual_dof)
 
 
 def _log_slopes(

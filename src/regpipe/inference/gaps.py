@@ -3,7 +3,7 @@
 import numpy as np
 
 from regpipe.batches import take_rows
-from regpipe.smoothers.rows import locate, pick
+from regpipe.smoothers.rows import flat, locate, pick, totals
 from regpipe.types import Array, Flags, Indices
 
 NEIGHBOURS = 5  # steps on each side that show the usual spacing
@@ -15,21 +15,31 @@ _TIE = 1e-12  # of the range
 
 
 class Spacing:
-    """The distinct values of one predictor, in order. New x and results are (batch, m)."""
+    """The distinct values of one predictor, with the curve's height and mean miss at each.
 
-    def __init__(self, x: Array) -> None:
+    New x and results are (batch, m).
+    """
+
+    def __init__(self, x: Array, fitted: Array, misses: Array) -> None:
         order = np.argsort(x, axis=1)
         self.span = np.ptp(x, axis=1, keepdims=True)
         new = np.diff(take_rows(x, order), prepend=-np.inf) > _TIE * self.span
         self.size = new.sum(axis=1)
         places = np.argsort(~new, axis=1, kind="stable")[:, : max(self.size.max(), 2)]
         last = np.minimum(np.arange(places.shape[1]), self.size[:, None] - 1)
-        self.rows = take_rows(order, take_rows(places, last))  # padded with the last
-        self.x = take_rows(x, self.rows)
+        rows = take_rows(order, take_rows(places, last))  # padded with the last
+        self.x, self.heights = take_rows(x, rows), take_rows(fitted, rows)
+        width = rows.shape[1]
+        where = flat(np.maximum(np.cumsum(new, axis=1) - 1, 0), width)
+        counts = np.maximum(totals(where, np.ones(x.shape), width), 1)
+        self.misses = np.abs(totals(where, take_rows(misses, order), width)) / counts
 
     def in_gap(self, x: Array) -> Flags:
         """Inside a step that is far longer than those around it would have it be."""
         left, share = self._place(x)
+        return self._is_gap(left) & (share * (1 - share) > 1e-9)
+
+    def _is_gap(self, left: Indices) -> Flags:
         offsets = range(1, NEIGHBOURS + 1)
         sides = np.array([[self._step(self.x, left + way * k) for k in offsets] for way in (-1, 1)])
         # Steps that grow steadily towards it, as in a dilution series, may grow once more.
@@ -41,24 +51,28 @@ class Spacing:
         deviation = np.sqrt(np.nansum((around - mean) ** 2, axis=0) / count)
         usual = np.maximum(TIMES_LONGEST * longest, mean + DEVIATIONS * deviation)
         wide = self._step(self.x, left) > np.maximum(usual, LEAST_SHARE * self.span)
-        return wide & (count > 1) & (share * (1 - share) > 1e-9)
+        return wide & (count > 1)
 
-    def interpolation_error(self, x: Array, values: Array, fitted: Array) -> Array:
-        """How far a curve may be off at x, given its `fitted` values at the points alone.
+    def interpolation_error(self, x: Array, values: Array) -> Array:
+        """How far the curve's `values` at x may be off, given its heights at the points alone.
 
         It is the sag that the turns at the ends of a step imply, or else the curve's own. In a
         gap of half the range, the truth may also stray as far as the curve does in all the rest.
         """
-        heights, (left, share) = take_rows(fitted, self.rows), self._place(x)
+        heights, (left, share) = self.heights, self._place(x)
         runs = np.array([self._step(self.x, left + k) for k in (-1, 0, 1)])
         slopes = np.array([self._step(heights, left + k) for k in (-1, 0, 1)]) / runs
         turns = np.abs(slopes[::2] - slopes[1]) / (runs[::2] + runs[1])
         sag = share * (1 - share) * runs[1] ** 2 * np.fmax.reduce(turns)
         chord = pick(heights, left) + share * runs[1] * slopes[1]
         stray = np.ptp(heights, axis=1, keepdims=True) * np.minimum(2 * runs[1] / self.span, 1)
-        stray = 4 * share * (1 - share) * stray * self.in_gap(x)
+        before, here, after = (self._is_gap(left + k) for k in (-1, 0, 1))
+        stray = 4 * share * (1 - share) * stray * here
         error = np.fmax.reduce([sag, np.abs(values - chord), stray])
-        return np.where((share > 0) & (share < 1), error, 0)
+        # What the curve misses at the edge of a gap may be the flank of something inside it.
+        flank = (1 - share) * pick(self.misses, left) * (before | here)
+        flank += share * pick(self.misses, left + 1) * (here | after)
+        return np.where((share >= 0) & (share <= 1), np.fmax(error, flank), 0)
 
     def _place(self, x: Array) -> tuple[Indices, Array]:
         """The step that holds each x, and how far along it that is."""

@@ -60,6 +60,8 @@ class LocalScatter:
 
 def interpolate(x: Array, places: Array, table: Array) -> Array:
     """As `np.interp`, for each member."""
+    if places.shape[1] == 1:
+        return np.broadcast_to(table, x.shape)
     left = locate(places, np.nan_to_num(x), np.full(len(places), places.shape[1] - 1))
     start, end = pick(places, left), pick(places, left + 1)
     share = np.clip(np.nan_to_num((x - start) / (end - start), nan=1), 0, 1)

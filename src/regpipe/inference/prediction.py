@@ -69,7 +69,7 @@ class Predictor:
         if len(self._spacings) != 1:
             return std
         [(name, spacing)] = self._spacings.items()
-        return np.fmax(std, spacing.interpolation_error(x[name], values, self.fit.fitted))
+        return np.hypot(std, spacing.interpolation_error(x[name], values))
 
     def _curve_dof(self, x: Columns) -> Array:
         """A robust fit's errors are rough where the curve rests on few points."""
@@ -126,8 +126,9 @@ class Predictor:
 
     @cached_property
     def _spacings(self) -> dict[str, Spacing]:
-        names = () if self.fit.parametric else self.fit.data.numeric
-        return {name: Spacing(self.fit.data.x[name]) for name in names}
+        fit = self.fit
+        names = () if fit.parametric else fit.data.numeric
+        return {name: Spacing(fit.data.x[name], fit.fitted, fit.misses) for name in names}
 
     @cached_property
     def _envelope(self) -> Envelope | None:
