@@ -45,6 +45,7 @@ def summarise(
                 curve = replace(curve, dof=dof_under_growth(curve, errors.scatter, task.growth))
             notes = [*status.doubts(curve, errors.scatter, unsettled[k], task.spec), *doubts[k]]
             notes += own.doubts
+            notes += status.few_counts(stack.data[k], likelihood)
         fits.append(
             Fit(
                 data=stack.data[k],

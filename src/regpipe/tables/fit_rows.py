@@ -19,6 +19,10 @@ from regpipe.rows import NUMBER, join, pick, predictor_key, spread
 from regpipe.types import Array, Columns, Indices, Rows, Texts
 
 _WITH_CHI2 = ("given", "poisson", "binomial")
+_LOST = (
+    "The search for a profile limit did not converge, so that limit is given as infinite. Write "
+    "the `model` about a point among the data, or set `intervals: bootstrap`."
+)
 
 
 def fitted(
@@ -166,14 +170,16 @@ class FitRows:
                 "range."
             )
 
-        return noted([(unbounded.any(axis=1), message)], self.fit.doubts)
+        lost = self.intervals.lost.any(axis=1) & ~unbounded.any(axis=1)
+        return noted([(unbounded.any(axis=1), message), (lost, _LOST)], self.fit.doubts)
 
     def findings(self) -> Rows:
         return self.named(join(finding.rows(self.groups) for finding in self.checks.findings))
 
     def predictions(self, x: Columns) -> Rows:
         columns: dict[str, Any] = {predictor_key(name): column for name, column in x.items()}
-        columns |= self.predictor(x)._asdict() | {"extrapolated": extrapolated(self.fit.data, x)}
+        unmeasured = extrapolated(self.fit.data, x) | self.predictor.in_gap(x)
+        columns |= self.predictor(x)._asdict() | {"extrapolated": unmeasured}
         return self.named(spread(self.groups, columns, next(iter(x.values())).shape[1]))
 
     def inverse(self, measured: tuple[float, ...]) -> Rows:
