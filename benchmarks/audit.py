@@ -12,7 +12,7 @@ have every word in their name, as in `lad found 30`; `all` chooses every cell.
 | warned | The right model gets any warning |
 | rejected | It is underfit, beside a rival with more terms (smoothers and slow methods: alone) |
 | passed | The model, on data with a wave that it lacks, is adequate, `ok` and not warned of |
-| excused | The status is not `ok`, `bias` warns, or a prediction is flagged. These are not judged. |
+| excused | The status is not `ok`, `bias` warns, or a prediction is flagged; not judged |
 
 A cell FAILS if it misses a limit by more than chance allows, and is `near` if it misses by less.
 """

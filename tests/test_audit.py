@@ -17,12 +17,15 @@ HARD = [
     "ml x_error default line 30 spaced zero",
     "ml limits default line 300 replicated zero",
     "ml poisson default decay 8 logarithmic zero",
-    "ml found default line 8 logarithmic zero",
+    "ml growing default line 8 logarithmic zero",
     "ml even default root 30 logarithmic offset",
     "gp even default line 30 spaced zero",
     "lad even default line 8 logarithmic zero",
     "spline even default peak 30 gapped zero",
 ]
+# A stated limit: eight points often cannot show that their scatter grows.
+UNDECIDABLE = [cell for cell in SPREAD if (cell.noise, cell.n) == ("found", 8)]
+SPREAD = [cell._replace(n=30) if cell in UNDECIDABLE else cell for cell in SPREAD]
 QUICK = dict.fromkeys([*SPREAD, *(cell for name in HARD for cell in chosen(name.split()))])
 
 

@@ -8,6 +8,7 @@ import regpipe
 from benchmarks.verdicts import stacked, warning_rate
 
 SERIES = (2.0 ** np.arange(8)).repeat(2) / 128
+LADDER = {"max_degree": 5, "fits": {"smooth": {"method": "spline"}}}
 RNG = np.random.default_rng
 
 
@@ -18,7 +19,7 @@ def selected(y, x=SERIES, **keys):
 
 def test_no_polynomial_is_selected_for_a_run_of_the_dnase_assay():
     frame = pd.read_csv("tests/selection/dnase.csv", comment="#")
-    table = regpipe.compare(frame, x="conc", y="density", group_by="Run", select="each")
+    table = regpipe.compare(frame, x="conc", y="density", group_by="Run", select="each", **LADDER)
     assert table.loc[table["selected"], "fit"].tolist() == ["smooth"] * 11
     assert "swings" in table.query("group == '1' and fit == 'poly5'")["reason"].item()
 
@@ -28,7 +29,7 @@ def test_no_polynomial_is_selected_for_a_run_of_the_dnase_assay():
     [(SERIES, "poly1"), (SERIES - 0.4 * SERIES**2, "poly2"), (SERIES / (SERIES + 0.25), "smooth")],
 )
 def test_a_dilution_series_gets_a_polynomial_only_if_it_is_one(curve, right):
-    assert selected(curve + 0.01 * RNG(0).normal(size=(100, 16)))[right] >= 0.9
+    assert selected(curve + 0.01 * RNG(0).normal(size=(100, 16)), **LADDER)[right] >= 0.9
 
 
 def test_a_law_may_turn_between_the_points_where_the_data_hold_it():

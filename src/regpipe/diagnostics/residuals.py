@@ -9,6 +9,7 @@ import numpy as np
 from regpipe.batches import BLOCK, blocks, take_rows
 from regpipe.fitting.fit import Fit
 from regpipe.objective.errors_in_x import ErrorsInX
+from regpipe.objective.likelihoods.gaussian import Gaussian
 from regpipe.objective.noise import Independent
 from regpipe.objective.observed import Observed
 from regpipe.qr import Covariance, invert, r_factor
@@ -32,7 +33,10 @@ class Residuals:
         curve, data = self.fit.parametric, self.fit.data
         if curve is None or not isinstance(curve.observed, ErrorsInX):
             return data
-        return replace(data, x=curve.observed.true_x(curve.beta))
+        # A misfit beyond the error bars is no error of x, and must not move the points.
+        share = np.fmin(self.dof * self.fit.scale**2 / self.squares, 1)[:, None]
+        true_x = curve.observed.true_x(curve.beta)
+        return replace(data, x={k: x + share * (true_x[k] - x) for k, x in data.x.items()})
 
     @cached_property
     def fitted(self) -> Array:
@@ -132,10 +136,13 @@ class Residuals:
 
     @cached_property
     def _term(self) -> Observed | None:
-        """A limit's own weight tells on which side it fell, which would pass for a pattern."""
+        """At `data`, under weights that do not tell on which side of a limit a reading fell."""
         if (curve := self.fit.parametric) is None:
             return None
-        return curve.observed if self.fit.data.limits is None else curve.observed.approximation()
+        term = curve.observed
+        if self.data is self.fit.data and self.data.limits is None:
+            return term
+        return Observed(term.parameters, term.model, self.data.x, term.y, Gaussian(self.fit.noise))
 
     @cached_property
     def _whole_jacobian(self) -> Array:
@@ -161,7 +168,8 @@ class Residuals:
 
     @cached_property
     def inverse(self) -> Covariance:
-        return invert(self.factor if self.fit.data.limits is None else r_factor(self.jacobian()))
+        own = self.fit.parametric is None or self._term is self.fit.parametric.observed
+        return invert(self.factor if own else r_factor(self.jacobian()))
 
     @cached_property
     def basis(self) -> Array:
