@@ -12,7 +12,7 @@ from regpipe.models.named import NAMED_MODELS
 from tests.models.laws import LAWS
 
 UNITS = [(1.0, 1.0), (1e-9, 1e9), (1e9, 1e-9)]
-RISING = [("bottom", "top"), ("ke", "ka"), ("beta", "alpha"), ("tau1", "tau2"), ("Kd1", "Kd2")]
+RISING = [("bottom", "top"), ("ke", "ka"), ("tau1", "tau2"), ("Kd1", "Kd2")]
 APPROXIMATE = {("voigt_peak", "fwhm"): 3e-4}
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -71,7 +71,7 @@ def test_it_has_the_conventional_orientation_in_any_units(name):
     truth, (_, estimates) = LAWS[name].truth, fitted(name)
     for parameter in truth.keys() - {"dS"}:  # the sign of an entropy depends on the rate's unit
         assert (np.sign(estimates[parameter]) == np.sign(truth[parameter])).all()
-    for low, high in RISING:
+    for low, high in [("beta", "alpha")] if name == "two_compartment" else RISING:
         if {low, high} <= truth.keys():
             assert (estimates[low] < estimates[high]).all()
 

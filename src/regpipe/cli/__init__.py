@@ -9,6 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import regpipe
+from regpipe.cli.models import described, markdown
 from regpipe.cli.starter import write_starter
 from regpipe.errors import InputError
 from regpipe.steps import CONFIG_VARIABLE
@@ -48,6 +49,13 @@ def _parser() -> argparse.ArgumentParser:
     command = commands.add_parser("check", help="list every problem of a config and its data")
     command.add_argument("config", nargs="?", type=Path, default="config.yaml", help=CONFIG_HELP)
     command.set_defaults(command=lambda options: check(options.config))
+
+    command = commands.add_parser("models", help="list the named models")
+    command.add_argument("name", nargs="?", help="show only this one")
+    command.add_argument("--markdown", action="store_true", help="print the manual's tables")
+    command.set_defaults(
+        command=lambda given: markdown() if given.markdown else described(given.name)
+    )
 
     command = commands.add_parser("schema", help="print the config's JSON Schema, for editors")
     command.set_defaults(command=lambda _: schema())

@@ -6,7 +6,7 @@ from regpipe.config.schema import FitSpec
 from regpipe.errors import InputError
 from regpipe.expressions.nodes import Name, Node, names, substitute
 from regpipe.expressions.parse import parse
-from regpipe.models.named import NAMED_MODELS, Bounds, NamedModel
+from regpipe.models.named import NAMED_MODELS, NamedModel
 
 
 def named_model(model: object, predictors: Collection[str]) -> NamedModel | None:
@@ -22,7 +22,6 @@ def expanded(spec: FitSpec, predictors: Collection[str]) -> FitSpec:
         return spec
     taken = {*spec.bounds, *spec.fixed}
     bounds = {name: ends for name, ends in named.bounds.items() if name not in taken}
-    _check_start(spec, bounds)
     derived = {name: text for name, text in named.derived.items() if name not in spec.derived}
     keys = {"bounds": bounds | spec.bounds, "derived": derived | spec.derived}
     return spec.model_copy(update=keys)
@@ -38,14 +37,15 @@ def named_tree(spec: FitSpec, predictors: Sequence[str], levels: Collection[str]
             f"`model: {spec.model}` needs exactly one predictor, which holds numbers. Give one "
             f"column under `x` and the others under `group_by`, or write out {named.formula}."
         )
+    _check_start(spec, named)
     tree = parse(named.formula)
     return tree if predictors[0] in names(tree) else substitute(tree, {"x": Name(predictors[0])})
 
 
-def _check_start(spec: FitSpec, bounds: Bounds) -> None:
-    for name, (low, high) in bounds.items():
+def _check_start(spec: FitSpec, named: NamedModel) -> None:
+    for name, (low, high) in named.bounds.items():
         value = spec.start.get(name)
-        if value is None:
+        if value is None or name in spec.bounds:
             continue
         if (low is not None and value < low) or (high is not None and value > high):
             raise InputError(

@@ -11,7 +11,7 @@ from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec
 from regpipe.figures.view import GROWTH, Figure, View
 from regpipe.report import attention, groups, noise, numbers, prose, solvers, tables
-from regpipe.report.equation import equation, left_side, symbol, symbols_of
+from regpipe.report.equation import equation, left_side, meaning, symbol, symbols_of
 from regpipe.report.inputs import ResponseSection
 
 _MOST_HEADLINE_GROUPS = 6
@@ -76,6 +76,7 @@ class Card:
         view, conclusion = chapter.view, chapter.conclusion
         self.chapter, self.name, self.view, self.row = chapter, name, view, view.fits[name]
         self.equation = equation(left_side(chapter.summary), conclusion.equations.get(name, ""))
+        self.meaning = meaning(self.row.model, chapter.summary)
         self.symbols = symbols_of(self.row.model, view.parameters(name))
         own = view.common(name) if chapter.grouped else view.table("coefficients", name)
         self.coefficients = own.dropna(subset="estimate")

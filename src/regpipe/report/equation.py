@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from regpipe.expressions.nodes import Name
 from regpipe.expressions.typeset import mathml
+from regpipe.models.expansion import named_model
 from regpipe.types import Measurements
 
 _MATH = '<math displaystyle="true">{}</math>'
@@ -21,6 +22,12 @@ def symbols_of(model: str, parameters: Sequence[str]) -> dict[str, str]:
     """Parameters that are named after their terms are numbered c0, c1, ... in the equation."""
     numbered = model == "linear" or model.startswith("[")
     return {name: f"c{at}" for at, name in enumerate(parameters)} if numbered else {}
+
+
+def meaning(model: str, data: Measurements) -> str:
+    """The line on a named model, which gives the units that its constants assume."""
+    named = named_model(model, data.rows.x)
+    return f"`{model}`: {named.meaning}" if named else ""
 
 
 def left_side(data: Measurements) -> str:

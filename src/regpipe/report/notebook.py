@@ -10,7 +10,7 @@ from regpipe.figures.fit import fit as draw_fit
 from regpipe.figures.subject import Subject
 from regpipe.figures.view import View
 from regpipe.report import attention, noise, prose
-from regpipe.report.equation import equation, left_side, symbols_of
+from regpipe.report.equation import equation, left_side, meaning, symbols_of
 from regpipe.report.render import template
 from regpipe.results import Picture
 from regpipe.types import Measurements
@@ -36,6 +36,7 @@ def fit_html(
         reading=measurements.reading,
         grouped=grouped,
         equation=equation(left_side(measurements), formula),
+        meaning=meaning(fit.model, measurements),
         coefficients=view.table("coefficients").dropna(subset="estimate"),
         symbols=symbols_of(fit.model, view.parameters(fit.fit)),
         notices=notices + attention.findings(found, grouped) + attention.untested(found, fit.fit),

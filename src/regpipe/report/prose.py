@@ -1,7 +1,7 @@
 """The sentences of the methods that follow from the fits. The rest are in methods.html."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import count, takewhile
 
 from regpipe.config.fits import fits_of
@@ -9,6 +9,7 @@ from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec, FitSpec
 from regpipe.errors import listing
 from regpipe.figures.view import STEPWISE, View
+from regpipe.models.expansion import expanded, named_model
 from regpipe.models.terms import degree_of
 from regpipe.report import noise, numbers
 from regpipe.report.inputs import ResponseSection
@@ -67,7 +68,8 @@ def _fit_sentences(fits: Mapping[str, FitSpec], view: View, data: Dataset) -> It
         by_method.setdefault(_title(view, name, data) + _remarks(fit), []).append(fit)
     by_opening: dict[str, list[str]] = {}
     for method, members in by_method.items():
-        opening = "" if METHODS[members[0].method].smoother else _models_were_fitted(members)
+        smoother = METHODS[members[0].method].smoother
+        opening = "" if smoother else _models_were_fitted(members, data.x)
         by_opening.setdefault(opening, []).append(f"by {method}{_variants(members)}")
     for opening, methods in by_opening.items():
         how = listing(methods, _EVERY)
@@ -114,9 +116,9 @@ def _variants(fits: list[FitSpec]) -> str:
     return f" ({also}solved by {solvers})" if solvers else ""
 
 
-def _models_were_fitted(fits: list[FitSpec]) -> str:
+def _models_were_fitted(fits: list[FitSpec], predictors: Collection[str]) -> str:
     """The start of a sentence, in which three or more successive degrees are named as a range."""
-    models = list(dict.fromkeys(map(_model, fits)))
+    models = list(dict.fromkeys(_model(fit, predictors) for fit in fits))
     verb = "were" if len(models) > 1 else "was"
     ladder = list(takewhile(models.__contains__, map(_polynomial, count())))
     if len(ladder) >= 3:
@@ -125,11 +127,13 @@ def _models_were_fitted(fits: list[FitSpec]) -> str:
     return f"{listing(models, _EVERY)} {verb} fitted"
 
 
-def _model(fit: FitSpec) -> str:
+def _model(fit: FitSpec, predictors: Collection[str]) -> str:
     terms = [f"{name} fixed at {value:g}" for name, value in fit.fixed.items()]
-    terms += [f"{name} bounded" for name in fit.bounds]
+    terms += [f"{name} bounded" for name in expanded(fit, predictors).bounds]
     terms += [f"{name} shared by all groups" for name in fit.shared]
-    return _model_name(fit.model) + (f" ({', '.join(terms)})" if terms else "")
+    named = named_model(fit.model, predictors)
+    model = f"the {fit.model} model {named.formula}" if named else _model_name(fit.model)
+    return model + (f" ({', '.join(terms)})" if terms else "")
 
 
 def _model_name(model: str | tuple[str, ...] | None) -> str:
@@ -160,7 +164,7 @@ def _outcome_sentence(
         return "A model was selected for each group separately."
     fit = view.fits[str(view.leading)]
     model = fits[fit.fit].model if fit.fit in fits else None
-    what = f"{_model(fits[fit.fit])}, by " if model else ""
+    what = f"{_model(fits[fit.fit], summary.rows.x)}, by " if model else ""
     how = ", for all groups by the trimmed mean of their evidence," * summary.grouped
     return f"The selected fit{how} was {what}{_title(view, fit.fit, summary.rows)}."
 
