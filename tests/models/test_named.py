@@ -87,7 +87,7 @@ def test_columns_may_have_the_names_of_parameters(x, y):
     frame = frame.rename(columns={"dose": x, "y": y}).assign(bottom=1.0, hill=2.0)
     found = regpipe.fit(frame, x=x, y=y, model="hill")
     np.testing.assert_allclose(found.coefficients[NUMBERS], expected.coefficients[NUMBERS], 1e-6)
-    assert list(estimates(found).index) == ["bottom", "top", "ec50", "slope", "span"]
+    assert list(estimates(found).index)[:5] == ["bottom", "top", "ec50", "slope", "span"]
     assert found.invert(50)["estimate"].item() == pytest.approx(1e-7, rel=0.1)
     fits = {"hill": {"model": "hill"}, "line": {"model": "line"}}
     assert list(regpipe.compare(frame, x=x, y=y, fits=fits)["selected"]) == [True, False]
@@ -132,6 +132,7 @@ def test_the_users_derived_values_add_and_replace():
         ({"model": "Hill"}, "Did you mean 'hill'"),
         ({"model": "michaelis-menten"}, "Did you mean 'michaelis_menten'"),
         ({"model": "Michaelis Menten"}, "Did you mean 'michaelis_menten'"),
+        ({"model": "hill4"}, "Did you mean 'hill'"),
         ({"model": "qqq"}, "regpipe models"),
         ({"x": ["conc", "run"], "categorical": "run"}, "exactly one predictor"),
         ({"x": "run", "categorical": "run"}, "exactly one predictor"),

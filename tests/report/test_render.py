@@ -194,6 +194,7 @@ def test_a_prior_is_stated_whatever_the_method():
     [
         (["constant", "line", "poly( 2 )"], "Polynomials of degree 0 to 2 were fitted", False),
         (["linear"], "A model linear in every predictor was fitted", False),
+        (["first_order"], "The first_order model A*exp(-k*x) (k bounded) was fitted", True),
         (["line", "a*x^b"], "A straight line and the model a*x^b were fitted", True),
     ],
 )

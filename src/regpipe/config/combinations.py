@@ -12,6 +12,8 @@ from regpipe.config.schema import DatasetSpec, FitSpec, GenerateSpec, share_in
 from regpipe.errors import InputError, listing, suggest
 from regpipe.expressions.parse import parse
 
+# Mere words, as "power law", are meant as a name, and are looked up when the model is built.
+WORDS = re.compile(r"[A-Za-z]\w{2,}([ –-]\w{3,})*", re.ASCII)
 _POLYNOMIAL = re.compile(r"poly\s*\((.*)\)")
 _DESCENT = ("gd", "sgd")
 _SOLVERS_OF_KEY = {
@@ -159,7 +161,7 @@ def _formula_problems(model: str, dataset: DatasetSpec) -> Iterator[Mistake]:
     if polynomial or model == "line":
         if _several(dataset):
             yield Mistake(("model",), _needs_one(f"`{model}`", "use `linear` or a list of terms"))
-    elif model not in ("constant", "linear"):
+    elif not WORDS.fullmatch(model):
         yield from _unparsed(("model",), model)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from regpipe.fitting.fit import Fit
 from regpipe.fitting.minimum import Minimum
 from regpipe.fitting.task import Task
+from regpipe.models.expansion import named_model
 from regpipe.objective.stack import Stack
 from regpipe.types import Array, Flags
 
@@ -46,6 +47,8 @@ def equivalents(fit: Fit) -> tuple[Array, Flags] | None:
     curve = fit.parametric
     if curve is None or curve.model.linear:
         return None
+    if named_model(fit.task.spec.model, fit.data.x) and "top" in curve.model.parameters:
+        return None  # the model defines its top as the higher level, which leaves one branch
     from regpipe.solvers.search import Curves, other_branch
 
     stack, betas = curve.linearised.stack, curve.linearised.betas

@@ -11,10 +11,9 @@ from regpipe.expressions.nodes import ONE, ZERO, Call, Name, Node, Number, names
 from regpipe.expressions.parse import parse
 from regpipe.models import terms
 from regpipe.models.base import Model
-from regpipe.models.expansion import expanded, named_tree
+from regpipe.models.expansion import expanded, named_tree, refuse_unknown_name
 from regpipe.models.formula import Formula
 from regpipe.models.linear import Linear, Polynomial
-from regpipe.models.named import NAMED_MODELS
 
 
 @dataclass(frozen=True)
@@ -79,6 +78,7 @@ def _basis(
 def _expression(
     spec: FitSpec, predictors: Sequence[str], levels: terms.Levels, columns: Sequence[str]
 ) -> Node:
+    refuse_unknown_name(str(spec.model).strip(), predictors)
     tree = terms.read(str(spec.model), predictors)
     terms.refuse_levels_as_numbers(tree, levels)
     for name in names(tree):
@@ -90,9 +90,6 @@ def _expression(
     # Correlated errors predict from the neighbours, so a mean that is a bare number has a use.
     known_mean = "kernel" in METHODS[spec.method].keys and not names(tree)
     if not known_mean and not set(names(tree)) & set(predictors):
-        if isinstance(tree, Name):
-            hint = suggest(tree.name, ["constant", "line", "linear", "poly(2)", *NAMED_MODELS])
-            raise InputError(f"Unknown model '{tree.name}'. {hint} `regpipe models` lists them.")
         remedy = f"Write it in terms of {listing(predictors)}, or use `model: constant`."
         raise InputError(f"The model '{spec.model}' uses no predictor. {remedy}")
     return tree

@@ -1,9 +1,11 @@
 """What `model: NAME` adds to the keys of a fit."""
 
+import re
 from collections.abc import Collection, Sequence
 
+from regpipe.config.combinations import WORDS
 from regpipe.config.schema import FitSpec
-from regpipe.errors import InputError
+from regpipe.errors import InputError, suggest
 from regpipe.expressions.nodes import Name, Node, names, substitute
 from regpipe.expressions.parse import parse
 from regpipe.models.named import NAMED_MODELS, NamedModel
@@ -40,6 +42,13 @@ def named_tree(spec: FitSpec, predictors: Sequence[str], levels: Collection[str]
     _check_start(spec, named)
     tree = parse(named.formula)
     return tree if predictors[0] in names(tree) else substitute(tree, {"x": Name(predictors[0])})
+
+
+def refuse_unknown_name(model: str, predictors: Collection[str]) -> None:
+    """Words with no predictor among them are no formula."""
+    if WORDS.fullmatch(model) and {model, *re.split("[ –-]", model)}.isdisjoint(predictors):
+        hint = suggest(model, ["constant", "line", "linear", "poly(2)", *NAMED_MODELS])
+        raise InputError(f"Unknown model '{model}'. {hint} `regpipe models` lists the named ones.")
 
 
 def _check_start(spec: FitSpec, named: NamedModel) -> None:

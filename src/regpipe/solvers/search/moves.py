@@ -8,7 +8,7 @@ from itertools import combinations
 
 from regpipe.expressions.differentiate import differentiate
 from regpipe.expressions.nodes import ONE, Call, Name, Node, children, names, substitute
-from regpipe.solvers.search.naming import pace
+from regpipe.solvers.search.naming import pace, phase_order
 from regpipe.solvers.search.start_rules import plan
 from regpipe.solvers.search.structure import Structure, terms
 
@@ -139,6 +139,7 @@ def _by_pace(structure: Structure, first: Node | None, second: Node | None) -> t
     for node in structure.sums:
         signed = [(s, structure.contents[term]) for s, term in terms(node) if term in exponentials]
         lead = lead or int(sum(s * ((a <= own) - (b <= own)) for s, own in signed) / 2)
+    lead = lead or phase_order(b - a, a - b)
     return () if not lead else (first, second) if lead > 0 else (second, first)
 
 

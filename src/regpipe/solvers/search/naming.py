@@ -1,7 +1,7 @@
 """What the names of parameters say about their order."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import product
 
 _HIGH = re.compile(r"top|max(imum)?|high|upper|(?<![a-z])hi(?![a-z])")
@@ -15,6 +15,11 @@ def pace(names: Iterable[str]) -> int:
     """1 if these are the parameters of a fast process, such as absorption, and -1 if of a slow."""
     words = [name.lower() for name in names]
     return any(map(_FAST.search, words)) - any(map(_SLOW.search, words))
+
+
+def phase_order(one: Collection[str], other: Collection[str]) -> int:
+    """As `pace`, of one term against another: in a sum of decays, alpha is faster than beta."""
+    return ("alpha" in one and "beta" in other) - ("beta" in one and "alpha" in other)
 
 
 def ordered_pairs(names: Sequence[str]) -> list[tuple[int, int]]:
