@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 from numpy import exp, geomspace, inf, linspace, log, pi, sqrt
@@ -45,7 +46,7 @@ def summit(f, low=1e-3, high=30):
 
 def integral(f, low=0.0):
     ends = [low, 1, 3, 5, 8, 30, inf]
-    return sum(quad(f, *pair)[0] for pair in zip(ends, ends[1:], strict=False))
+    return sum(quad(f, *pair)[0] for pair in pairwise(ends))
 
 
 def halfway(f, p, high=1e3):
