@@ -138,8 +138,9 @@ def _keys_given(fit: FitSpec) -> list[str]:
 
 
 def _model_problems(fit: FitSpec, dataset: DatasetSpec) -> Iterator[Mistake]:
-    for name, text in fit.derived.items():
-        yield from _unparsed(("derived", name), text)
+    for key in ("let", "derived"):
+        for name, text in getattr(fit, key).items():
+            yield from _unparsed((key, name), text)
     if fit.model == ():
         yield Mistake(("model",), "List at least one term, as in [1, x].")
     if isinstance(fit.model, tuple):

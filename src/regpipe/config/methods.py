@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 _MODEL = (
-    *("model", "start", "bounds", "fixed", "search", "derived", "shared", "prior"),
+    *("model", "let", "start", "bounds", "fixed", "search", "derived", "shared", "prior"),
     *("intervals", "standard_errors"),
     *("solver", "learning_rate", "tolerance", "max_iterations", "precondition", "batch_size"),
 )

@@ -114,8 +114,12 @@ class FitSpec(Spec):
         default=True, description="Look for the global minimum, or only refine `start`."
     )
     shared: Names = Field(default=(), description="The parameters common to all groups.")
+    let: dict[str, Text] = Field(
+        default={}, description="Constants and named parts, for `model` and `derived`."
+    )
     derived: dict[str, Text] = Field(
-        default={}, description="Expressions of the parameters, by name."
+        default={},
+        description="Expressions of the parameters, `let`, each other and residual_sd, by name.",
     )
     intervals: Literal["wald", "profile", "bootstrap"] | None = Field(
         default=None, description="How the parameters' intervals are found."

@@ -57,7 +57,10 @@ def _pullback(node: Call, outer: Node) -> tuple[Node, ...]:
         return _times(_times(outer, v), lowered), _times(_times(outer, node), Call("ln", (u,)))
     if node.function in FUNCTIONS:
         given = dict(zip(FUNCTIONS[node.function].names, node.arguments, strict=True), f=node)
-        return tuple(_times(outer, substitute(rule, given)) for rule in _rules(node.function))
+        slopes = [substitute(rule, given) for rule in _rules(node.function)]
+        if node.function == "sqrt":  # always a product, where an infinite slope can be caught
+            return (Call(CHAIN, (outer, slopes[0])),)
+        return tuple(_times(outer, slope) for slope in slopes)
     return ()  # comparisons are flat wherever they have a slope
 
 

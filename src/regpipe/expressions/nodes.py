@@ -3,6 +3,7 @@
 A sum of a thousand terms is a tree a thousand deep, so nothing may recurse on a tree.
 """
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
@@ -21,7 +22,7 @@ class Number:
     value: float
 
 
-ZERO, ONE = Number(0.0), Number(1.0)
+ZERO, ONE, EULER = Number(0.0), Number(1.0), Number(math.e)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from functools import lru_cache, reduce
 from regpipe import limits
 from regpipe.errors import InputError, suggest
 from regpipe.expressions.functions import FUNCTIONS
-from regpipe.expressions.nodes import COMPARISONS, LOGIC, Call, Name, Node, Number, Text
+from regpipe.expressions.nodes import COMPARISONS, EULER, LOGIC, Call, Name, Node, Number, Text
 
 PRECEDENCE = {
     **{"or": 1, "and": 2, "not": 3},
@@ -171,7 +171,10 @@ class _Parser:
             return self.call(token)
         if self.euler and (token.kind, token.text) == ("name", "e") and self.operator() == "^":
             self.pending.pop()
-            return Call("exp", (self.exponent(),))
+            exponent = self.exponent()
+            # A plain e^2 keeps its base, which a model with a parameter e takes for that.
+            plain = isinstance(exponent, Number)
+            return Call("^", (EULER, exponent)) if plain else Call("exp", (exponent,))
         return self.leaf(token)
 
     def call(self, token: Token) -> Node:

@@ -151,8 +151,8 @@ def _function(function: str, arguments: list[str]) -> str:
 
 
 def _number(number: Number) -> _Piece:
-    if number.value == math.pi:
-        return "<mi>π</mi>", _ATOM
+    if number.value in (math.pi, math.e):
+        return _tag("mi", "π" if number.value == math.pi else "e"), _ATOM
     digits, _, exponent = _digits(number).removeprefix("-").partition("e")
     text, rank = _tag("mn", digits), _ATOM
     if exponent:

@@ -1,16 +1,16 @@
 """From the keys of a fit to its model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import FitSpec
 from regpipe.errors import InputError, listing, suggest
 from regpipe.expressions.differentiate import linear_parts
 from regpipe.expressions.nodes import ONE, ZERO, Call, Name, Node, Number, names, substitute
-from regpipe.expressions.parse import parse
 from regpipe.models import terms
 from regpipe.models.base import Model
+from regpipe.models.definitions import Let
 from regpipe.models.formula import Formula
 from regpipe.models.linear import Linear, Polynomial
 
@@ -21,31 +21,33 @@ class Definition:
     parameters: tuple[str, ...]  # the fixed ones too
     written: Node | terms.Terms  # the expression or the basis terms, as the user gave them
     derived: dict[str, Node]
+    let: dict[str, Node] = field(default_factory=dict)  # the named parts in a `written` expression
 
 
 def build_model(
     spec: FitSpec, predictors: Sequence[str], levels: terms.Levels, columns: Sequence[str]
 ) -> Definition:
-    basis = _basis(spec.model, predictors, levels)
-    written = basis or _expression(spec, predictors, levels, columns)
+    let = Let(spec, predictors)
+    written = _basis(spec.model, let, levels) or let.read(str(spec.model))
     if isinstance(written, dict):
-        parameters = tuple(written)
+        parameters, parts_used = tuple(written), {}
     else:
-        parameters = tuple(name for name in names(written) if name not in predictors)
-    derived = {name: parse(text) for name, text in spec.derived.items()}
-    _check_names(spec, parameters, derived)
+        tree, parts_used = let.expand(written), let.used_by(written)
+        _check_expression(tree, spec, predictors, levels, columns)
+        parameters = tuple(name for name in names(tree) if name not in predictors)
+    _check_names(spec, parameters)
     fixed: dict[str, Node] = {name: Number(value) for name, value in spec.fixed.items()}
     free = tuple(name for name in parameters if name not in fixed)
     if isinstance(written, dict):
         offset = _total([Call("*", (value, written[name])) for name, value in fixed.items()])
         model: Model = _linear(free, tuple(written[name] for name in free), offset)
     else:
-        tree = substitute(written, fixed)
+        tree = substitute(tree, fixed)
         parts = linear_parts(tree, free)
         model = _linear(free, parts[1], parts[0]) if parts else Formula(tree, free)
     _check_solvable(spec, model)
-    derived = {name: substitute(tree, fixed) for name, tree in derived.items()}
-    return Definition(model, parameters, written, derived)
+    derived = {name: substitute(tree, fixed) for name, tree in let.derived(parameters).items()}
+    return Definition(model, parameters, written, derived, parts_used)
 
 
 def _total(parts: Sequence[Node]) -> Node:
@@ -57,22 +59,26 @@ def _total(parts: Sequence[Node]) -> Node:
 
 
 def _basis(
-    model: str | tuple[str, ...] | None, predictors: Sequence[str], levels: terms.Levels
+    model: str | tuple[str, ...] | None, let: Let, levels: terms.Levels
 ) -> terms.Terms | None:
+    predictors = let.predictors
     if isinstance(model, tuple):
         if not model:
             raise InputError("`model` is an empty list. List its terms, as in [1, x, x^2].")
-        return terms.listed_terms(model, predictors, levels)
+        return terms.listed_terms(model, let, levels)
     if model == "linear":
         return terms.linear_terms(predictors, levels)
     degree = terms.degree_of(model)
     return None if degree is None else terms.polynomial_terms(degree, predictors, levels)
 
 
-def _expression(
-    spec: FitSpec, predictors: Sequence[str], levels: terms.Levels, columns: Sequence[str]
-) -> Node:
-    tree = terms.read(str(spec.model), predictors)
+def _check_expression(
+    tree: Node,
+    spec: FitSpec,
+    predictors: Sequence[str],
+    levels: terms.Levels,
+    columns: Sequence[str],
+) -> None:
     terms.refuse_levels_as_numbers(tree, levels)
     for name in names(tree):
         if name in columns and name not in predictors:
@@ -88,14 +94,12 @@ def _expression(
         else:
             remedy = f"Write it in terms of {listing(predictors)}, or use `model: constant`."
         raise InputError(f"The model '{spec.model}' uses no predictor. {remedy}")
-    return tree
 
 
-def _check_names(spec: FitSpec, parameters: tuple[str, ...], derived: dict[str, Node]) -> None:
+def _check_names(spec: FitSpec, parameters: tuple[str, ...]) -> None:
     used = {
         key: list(getattr(spec, key)) for key in ("start", "bounds", "fixed", "shared", "prior")
     }
-    used["derived"] = [name for tree in derived.values() for name in names(tree)]
     for key, given in used.items():
         for name in given:
             if name not in parameters:
@@ -105,9 +109,6 @@ def _check_names(spec: FitSpec, parameters: tuple[str, ...], derived: dict[str, 
                 )
             if key in ("shared", "prior") and name in spec.fixed:
                 raise InputError(f"'{name}' is under both `fixed` and `{key}`. Remove one.")
-    for name in derived:
-        if name in parameters:
-            raise InputError(f"`derived` reuses the parameter name '{name}'. Choose another.")
 
 
 def _check_solvable(spec: FitSpec, model: Model) -> None:

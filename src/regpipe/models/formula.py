@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from regpipe.expressions.differentiate import differentiate
-from regpipe.expressions.evaluate import Program
+from regpipe.expressions.evaluate import Evaluator
 from regpipe.expressions.nodes import CHAIN, ZERO, Call, Node, Number, children, walk
 from regpipe.models.base import Model
 from regpipe.types import Array, Columns
@@ -50,7 +50,7 @@ class Formula(Model):
     def parts(self, trees: tuple[Node, ...], x: Columns, beta: Array) -> Array:
         """The values of other trees in the same names, (batch, trees, n)."""
         result = np.empty((len(trees), *_shape(x, beta)))
-        _compiled(trees).run(self._named(x, beta), list(result))
+        _compiled(trees, self.tree).run(self._named(x, beta), list(result))
         return result.transpose(1, 0, 2)
 
     def _named(self, x: Columns, beta: Array) -> dict[str, Any]:
@@ -65,26 +65,28 @@ def _shape(x: Columns, beta: Array) -> tuple[int, int]:
 
 
 @lru_cache(maxsize=256)
-def _with_gradient(tree: Node, parameters: tuple[str, ...]) -> Program:
-    return _compiled((tree, *(differentiate(tree, name) for name in parameters)))
+def _with_gradient(tree: Node, parameters: tuple[str, ...]) -> Evaluator:
+    return _compiled((tree, *(differentiate(tree, name) for name in parameters)), tree)
 
 
 @lru_cache(maxsize=64)
 def _second_derivatives(
     tree: Node, parameters: tuple[str, ...]
-) -> tuple[list[tuple[int, int]], Program]:
+) -> tuple[list[tuple[int, int]], Evaluator]:
     """The pairs of parameters whose second derivative is not zero, and its program."""
     trees = {
         (i, j): differentiate(differentiate(tree, parameters[i]), parameters[j])
         for i, j in combinations_with_replacement(range(len(parameters)), 2)
     }
     pairs = [pair for pair, second in trees.items() if second != ZERO]
-    return pairs, _compiled(tuple(trees[pair] for pair in pairs))
+    return pairs, _compiled(tuple(trees[pair] for pair in pairs), tree)
 
 
 @lru_cache(maxsize=512)
-def _compiled(trees: Sequence[Node]) -> Program:
+def _compiled(trees: Sequence[Node], whole: Node) -> Evaluator:
+    """`whole` is the formula, of which the trees are parts or derivatives."""
     nodes = dict.fromkeys(walk(*trees))
+    derivatives = any(getattr(node, "function", "") == CHAIN for node in nodes)
 
     def quicken(node: Node, arguments: list[Node]) -> Node:
         if not isinstance(node, Call):
@@ -101,6 +103,6 @@ def _compiled(trees: Sequence[Node]) -> Program:
         return Call(node.function, tuple(arguments))
 
     quick: dict[Node, Node] = {}
-    for node in nodes:
+    for node in walk(*trees, whole):
         quick[node] = quicken(node, [quick[child] for child in children(node)])
-    return Program([quick[tree] for tree in trees])
+    return Evaluator([quick[tree] for tree in trees], quick[whole] if derivatives else None)

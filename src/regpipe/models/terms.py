@@ -8,9 +8,9 @@ from functools import reduce
 
 from regpipe import limits
 from regpipe.errors import InputError, suggest
-from regpipe.expressions.nodes import ONE, Call, Name, Node, Number, names, substitute
-from regpipe.expressions.parse import parse
+from regpipe.expressions.nodes import ONE, Call, Name, Node, Number, names
 from regpipe.expressions.typeset import plain
+from regpipe.models.definitions import Let
 
 Levels = Mapping[str, tuple[str, ...]]
 Terms = dict[str, Node]  # by the name of the parameter that multiplies each
@@ -44,10 +44,11 @@ def linear_terms(predictors: Sequence[str], levels: Levels) -> Terms:
     return _expand({"intercept": ONE} | {name: Name(name) for name in predictors}, levels)
 
 
-def listed_terms(texts: Sequence[str], predictors: Sequence[str], levels: Levels) -> Terms:
+def listed_terms(texts: Sequence[str], let: Let, levels: Levels) -> Terms:
+    predictors = let.predictors
     terms: Terms = {}
     for text in texts:
-        term = Name(text) if text in predictors else read(text, predictors)
+        term = Name(text) if text in predictors else let.expand(let.read(text))
         for name in names(term):
             if name not in predictors:
                 raise InputError(
@@ -59,12 +60,6 @@ def listed_terms(texts: Sequence[str], predictors: Sequence[str], levels: Levels
             raise InputError(f"The term '{text}' is listed twice in `model`. Remove one.")
         terms[text.strip()] = term
     return _expand(terms, levels)
-
-
-def read(text: str, predictors: Sequence[str]) -> Node:
-    """With one predictor, `x` also names it."""
-    tree = parse(text, euler="e" not in predictors)
-    return substitute(tree, {"x": Name(predictors[0])}) if len(predictors) == 1 else tree
 
 
 def _expand(terms: Terms, levels: Levels) -> Terms:

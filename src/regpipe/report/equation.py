@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from regpipe.expressions.nodes import Name
 from regpipe.expressions.typeset import mathml
+from regpipe.models.equation import CLAUSE
 from regpipe.types import Measurements
 
 _MATH = '<math displaystyle="true">{}</math>'
@@ -46,7 +47,7 @@ def _snug(piece: str) -> str:
 def _terms(row: str) -> Iterator[str]:
     depth = start = 0
     for tag in re.finditer(r"<(/?)[^>]*?(/?)>", row):
-        if not depth and tag.start() and row.startswith(("<mo>+<", "<mo>−<"), tag.start()):
+        if not depth and tag.start() and row.startswith(("<mo>+<", "<mo>−<", CLAUSE), tag.start()):
             yield row[start : tag.start()]
             start = tag.start()
         depth += -1 if tag[1] else 0 if tag[2] else 1

@@ -8,6 +8,7 @@ from regpipe.diagnostics.finding import ALPHA
 from regpipe.distributions import f_tail
 from regpipe.expressions.typeset import plain
 from regpipe.fitting.fit import Fit
+from regpipe.models.formula import Formula
 from regpipe.models.linear import Linear
 from regpipe.results import Evidence
 from regpipe.selection.validation import Scheme, held_out, loss_units, losses, mean_and_error
@@ -74,6 +75,8 @@ def _form(fit: Fit) -> str:
     model = fit.task.model
     if isinstance(model, Linear):
         return " + ".join([*sorted(map(plain, model.terms)), plain(model.offset)])
+    if isinstance(model, Formula) and fit.task.spec.let:
+        return plain(model.tree).replace(" ", "")
     return str(fit.task.spec.model or fit.task.method.source).replace(" ", "")
 
 

@@ -12,7 +12,7 @@ from regpipe.errors import InputError
 from regpipe.models.build import build_model
 
 _UNSEEN_LEVELS = ("first", "second")
-_MODEL_KEYS = ("model", "method", "derived", "fixed", "shared", "prior")
+_MODEL_KEYS = ("model", "method", "let", "derived", "fixed", "shared", "prior")
 
 
 def header_problems(config: Config, name: str) -> Iterator[Mistake]:
@@ -71,7 +71,7 @@ def _model_problems(
         if METHODS[fit.method].smoother:
             continue
         if not names_known:
-            fit = FitSpec(model=fit.model, method=fit.method)
+            fit = FitSpec(model=fit.model, method=fit.method, let=fit.let)
         try:
             build_model(fit, spec.predictors, levels, columns)
         except InputError as error:
