@@ -168,7 +168,7 @@ def _may_come_back(trees: tuple[Node, ...]) -> bool:
 
 @lru_cache(maxsize=512)
 def _undefined_at_zero(trees: tuple[Node, ...]) -> dict[str, dict[str, Any]]:
-    """The names at whose zero a tree is NaN, each with such a point. The rest of it is arbitrary."""
+    """The names at whose zero a tree is NaN, each with such a point, otherwise arbitrary."""
     plain = program(*trees)
     if not (_hazards(trees)[0] and (count := len(plain.names))):
         return {}

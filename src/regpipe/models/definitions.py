@@ -47,7 +47,7 @@ class Let:
             if name in parameters:
                 raise InputError(f"`derived` reuses the parameter name '{name}'. Choose another.")
             tree = substitute(parse(text, euler="e" not in spec.let), self.parts)
-            if RESIDUAL_SD == name or RESIDUAL_SD not in known:
+            if name == RESIDUAL_SD or RESIDUAL_SD not in known:
                 tree = substitute(tree, {RESIDUAL_SD: SCATTER})
             trees[name] = _with_own_e(tree) if "e" in known else tree
             for used in names(trees[name]):
