@@ -125,6 +125,18 @@ def test_the_users_derived_values_add_and_replace():
     assert found["efficiency"] == pytest.approx(3316.9 / 5, rel=1e-5)
 
 
+def test_the_users_derived_values_may_use_the_models_and_let():
+    keys = {"let": {"enzyme": 5}, "derived": {"specificity": "efficiency/enzyme"}}
+    found = estimates(regpipe.fit(ENZYME, **MICHAELIS_MENTEN, **keys))
+    assert found["specificity"] == pytest.approx(3316.9 / 5, rel=1e-5)
+
+
+def test_a_named_part_is_no_unknown_model():
+    keys = {"model": "curve", "let": {"curve": "V*x/(K + x)"}, "method": "ols"}
+    found = estimates(regpipe.fit(ENZYME, **MICHAELIS_MENTEN | keys))
+    assert found["V"] == pytest.approx(212.6837, rel=1e-5)
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
@@ -136,6 +148,7 @@ def test_the_users_derived_values_add_and_replace():
         ({"model": "qqq"}, "regpipe models"),
         ({"x": ["conc", "run"], "categorical": "run"}, "exactly one predictor"),
         ({"x": "run", "categorical": "run"}, "exactly one predictor"),
+        ({"let": {"Km": 1}}, "`let` defines 'Km'.*`fixed`"),
         ({"fixed": {"km": 1}}, "Did you mean 'Km'"),
         ({"start": {"Km": -1}}, r"`start` of 'Km'.*bounds: \{Km: \[null, null\]\}"),
     ],
