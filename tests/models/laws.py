@@ -11,7 +11,7 @@ from scipy.integrate import quad
 from scipy.optimize import brentq, minimize_scalar
 
 R = constants.R
-NEAR, FAR = 1e-12, 1e12
+NEAR, FAR = 1e-24, 1e12
 
 
 @dataclass

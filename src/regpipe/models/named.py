@@ -473,7 +473,7 @@ NAMED_MODELS = {
     "frap": NamedModel(
         "transport",
         "Soumpasis's recovery by diffusion, against the time since a disc was bleached.",
-        "F0 + A*exp(-2*tau_D/x)*(besseli(0, 2*tau_D/x) + besseli(1, 2*tau_D/x))",
+        "F0 + A*if(x > 0, exp(-2*tau_D/x)*(besseli(0, 2*tau_D/x) + besseli(1, 2*tau_D/x)), 0)",
         _positive("tau_D"),
         {"plateau": "F0 + A", "half_time": "0.8945911510*tau_D"},
     ),
