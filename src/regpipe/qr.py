@@ -11,8 +11,20 @@ from regpipe.types import Array, Indices
 _MOST_ADDED = 10  # times the weight of the rows so far that new rows may add, in normal equations
 _WELL_CONDITIONED = 4
 _MOST_GROWTH = 1e4  # of a column's rounding, in dividing by R and multiplying back
+_TINY = 1e-140
 ROUNDING = 1e-14  # residuals under this share of y say nothing about the model
 SINGULAR = 1e-12  # a direction this much weaker than the strongest is rounding, not data
+
+
+def norms(array: Array, axis: int) -> Array:
+    """Lengths, even of vectors near 1e-200 or 1e200, whose squares no float can hold."""
+    with np.errstate(over="ignore"):
+        lengths = np.sqrt(np.vecdot(array, array, axis=axis))
+    if (extreme := (lengths < _TINY) | (lengths > 1 / _TINY)).any():
+        lengths[extreme] = np.hypot.reduce(
+            np.moveaxis(array, axis, -1)[extreme], axis=-1, initial=0
+        )
+    return lengths
 
 
 def r_factor(columns: Array) -> Array:
@@ -102,6 +114,14 @@ def gram_schmidt(columns: Array) -> Array:
     factor = np.zeros((q, q, batch))
     for j, column in enumerate(columns):
         rest, squares = columns[j + 1 :], np.vecdot(column, column)
+        unit = None
+        if len(rest) and (extreme := (squares < _TINY**2) | (squares > _TINY**-2)).any():
+            unit = np.ones(batch)
+            size = np.abs(column[extreme]).max(axis=1)
+            unit[extreme] = np.where((size > _TINY**2) & (size < _TINY**-2), size, 1.0)
+            column[extreme] /= unit[extreme, None]
+            factor[:j, j] /= unit
+            squares[extreme] = np.vecdot(column[extreme], column[extreme])
         factor[j, j] = np.sqrt(squares)
         if len(rest):
             dependent = squares <= SINGULAR**2 * np.einsum("ib,ib->b", factor[:j, j], factor[:j, j])
@@ -109,6 +129,8 @@ def gram_schmidt(columns: Array) -> Array:
             column *= 1 / np.where(dependent, np.inf, factor[j, j])[:, None]
             factor[j, j + 1 :] = np.vecdot(rest, column)
             rest -= factor[j, j + 1 :, :, None] * column
+        if unit is not None:
+            factor[: j + 1, j] *= unit
     return factor.transpose(2, 0, 1)
 
 
@@ -132,18 +154,18 @@ class Covariance:
     def std(self, gradient: Array) -> Array:
         """The standard errors of m quantities with these gradients, (batch, p, m)."""
         projected = self.root.mT @ gradient
-        std = np.sqrt(np.einsum("bpm,bpm->bm", projected, projected))
+        std = norms(projected, 1)
         if (self.rank < self.root.shape[1]).any():
             scaled = gradient / self.lengths[:, :, None]
-            leak = np.linalg.norm(self.null.mT @ scaled, axis=1)
-            std[leak > 1e-6 * np.linalg.norm(scaled, axis=1)] = np.inf
+            leak = norms(self.null.mT @ scaled, 1)
+            std[leak > 1e-6 * norms(scaled, 1)] = np.inf
         return std
 
 
 def invert(factor: Array) -> Covariance:
     """The (pseudo-)inverse of R, (batch, p, p). Rank is decided after scaling the columns."""
     batch, p, _ = factor.shape
-    lengths = np.sqrt(np.einsum("bij,bij->bj", factor, factor))
+    lengths = norms(factor, 1)
     lengths = np.where(lengths > 0, lengths, 1.0)
     scaled = factor / lengths[:, None, :]
     root = _invert_upper(scaled)

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from benchmarks.coverage import correlated_noise, grouped, of_parameters
 from scipy import special, stats
 
 import regpipe
-from benchmarks.coverage import correlated_noise, grouped, of_parameters
 from regpipe.inference import resampling
 
 X = np.linspace(0, 10, 30)

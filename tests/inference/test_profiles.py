@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from benchmarks.coverage import grouped
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import regpipe
-from benchmarks.coverage import grouped
 from regpipe.inference import profile_search
 
 X = np.linspace(0, 10, 30)

@@ -9,7 +9,7 @@ from regpipe.expressions.nodes import Name
 from regpipe.fitting.branch import equivalents
 from regpipe.fitting.status import assignments
 from regpipe.models.linear import Linear, Polynomial
-from regpipe.qr import invert, r_factor
+from regpipe.qr import invert, norms, r_factor
 from regpipe.types import Array
 
 # Variance inflation that calls for a warning. Functions of one predictor always overlap a good
@@ -65,7 +65,7 @@ def _inflation(factor: Array, constant: int | None) -> Array:
         ones = factor[:, :, constant, None]
         columns = factor - ones * (ones.mT @ factor) / (ones.mT @ ones)
     errors = invert(factor).std(np.eye(factor.shape[1])[None])
-    return np.where(np.isinf(errors), np.inf, errors * np.linalg.norm(columns, axis=1)) ** 2
+    return np.where(np.isinf(errors), np.inf, errors * norms(columns, 1)) ** 2
 
 
 def better_than_start(residuals: Residuals) -> Finding | None:

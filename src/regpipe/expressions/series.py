@@ -173,15 +173,16 @@ def _taylor(function: str, arguments: list[_Series]) -> _Series:
     u, names = arguments[-1], FUNCTIONS[function].names
     count, at = len(u.terms), dict(zip(names, (a.limit for a in arguments), strict=True))
     slopes = program(*_derivatives(function, min(count + 1, _TAYLOR_TERMS))).run(at)
+    value = slopes[0]
+    if function in ("exp", "erfc", "sech"):  # an underflow is no zero that could cancel a pole
+        slopes[0] = np.maximum(value, np.finfo(float).tiny)
     change = _choose(u.order == 0, _add(u, _negate(_constant(u.limit, count))), u)
     # Horner's rule, which starts from a remainder that is not known.
     total = _Series(np.zeros_like(u.order), np.full_like(u.terms, np.nan))
     for k in reversed(range(len(slopes))):
         term = _constant(slopes[k] / math.factorial(k) + np.zeros_like(u.order), count)
         total = _add(term, _multiply(total, change))
-    return (
-        total if (u.order >= 0).all() else _choose(u.order < 0, _far(function, u, slopes[0]), total)
-    )
+    return total if (u.order >= 0).all() else _choose(u.order < 0, _far(function, u, value), total)
 
 
 def _far(function: str, u: _Series, value: Any) -> _Series:

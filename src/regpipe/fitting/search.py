@@ -8,6 +8,7 @@ from regpipe.fitting.task import Task
 from regpipe.models.linear import Linear
 from regpipe.objective.observed import Observed
 from regpipe.objective.terms import Objective
+from regpipe.solvers.breaks import with_best_breaks
 from regpipe.solvers.local import descend
 from regpipe.solvers.solution import Solution, Stop
 from regpipe.types import Array, Dataset
@@ -19,7 +20,8 @@ def smooth_minimum(
     """A linear problem needs no `start`, and with one there is no search. `added` is a prior's."""
     spec, objective = task.spec, observed + added
     if start is not None and not objective.linear:
-        return descend(objective, start, rough=task.refit)
+        found = descend(objective, start, rough=task.refit)
+        return with_best_breaks(observed, objective, found, everywhere=False)
     if observed.model.linear:
         zero = np.zeros((len(observed.y), len(observed.parameters)))
         if objective.linear:
@@ -32,7 +34,10 @@ def smooth_minimum(
     hint = {name: prior.mean for name, prior in spec.prior.items() if name in names}
     trace = spec.solver == "lm" and len(observed.y) == 1
     search = Search(observed, task.seed, added, hint, task.max_iterations, trace)
-    return search.minimum({k: v for k, v in spec.start.items() if k in names}, spec.search)
+    found = search.minimum({k: v for k, v in spec.start.items() if k in names}, spec.search)
+    if task.max_iterations:
+        return found
+    return with_best_breaks(observed, objective, found, everywhere=spec.search)
 
 
 def refuse_infinite_terms(data: Dataset, observed: Observed, solution: Solution) -> None:

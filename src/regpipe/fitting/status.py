@@ -9,9 +9,10 @@ from regpipe.config.schema import FitSpec
 from regpipe.distributions import two_sided
 from regpipe.errors import listing
 from regpipe.fitting.fit import Note, Parametric
+from regpipe.fitting.no_value import where_undefined
 from regpipe.fitting.task import Task
 from regpipe.objective.likelihoods.base import Likelihood, Scatter
-from regpipe.solvers.solution import Solution, Stop
+from regpipe.solvers.solution import Stop
 from regpipe.types import Array, Dataset, Flags
 
 STOPPED_SHORT = {
@@ -27,10 +28,10 @@ NO_MINIMUM = (
 )
 DIVERGED = "The solver diverged: at this learning rate its steps raised the cost without limit."
 NO_VALUE = (
-    "The model has no finite value on these data at any parameters tried. Leave out with `where` "
+    "The model has no finite value on these data at any parameters tried. {}Leave out with `where` "
     "the rows that break a logarithm, root or division, or give a `start` at which it has a value."
 )
-NO_VALUE_AT_START = "The model has no finite value at the start. Remove `start`."
+NO_VALUE_AT_START = "The model has no finite value at the start. {}Remove `start`."
 UNSURE = (
     "The search may have missed the lowest minimum: the best that it found leaves a pattern in "
     "the residuals, and retries ended elsewhere. Give a `start` near the values that you expect."
@@ -49,13 +50,26 @@ def without_solver(spec: FitSpec) -> str:
     return f"Remove {_keys(keys)} to have the minimum found for you." if keys else ""
 
 
-def failures(solution: Solution, task: Task) -> list[Note]:
-    spec = task.spec
+def failures(curve: Parametric, data: Dataset, task: Task) -> list[Note]:
+    spec, solution = task.spec, curve.solution
     held_to_start = spec.start and (task.names_solver or not spec.search)
-    no_value = NO_VALUE + (" Widen `bounds` if they rule such values out." if spec.bounds else "")
+    start = np.array([spec.start.get(name, np.nan) for name in curve.model.parameters])
+
+    def no_value(i: int) -> str:
+        where = (
+            ""
+            if task.refit
+            else where_undefined(data, curve.observed, i, start if held_to_start else None)
+        )
+        if held_to_start:
+            return NO_VALUE_AT_START.format(where)
+        return NO_VALUE.format(where) + " Widen `bounds` if they rule such values out." * bool(
+            spec.bounds
+        )
+
     return [
         (solution.stop == Stop.DIVERGED, f"{DIVERGED} {without_solver(spec)}"),
-        (solution.stop == Stop.NOT_FINITE, NO_VALUE_AT_START if held_to_start else no_value),
+        (solution.stop == Stop.NOT_FINITE, no_value),
     ]
 
 

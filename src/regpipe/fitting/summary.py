@@ -16,6 +16,7 @@ from regpipe.fitting.covariance import (
 from regpipe.fitting.fit import Fit, Note, Parametric, SharingTest, noted
 from regpipe.fitting.minimum import Minimum
 from regpipe.fitting.sparsity import quantile_uncertainty
+from regpipe.fitting.steps import with_steps_in_gaps
 from regpipe.fitting.task import Task
 from regpipe.objective.likelihoods.base import OwnResults, Scatter
 from regpipe.objective.likelihoods.robust import Quantile
@@ -30,6 +31,7 @@ def summarise(
 ) -> list[Fit]:
     stack = found.stack
     at, reported = _in_full_precision(found, task)
+    at = at if task.refit else with_steps_in_gaps(at)
     uncertainties = _uncertainties(at, task)
     logliks = None if task.refit else stack.likelihood.log_likelihood(at)
     evidences = priors.log_evidences(at) if task.method.bayesian and not task.refit else None
@@ -61,7 +63,10 @@ def summarise(
                 allows_uneven_scatter=errors.allows_uneven_scatter,
                 extras=own.extras,
                 doubts=noted(notes),
-                failures={**likelihood.failures, **noted(status.failures(curve.solution, task))},
+                failures={
+                    **likelihood.failures,
+                    **noted(status.failures(curve, stack.data[k], task)),
+                },
             )
         )
     return fits

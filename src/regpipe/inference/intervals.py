@@ -8,12 +8,18 @@ import numpy as np
 from scipy.special import ndtri
 
 from regpipe.distributions import two_sided
-from regpipe.expressions.nodes import Node
+from regpipe.expressions.nodes import Node, names
 from regpipe.fitting.fit import Fit
+from regpipe.fitting.steps import has_steps
+from regpipe.inference.breaks import allowing_for_breaks
 from regpipe.inference.profile import Profile
 from regpipe.inference.quantities import Wald
 from regpipe.inference.resampling import replicates, shared_replicates
+from regpipe.inference.residual_sd import residual_sd, with_error_of_sd
 from regpipe.inference.shared_profile import shared_limits
+from regpipe.models.breaks import breaks_of
+from regpipe.models.definitions import SCATTER
+from regpipe.objective.parameters import Parameters
 from regpipe.solvers.solution import Stop
 from regpipe.types import Array, Flags, Texts
 
@@ -41,7 +47,8 @@ class Inference:
 
     @cached_property
     def intervals(self) -> list[Intervals]:
-        walds = [Wald.of(fit, tuple(self.derived.values())) for fit in self.fits]
+        trees = tuple(self.derived.values())
+        walds = [Wald.of(fit, trees, sd) for fit, (sd, _) in zip(self.fits, self._sds, strict=True)]
         chosen = [_to_profile(*pair) for pair in zip(self.fits, walds, strict=True)]
         if self.fits[0].task.spec.shared:
             profiled = shared_limits(walds, chosen, self.fits[0].task.spec.intervals == "profile")
@@ -51,6 +58,12 @@ class Inference:
             self._intervals(k, *parts)
             for k, parts in enumerate(zip(walds, chosen, profiled, strict=True))
         ]
+
+    @cached_property
+    def _sds(self) -> list[tuple[Array, Array]]:
+        """`residual_sd` and its degrees of freedom, if a derived value uses it."""
+        used = any(SCATTER.name in names(tree) for tree in self.derived.values())
+        return [residual_sd(fit) if used else (fit.scale, fit.dof) for fit in self.fits]
 
     @cached_property
     def _shared_replicates(self) -> list[Array]:
@@ -73,7 +86,8 @@ class Inference:
                     if spec.shared
                     else replicates(fit, member)
                 )
-                finite, draws = np.isfinite(error[member]), wald.quantities.values(drawn)
+                finite = np.isfinite(error[member])
+                draws = wald.quantities.take(np.array([member])).values(drawn)
                 found = _percentiles(draws, wald.critical[member], fit.task.confidence)
                 limits[:, member, finite] = found[:, finite]
         lost = np.zeros(limits.shape, bool)
@@ -81,8 +95,15 @@ class Inference:
             limits[:, chosen], kind[chosen] = profiled[:, chosen], "profile"
             lost = np.isnan(profiled) & chosen
             limits[0, lost[0]], limits[1, lost[1]] = -np.inf, np.inf
-        limits[:, :, : len(bounds)] = bounds.clip(limits[:, :, : len(bounds)])
         unbounded = np.isinf(profiled).any(axis=0)
+        if spec.intervals != "bootstrap" and breaks_of(wald.curve.model).each:
+            error, limits, scanned = allowing_for_breaks(fit, wald, limits)
+            kind[scanned.any(axis=1) & (not bayesian)] = "profile"
+            unbounded |= scanned & np.isinf(_within(limits, bounds)).any(axis=0)
+        if wald.quantities.uses_sd.any():
+            dof = self._sds[place][1]
+            error, limits = with_error_of_sd(wald, dof, fit.task.confidence, error, limits)
+        limits = _within(limits, bounds)
         error = np.where(unbounded & (error > np.abs(value)), np.inf, error)
         tested = np.isfinite(error) & (not bayesian)
         t = np.where(value == 0, 0, value / error)  # an exact fit has errors of 0 too
@@ -90,9 +111,16 @@ class Inference:
         return Intervals(value, error, limits[0], limits[1], p_value, kind, unbounded, lost.any(0))
 
 
+def _within(limits: Array, bounds: Parameters) -> Array:
+    p = len(bounds)
+    return np.concatenate([bounds.clip(limits[:, :, :p]), limits[:, :, p:]], axis=2)
+
+
 def may_be_unbounded(fit: Fit) -> bool:
     """Whether a profile may find a parameter to have no limit."""
-    return fit.parametric is not None and not fit.parametric.objective.linear and _profiled(fit)
+    if (curve := fit.parametric) is None or curve.objective.linear:
+        return False
+    return _profiled(fit) or bool(breaks_of(curve.model).each)
 
 
 def _profiled(fit: Fit) -> bool:
@@ -107,6 +135,8 @@ def _to_profile(fit: Fit, wald: Wald) -> Flags:
     curve, spec = wald.curve, fit.task.spec
     chosen = np.isfinite(wald.error) & (wald.error > 1e-12 * np.abs(wald.value)) & _profiled(fit)
     chosen &= ((curve.solution.stop == Stop.CONVERGED) & ~wald.exact)[:, None]
+    # Along the position of a step the cost has no slope to follow. It is scanned instead.
+    chosen &= ~has_steps(curve)[:, None]
     if spec.intervals == "profile" or not chosen.any():
         return chosen
     if curve.objective.linear and not spec.bounds:

@@ -13,6 +13,7 @@ from regpipe.fitting.sparsity import dof_of_points
 from regpipe.gp.kriging import Kriging
 from regpipe.gp.rivals import Envelope
 from regpipe.gp.summary import given_errors
+from regpipe.inference.breaks import BreakProfile
 from regpipe.inference.gaps import Spacing
 from regpipe.inference.local_scatter import LocalScatter, interpolate
 from regpipe.objective.basis import Basis
@@ -44,12 +45,16 @@ class Predictor:
 
     def __call__(self, x: Columns) -> Prediction:
         fit, values = self.fit, self.fit.curve.values(x)
-        std, (scatter, dof) = self._std(x, values), self._new_point(x, values)
+        std, (scatter, dof) = self._std(x, values), self.new_point(x, values)
         curve = self._critical(self._curve_dof(x), values) * std
         new = np.maximum(self._critical(dof, values) * np.hypot(std, scatter), curve)
         limits = fit.likelihood.bands(values, curve, new, scatter, self.z)
         if self._envelope is not None:
             limits = self._envelope.widened(x, limits, self._nearby(self._given_bars, x, values))
+        for profile in self._steps:
+            shifts = np.nan_to_num(profile.shifts(fit, x))
+            down, up = np.minimum(shifts.min(axis=0), 0), np.maximum(shifts.max(axis=0), 0)
+            limits = limits + np.array([down, up, down, up])
         # Counts keep their range even under a method that takes them as Gaussian.
         support = _SUPPORTS.get(fit.noise_kind, fit.likelihood.support)
         estimate = values if fit.parametric else np.clip(values, *support)
@@ -57,7 +62,7 @@ class Predictor:
 
     def scatter(self, x: Columns, values: Array) -> Array:
         """The standard deviation of a new measurement, taken to be like its neighbours."""
-        return self._new_point(x, values)[0]
+        return self.new_point(x, values)[0]
 
     def in_gap(self, x: Columns) -> Flags:
         """Where a smoother has no points to follow. A model says what happens there."""
@@ -93,7 +98,7 @@ class Predictor:
         task = self.fit.task
         return critical(task.growth.lessened(dof, values) if task.growth else dof, task.confidence)
 
-    def _new_point(self, x: Columns, values: Array) -> tuple[Array, Array]:
+    def new_point(self, x: Columns, values: Array) -> tuple[Array, Array]:
         """Its standard deviation, and the degrees of freedom of that."""
         fit, dof = self.fit, self.fit.dof[:, None]
         if fit.task.growth and not fit.task.method.correlated:
@@ -123,6 +128,10 @@ class Predictor:
         if fit.task.growth:  # what that leaves unexplained
             residuals, scale = fit.misses / fit.task.growth.sd(fit.fitted), fit.growth_scale
         return LocalScatter(fit.data.x, fit.fitted, residuals, scale, fit.complexity)
+
+    @cached_property
+    def _steps(self) -> list[BreakProfile]:
+        return BreakProfile.each(self.fit, kinks=False)
 
     @cached_property
     def _spacings(self) -> dict[str, Spacing]:

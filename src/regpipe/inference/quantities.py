@@ -10,6 +10,7 @@ from regpipe.expressions.differentiate import differentiate
 from regpipe.expressions.evaluate import evaluate
 from regpipe.expressions.nodes import Node, names
 from regpipe.fitting.fit import Fit, Parametric
+from regpipe.models.definitions import SCATTER
 from regpipe.types import Array, Flags, Indices
 
 
@@ -20,6 +21,7 @@ class Quantities:
     parameters: tuple[str, ...]
     derived: tuple[Node, ...]
     transform: Array  # (batch or 1, p, p)
+    sd: Array  # (batch or 1,): `residual_sd`, which is held fixed
 
     def values(self, reported: Array) -> Array:
         """(batch, m), from the parameters in the user's terms."""
@@ -37,13 +39,22 @@ class Quantities:
         gradients = np.zeros((batch, p, p + len(self.derived)))
         gradients[:, range(p), range(p)] = 1
         for j, tree in enumerate(self.derived, start=p):
-            for name in names(tree):
+            for name in set(names(tree)) - {SCATTER.name}:
                 slope = evaluate(differentiate(tree, name), given)
                 gradients[:, self.parameters.index(name), j] = slope
         return self.transform.mT @ gradients
 
     def take(self, members: Indices) -> "Quantities":
-        return replace(self, transform=take(self.transform, members))
+        return replace(self, transform=take(self.transform, members), sd=take(self.sd, members))
+
+    def with_sd_times(self, ratio: Array | float) -> "Quantities":
+        return replace(self, sd=self.sd * ratio)
+
+    @property
+    def uses_sd(self) -> Flags:
+        return np.array(
+            [False] * len(self.parameters) + [SCATTER.name in names(t) for t in self.derived]
+        )
 
     def of_only(self, parameters: Flags) -> Flags:
         """Which quantities depend on no other parameters than these, (m,)."""
@@ -61,7 +72,7 @@ class Quantities:
         return np.array([np.isin(self.parameters, some) for some in used], bool).reshape(shape)
 
     def _by_name(self, reported: Array) -> dict[str, Array]:
-        return dict(zip(self.parameters, reported.T, strict=True))
+        return dict(zip(self.parameters, reported.T, strict=True)) | {SCATTER.name: self.sd}
 
 
 @dataclass(frozen=True)
@@ -78,10 +89,10 @@ class Wald:
     exact: Flags  # (batch,): the scatter is only rounding
 
     @classmethod
-    def of(cls, fit: Fit, derived: tuple[Node, ...]) -> "Wald":
+    def of(cls, fit: Fit, derived: tuple[Node, ...], sd: Array) -> "Wald":
         curve = fit.parametric
         assert curve is not None
-        quantities = Quantities(curve.model.parameters, derived, curve.model.transform)
+        quantities = Quantities(curve.model.parameters, derived, curve.model.transform, sd)
         value, p = quantities.values(curve.reported), curve.beta.shape[1]
         gradients = quantities.gradients(curve.beta)
         error = curve.covariance.std(gradients)

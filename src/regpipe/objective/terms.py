@@ -145,3 +145,27 @@ class Held(Objective):
 
     def take(self, members: Indices) -> Self:
         return replace(self, inner=self.inner.take(members), values=self.values[members])
+
+
+@dataclass(frozen=True)
+class InUnits(Objective):
+    """An objective whose parameters count multiples of `unit`, (p,)."""
+
+    inner: Objective
+    unit: Array
+
+    @classmethod
+    def of(cls, inner: Objective, unit: Array) -> "InUnits":
+        old = inner.parameters
+        return cls(replace(old, lower=old.lower / unit, upper=old.upper / unit), inner, unit)
+
+    @property
+    def n(self) -> int:
+        return self.inner.n
+
+    def linearise(self, beta: Array) -> tuple[Array, Array]:
+        residuals, jacobian = self.inner.linearise(beta * self.unit)
+        return residuals, jacobian * self.unit[:, None]
+
+    def take(self, members: Indices) -> Self:
+        return replace(self, inner=self.inner.take(members))

@@ -2,39 +2,16 @@
 
 from collections.abc import Container
 
-from regpipe.expressions.nodes import Call, Name, Node, fold, names, substitute
-from regpipe.expressions.parse import parse
+from regpipe.expressions.nodes import Call, Name, Node, fold
+from regpipe.expressions.solve import solve
 
 # The response itself, be it a column or an expression. No config can spell an empty name.
 RESPONSE = Name("")
 
-# What one argument of each function is, given the result r and the other argument a.
-_INVERSES = {
-    "+": ("r - a", "r - a"),
-    "-": ("r + a", "a - r"),
-    "*": ("r/a", "r/a"),
-    "/": ("r*a", "a/r"),
-    "neg": ("-r",),
-    "ln": ("exp(r)",),
-    "log10": ("10^r",),
-    "log2": ("2^r",),
-    "exp": ("ln(r)",),
-    "sqrt": ("r^2",),
-}
-
 
 def solved_for(column: str, expression: Node) -> Node | None:
     """The column in terms of `RESPONSE`, which equals the expression, if that can be undone."""
-    result: Node = RESPONSE
-    while isinstance(expression, Call):
-        arguments = expression.arguments
-        holders = [index for index, part in enumerate(arguments) if column in names(part)]
-        if len(holders) != 1 or expression.function not in _INVERSES:
-            return None
-        inverse = parse(_INVERSES[expression.function][holders[0]])
-        result = substitute(inverse, {"r": result, "a": arguments[holders[0] - 1]})
-        expression = arguments[holders[0]]
-    return result
+    return solve(column, expression, RESPONSE)
 
 
 def unsigned(node: Node, factors: Container[str]) -> Node:

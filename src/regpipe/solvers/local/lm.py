@@ -3,12 +3,12 @@
 Small arrays have the batch last, as in `quadratic`. Every test is a ratio, so units never matter.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from regpipe.batches import blocks
-from regpipe.objective.terms import Objective
+from regpipe.objective.terms import InUnits, Objective
 from regpipe.results import SolverPath
 from regpipe.solvers.iteration import EPSILON, RUNNING
 from regpipe.solvers.local.quadratic import Form, NormalEquations, Orthogonal
@@ -22,6 +22,7 @@ _RELATIVE_ERROR = 2e-11
 _PATIENCE = 14  # iterations in a row without progress
 _MOST_FOR_NORMAL_EQUATIONS = 24  # parameters; for more, LAPACK is quicker as well as safer
 _ILL_CONDITIONED = -2
+_EXTREME = 400  # powers of two
 
 
 def levenberg_marquardt(
@@ -34,6 +35,8 @@ def levenberg_marquardt(
     """The minimum downhill of each start: to ten digits, or if `rough` to 1e-3 standard errors."""
     if max_iterations is None:
         max_iterations = _ROUGH_ITERATIONS if rough else _ITERATIONS
+    if np.abs(np.frexp(start)[1]).max(initial=0) > _EXTREME:
+        return _rescaled(objective, start, max_iterations, rough)
     run = _Run(objective, start, max_iterations, rough, trace)
     members = np.arange(len(start))
     with np.errstate(all="ignore"):
@@ -43,6 +46,20 @@ def levenberg_marquardt(
         if members.size:
             run.descend(members, Orthogonal())
     return Solution("lm", run.beta, run.stop, run.iterations, run.trace())
+
+
+def _rescaled(objective: Objective, start: Array, limit: int, rough: bool) -> Solution:
+    """A parameter near 1e-200 has derivatives whose squares overflow, unless it is given a unit."""
+    exponents = np.frexp(start)[1]
+    coarse = np.where(np.abs(exponents) > _EXTREME, np.trunc(exponents / 128) * 128, 0)
+    kinds, kind = np.unique(coarse, axis=0, return_inverse=True)
+    solution = Solution.at(start)
+    for k, unit in enumerate(2.0 ** np.minimum(kinds, 896)):
+        members = np.flatnonzero(kind == k)
+        part = InUnits.of(objective.take(members), unit)
+        found = levenberg_marquardt(part, start[members] / unit, limit, rough=rough)
+        solution = solution.replaced(members, replace(found, beta=found.beta * unit))
+    return solution
 
 
 @dataclass

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from regpipe.expressions.evaluate import evaluate
+from regpipe.expressions.evaluate import evaluate_plainly
 from regpipe.expressions.nodes import Node
 from regpipe.solvers.search.projection import Projected
 from regpipe.solvers.search.spectrum import strongest_turns
@@ -57,7 +57,7 @@ class Candidates:
             values = known | self.probes
         values[TARGET] = self.target(rule, values, count)
         values[SIGN] = np.where(self.chance(0.25, count), -1.0, 1.0)
-        return self.pick(evaluate(rule.solution, values), count)
+        return self.pick(evaluate_plainly(rule.solution, values), count)
 
     def target(self, rule: StartRule, values: _Values, count: int) -> Array:
         if rule.kind is Kind.NUMBER:
@@ -67,7 +67,7 @@ class Candidates:
         if rule.kind is Kind.LEVEL:
             other = self.at(self.random.integers(self.n, size=(1, count)))[RESPONSE]
             return values[RESPONSE] - other * self.chance(0.3, count)
-        reference = evaluate(rule.reference, values)
+        reference = evaluate_plainly(rule.reference, values)
         if rule.kind is Kind.CROSSING:
             return reference
         if rule.kind is Kind.SIZE:
@@ -88,7 +88,7 @@ class Candidates:
         if shape not in self.spectra:
             names, members = self.problem.structure.nonlinear, np.arange(self.members)
             known = {name: values[name][members, candidate] for name in names}
-            position = evaluate(shape, {**self.problem.x, **known})
+            position = evaluate_plainly(shape, {**self.problem.x, **known})
             self.spectra[shape] = strongest_turns(position, self.signal, _PEAKS)
         return self.spectra[shape]
 

@@ -137,7 +137,7 @@ def _thorough(problem: Projected, seed: int) -> Minima:
     found = Minima.none(members, q)
     active, idle = np.arange(members), np.zeros(members, dtype=np.intp)
     # Fruitless rounds before a doubtful minimum is accepted. Waves have many more to go through.
-    patience = min(q + 1, 4) * (2 if problem.structure.waves else 1)
+    patience = min(q + 1, 4) * (2 if problem.structure.elementary.waves else 1)
     for number in range(_MOST_ROUNDS):
         part, before = problem.take(active), found.take(active)
         after = _round(part, before, number, stream(seed, "search", str(number)))

@@ -60,6 +60,7 @@ def _flips(structure: Structure) -> Iterator[Flip]:
 
 def _weight(structure: Structure, parameter: Name) -> float:
     """The sign of a position or a phase depends on the origin of x, and so counts for nothing."""
+    structure = structure.elementary
     sums = [[term for _, term in terms(node)] for node in structure.sums if structure.varies(node)]
     if any(parameter in parts for parts in sums):
         return 0.0

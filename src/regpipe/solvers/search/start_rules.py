@@ -45,7 +45,7 @@ class StartRule:
 @lru_cache(maxsize=1024)
 def plan(structure: Structure, wanted: tuple[str, ...]) -> tuple[tuple[StartRule, ...], ...]:
     """The rules for each wanted parameter in turn, when the other nonlinear ones are known."""
-    steps = []
+    steps, structure = [], structure.elementary
     while wanted:
         unknown = frozenset((*wanted, *structure.linear))
         rules = [rule for rule in _Reader(structure, unknown).rules() if rule.parameter in wanted]

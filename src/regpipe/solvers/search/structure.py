@@ -1,12 +1,14 @@
 """What the tree of a formula says about its parameters."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from regpipe.expressions.differentiate import differentiate, linear_parts
+from regpipe.expressions.functions import FUNCTIONS
 from regpipe.expressions.nodes import ZERO, Call, Name, Node, children, names, walk
 from regpipe.models.formula import Formula
+from regpipe.solvers.search.elementary import elementary
 
 WAVES = ("sin", "cos", "tan", "sec", "csc", "cot")
 
@@ -23,6 +25,13 @@ class Structure:
 
     def places(self, parameters: Collection[str]) -> list[int]:
         return [self.formula.parameters.index(name) for name in parameters]
+
+    @cached_property
+    def elementary(self) -> "Structure":
+        """With a tree that is only like the formula's, but shows what each parameter does."""
+        tree = elementary(self.formula.tree, frozenset(self.formula.parameters))
+        same = tree == self.formula.tree
+        return self if same else replace(self, formula=replace(self.formula, tree=tree))
 
     @cached_property
     def gradient(self) -> tuple[Node, ...]:
@@ -106,7 +115,7 @@ def is_sum(node: Node) -> bool:
 
 
 def is_function(call: Call) -> bool:
-    return len(call.arguments) == 1 and call.function != "neg"
+    return call.function in FUNCTIONS
 
 
 def terms(node: Node) -> list[tuple[float, Node]]:

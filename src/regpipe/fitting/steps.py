@@ -1,0 +1,45 @@
+"""What the points say of the position of a step, along which the cost has no slope."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from regpipe.models.breaks import breaks_of
+from regpipe.objective.curve import ParametricCurve
+from regpipe.objective.stack import Linearised
+from regpipe.qr import invert, r_factor
+from regpipe.solvers.breaks import Gaps
+from regpipe.types import Array, Flags
+
+
+def has_steps(curve: ParametricCurve) -> Flags:
+    breaks = breaks_of(curve.model)
+    if not breaks.may_jump.any():
+        return np.zeros(len(curve.beta), bool)
+    factor = curve.observed.r_factor(curve.beta)
+    return _flat(factor, breaks.only(breaks.may_jump).gradients(curve.beta)).any(axis=1)
+
+
+def _flat(factor: Array, gradients: Array) -> Flags:
+    """The positions that are steps indeed, and not kinks that were written with `if` or `step`."""
+    return np.isinf(invert(factor[:, :-1, :-1]).std(gradients))
+
+
+def with_steps_in_gaps(at: Linearised) -> Linearised:
+    """With a row in R for each step, which says that it may lie anywhere in its gap."""
+    term, beta = at.stack.observed[0], at.betas[0]
+    breaks = breaks_of(term.model)
+    if at.stack.shared.any() or not breaks.may_jump.any():
+        return at
+    steps, factor = breaks.only(breaks.may_jump), at.r_factors[0]
+    gradients, positions = steps.gradients(beta), steps.positions(beta)
+    flat = _flat(factor, gradients)
+    scale = np.sqrt(np.fmax(term.likelihood.dispersion(at), term.rounding))
+    rows = np.zeros((*factor.shape[:2], len(steps.each)))
+    for k, step in enumerate(steps.each):
+        gaps = Gaps.of(term.x[step.predictor], len(beta))
+        gap = gaps.holding(positions[:, k])
+        sd = (gaps.at(gap, 1.0) - gaps.at(gap, 0.0)) / np.sqrt(12)
+        known = flat[:, k, None] & gaps.inside(gap)
+        rows[:, :-1, k] = np.where(known, gradients[:, :, k] * scale[:, None] / sd, 0.0)
+    return replace(at, refined=[r_factor(np.concatenate([factor.mT, rows], axis=2))])
