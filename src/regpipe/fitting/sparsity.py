@@ -8,10 +8,10 @@ from statistics import NormalDist
 
 import numpy as np
 
-from regpipe.fitting.covariance import Uncertainty
+from regpipe.fitting.covariance import LEAST_DOF, Uncertainty, points_behind
 from regpipe.objective.basis import Basis
 from regpipe.objective.likelihoods.base import Scatter
-from regpipe.objective.likelihoods.robust import Quantile, hall_sheather
+from regpipe.objective.likelihoods.robust import Quantile, hall_sheather, robust_dof
 from regpipe.objective.stack import Linearised
 from regpipe.qr import Covariance, invert, r_factor
 from regpipe.solvers.quantile.linear import is_long, linear_quantile
@@ -19,8 +19,8 @@ from regpipe.types import Array
 
 _NORMAL = NormalDist()
 _LEAST_NEAR = 20  # rows about the curve, in every direction, for their count to give the density
-_LEAST_DOF = 1.6
 _AMPLE = 100  # points beyond the curve on which every parameter rests; more make no difference
+_HIGH_LEVERAGE = 0.6
 _DENSEST = 5.0  # times the typical density; neighbouring quantiles may cross, as no true ones do
 
 
@@ -64,15 +64,18 @@ def _dof(basis: Basis, quantile: float, transform: Array) -> tuple[float, Array]
     """
     batch, p, n = basis.columns.shape
     tail = min(quantile, 1 - quantile)
-    overall = max(0.5 * hall_sheather(quantile, n) * n * (n * tail / max(p, 1)) ** 2, _LEAST_DOF)
+    overall = 0.5 * hall_sheather(quantile, n) * n * (n * tail / max(p, 1)) ** 2
+    overall = max(min(overall, float(robust_dof(np.array(n - p)))), LEAST_DOF)
     if is_long(basis.columns) and basis.leverage.max() < tail / _AMPLE:
         return overall, np.full((batch, p), overall)
-    directions = transform @ basis.inverse.root
-    shares = (
-        (directions / np.abs(directions).max(axis=2, keepdims=True, initial=0)) @ basis.columns
-    ) ** 2
-    points = shares.sum(axis=2) ** 2 / np.vecdot(shares, shares)
-    return overall, np.fmin(np.maximum(4 * tail * points, _LEAST_DOF), overall)
+    points = points_behind(transform @ basis.inverse.root, basis.columns)
+    return overall, np.fmin(dof_of_points(points, quantile), overall)
+
+
+def dof_of_points(points: Array, quantile: float | None) -> Array:
+    """Of a robust estimate that rests on this many points."""
+    each = 1 if quantile is None else 4 * min(quantile, 1 - quantile)
+    return np.maximum(each * points, LEAST_DOF)
 
 
 def _by_neighbouring_quantiles(
@@ -84,7 +87,9 @@ def _by_neighbouring_quantiles(
     typical = np.median(gaps, axis=1, keepdims=True)
     # Among tied values the two fits may coincide. A Gaussian's gap then stands in.
     gaussian = 2 * half * scale[:, None] / _NORMAL.pdf(_NORMAL.inv_cdf(quantile))
-    gaps = np.where(typical > 1e-6 * gaussian, np.maximum(gaps, typical / _DENSEST), gaussian)
+    # Both fits pass through a point of high leverage, whatever its scatter.
+    least = typical * np.clip((basis.leverage / _HIGH_LEVERAGE) ** 2, 1 / _DENSEST, 1)
+    gaps = np.where(typical > 1e-6 * gaussian, np.maximum(gaps, least), gaussian)
     return 2 * half / gaps
 
 

@@ -9,10 +9,11 @@ from regpipe.config.schema import FitSpec
 from regpipe.distributions import two_sided
 from regpipe.errors import listing
 from regpipe.fitting.fit import Note, Parametric
+from regpipe.fitting.no_value import where_undefined
 from regpipe.fitting.task import Task
-from regpipe.objective.likelihoods.base import Scatter
-from regpipe.solvers.solution import Solution, Stop
-from regpipe.types import Array, Flags
+from regpipe.objective.likelihoods.base import Likelihood, Scatter
+from regpipe.solvers.solution import Stop
+from regpipe.types import Array, Dataset, Flags
 
 STOPPED_SHORT = {
     Stop.SMALL_STEP: "The solver stopped short of the minimum after {steps} steps, because its "
@@ -27,15 +28,16 @@ NO_MINIMUM = (
 )
 DIVERGED = "The solver diverged: at this learning rate its steps raised the cost without limit."
 NO_VALUE = (
-    "The model has no finite value on these data at any parameters tried. Leave out with `where` "
+    "The model has no finite value on these data at any parameters tried. {}Leave out with `where` "
     "the rows that break a logarithm, root or division, or give a `start` at which it has a value."
 )
-NO_VALUE_AT_START = "The model has no finite value at the start. Remove `start`."
+NO_VALUE_AT_START = "The model has no finite value at the start. {}Remove `start`."
 UNSURE = (
     "The search may have missed the lowest minimum: the best that it found leaves a pattern in "
     "the residuals, and retries ended elsewhere. Give a `start` near the values that you expect."
 )
 _SOLVER_KEYS = ("learning_rate", "tolerance", "max_iterations", "precondition", "batch_size")
+_FEW_COUNTS = 5
 _CLEAR_PULL = 0.005  # one-sided
 _LEFT_TO_THE_PRIOR = 0.3  # of a default prior's width: an error at which the data say too little
 
@@ -48,13 +50,26 @@ def without_solver(spec: FitSpec) -> str:
     return f"Remove {_keys(keys)} to have the minimum found for you." if keys else ""
 
 
-def failures(solution: Solution, task: Task) -> list[Note]:
-    spec = task.spec
+def failures(curve: Parametric, data: Dataset, task: Task) -> list[Note]:
+    spec, solution = task.spec, curve.solution
     held_to_start = spec.start and (task.names_solver or not spec.search)
-    no_value = NO_VALUE + (" Widen `bounds` if they rule such values out." if spec.bounds else "")
+    start = np.array([spec.start.get(name, np.nan) for name in curve.model.parameters])
+
+    def no_value(i: int) -> str:
+        where = (
+            ""
+            if task.refit
+            else where_undefined(data, curve.observed, i, start if held_to_start else None)
+        )
+        if held_to_start:
+            return NO_VALUE_AT_START.format(where)
+        return NO_VALUE.format(where) + " Widen `bounds` if they rule such values out." * bool(
+            spec.bounds
+        )
+
     return [
         (solution.stop == Stop.DIVERGED, f"{DIVERGED} {without_solver(spec)}"),
-        (solution.stop == Stop.NOT_FINITE, NO_VALUE_AT_START if held_to_start else no_value),
+        (solution.stop == Stop.NOT_FINITE, no_value),
     ]
 
 
@@ -163,3 +178,14 @@ def _keys(keys: Sequence[str]) -> str:
 
 def _named(curve: Parametric, chosen: Flags) -> str:
     return listing(np.array(curve.model.parameters)[chosen], most=12)
+
+
+def few_counts(data: Dataset, likelihood: Likelihood) -> Iterator[Note]:
+    if not likelihood.robust or data.stated.noise not in ("poisson", "binomial"):
+        return
+    counts = data.y if data.trials is None else np.minimum(data.y, 1 - data.y) * data.trials
+    yield (
+        (counts < _FEW_COUNTS).mean(axis=1) > 0.2,
+        "Few counts are skewed and often tied, so a robust fit runs beside their mean and its "
+        "errors are not reliable. Remove `method`.",
+    )

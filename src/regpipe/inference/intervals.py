@@ -5,15 +5,21 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtri
 
 from regpipe.distributions import two_sided
-from regpipe.expressions.nodes import Node
+from regpipe.expressions.nodes import Node, names
 from regpipe.fitting.fit import Fit
+from regpipe.fitting.steps import has_steps
+from regpipe.inference.breaks import allowing_for_breaks
 from regpipe.inference.profile import Profile
 from regpipe.inference.quantities import Wald
 from regpipe.inference.resampling import replicates, shared_replicates
+from regpipe.inference.residual_sd import residual_sd, with_error_of_sd
 from regpipe.inference.shared_profile import shared_limits
+from regpipe.models.breaks import breaks_of
+from regpipe.models.definitions import SCATTER
+from regpipe.objective.parameters import Parameters
 from regpipe.solvers.solution import Stop
 from regpipe.types import Array, Flags, Texts
 
@@ -29,6 +35,7 @@ class Intervals:
     p_value: Array
     interval: Texts  # of which kind
     unbounded: Flags  # the profile shows that the data allow values without limit
+    lost: Flags  # the search for a limit failed, so it is given as infinite
 
 
 @dataclass(frozen=True)
@@ -40,16 +47,23 @@ class Inference:
 
     @cached_property
     def intervals(self) -> list[Intervals]:
-        walds = [Wald.of(fit, tuple(self.derived.values())) for fit in self.fits]
+        trees = tuple(self.derived.values())
+        walds = [Wald.of(fit, trees, sd) for fit, (sd, _) in zip(self.fits, self._sds, strict=True)]
         chosen = [_to_profile(*pair) for pair in zip(self.fits, walds, strict=True)]
         if self.fits[0].task.spec.shared:
-            profiled = shared_limits(walds, chosen)
+            profiled = shared_limits(walds, chosen, self.fits[0].task.spec.intervals == "profile")
         else:
             profiled = [Profile(walds[0], walds[0].curve.objective).limits(chosen[0])]
         return [
             self._intervals(k, *parts)
             for k, parts in enumerate(zip(walds, chosen, profiled, strict=True))
         ]
+
+    @cached_property
+    def _sds(self) -> list[tuple[Array, Array]]:
+        """`residual_sd` and its degrees of freedom, if a derived value uses it."""
+        used = any(SCATTER.name in names(tree) for tree in self.derived.values())
+        return [residual_sd(fit) if used else (fit.scale, fit.dof) for fit in self.fits]
 
     @cached_property
     def _shared_replicates(self) -> list[Array]:
@@ -72,50 +86,75 @@ class Inference:
                     if spec.shared
                     else replicates(fit, member)
                 )
-                finite, draws = np.isfinite(error[member]), wald.quantities.values(drawn)
-                limits[:, member, finite] = _percentiles(draws, wald.critical[member])[:, finite]
+                finite = np.isfinite(error[member])
+                draws = wald.quantities.take(np.array([member])).values(drawn)
+                found = _percentiles(draws, wald.critical[member], fit.task.confidence)
+                limits[:, member, finite] = found[:, finite]
+        lost = np.zeros(limits.shape, bool)
         if spec.intervals in (None, "profile"):
             limits[:, chosen], kind[chosen] = profiled[:, chosen], "profile"
-        limits[:, :, : len(bounds)] = bounds.clip(limits[:, :, : len(bounds)])
+            lost = np.isnan(profiled) & chosen
+            limits[0, lost[0]], limits[1, lost[1]] = -np.inf, np.inf
         unbounded = np.isinf(profiled).any(axis=0)
+        if spec.intervals != "bootstrap" and breaks_of(wald.curve.model).each:
+            error, limits, scanned = allowing_for_breaks(fit, wald, limits)
+            kind[scanned.any(axis=1) & (not bayesian)] = "profile"
+            unbounded |= scanned & np.isinf(_within(limits, bounds)).any(axis=0)
+        if wald.quantities.uses_sd.any():
+            dof = self._sds[place][1]
+            error, limits = with_error_of_sd(wald, dof, fit.task.confidence, error, limits)
+        limits = _within(limits, bounds)
         error = np.where(unbounded & (error > np.abs(value)), np.inf, error)
         tested = np.isfinite(error) & (not bayesian)
-        p_value = np.where(tested, two_sided(value / error, wald.dof), np.nan)
-        return Intervals(value, error, limits[0], limits[1], p_value, kind, unbounded)
+        t = np.where(value == 0, 0, value / error)  # an exact fit has errors of 0 too
+        p_value = np.where(tested, two_sided(t, wald.dof), np.nan)
+        return Intervals(value, error, limits[0], limits[1], p_value, kind, unbounded, lost.any(0))
+
+
+def _within(limits: Array, bounds: Parameters) -> Array:
+    p = len(bounds)
+    return np.concatenate([bounds.clip(limits[:, :, :p]), limits[:, :, p:]], axis=2)
 
 
 def may_be_unbounded(fit: Fit) -> bool:
     """Whether a profile may find a parameter to have no limit."""
-    return fit.parametric is not None and not fit.parametric.objective.linear and _profiled(fit)
+    if (curve := fit.parametric) is None or curve.objective.linear:
+        return False
+    return _profiled(fit) or bool(breaks_of(curve.model).each)
 
 
 def _profiled(fit: Fit) -> bool:
     """Whether limits are taken from the deviance's own shape, or checked against it."""
-    spec = fit.task.spec
-    by_default = fit.likelihood.profiled and spec.standard_errors != "hc3" and not spec.shared
+    spec, likelihood = fit.task.spec, fit.likelihood
+    by_default = likelihood.profiled and spec.standard_errors != "hc3"
+    by_default &= not (spec.shared and likelihood.quadratic)
     return spec.intervals == "profile" or by_default
 
 
 def _to_profile(fit: Fit, wald: Wald) -> Flags:
     curve, spec = wald.curve, fit.task.spec
     chosen = np.isfinite(wald.error) & (wald.error > 1e-12 * np.abs(wald.value)) & _profiled(fit)
-    chosen &= (curve.solution.stop == Stop.CONVERGED)[:, None]
+    chosen &= ((curve.solution.stop == Stop.CONVERGED) & ~wald.exact)[:, None]
+    # Along the position of a step the cost has no slope to follow. It is scanned instead.
+    chosen &= ~has_steps(curve)[:, None]
     if spec.intervals == "profile" or not chosen.any():
         return chosen
     if curve.objective.linear and not spec.bounds:
         chosen[:, : curve.beta.shape[1]] = False  # Wald's are exact
     if spec.intervals is not None:
         chosen &= wald.error > np.abs(wald.value)  # only to learn if they are undetermined
+    if spec.shared:  # one group's cost cannot show whether Wald's limits would do
+        return chosen
     # One kind of interval for all of a fit's quantities is easier to read and to cite.
     return chosen & Profile(wald, curve.objective).bends(chosen).any(axis=1, keepdims=True)
 
 
-def _percentiles(draws: Array, critical: Array) -> Array:
-    """Percentile limits, widened as Student's t widens the normal, which small samples need."""
-    tails = ndtr(-np.nan_to_num(critical))
-    limits = np.full((2, len(critical)), np.nan)
+def _percentiles(draws: Array, critical: Array, confidence: float) -> Array:
+    """Percentile limits, stretched as Student's t stretches the normal, as small samples need."""
+    tail = (1 - confidence) / 2
+    found = np.full((3, len(critical)), np.nan)
     for j, column in enumerate(draws.T):
         usable = column[np.isfinite(column)]
         if len(usable) > len(column) / 2:
-            limits[:, j] = np.quantile(usable, [tails[j], 1 - tails[j]])
-    return limits
+            found[:, j] = np.quantile(usable, [tail, 1 - tail, 0.5])
+    return found[2] + (found[:2] - found[2]) * critical / -ndtri(tail)
