@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from benchmarks.coverage import grouped
 from scipy import special, stats
 
 import regpipe

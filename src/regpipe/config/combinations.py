@@ -12,6 +12,8 @@ from regpipe.config.schema import DatasetSpec, FitSpec, GenerateSpec, share_in
 from regpipe.errors import InputError, listing, suggest
 from regpipe.expressions.parse import parse
 
+# Mere words, as "power law", are meant as a name, and are looked up when the model is built.
+WORDS = re.compile(r"[A-Za-z]\w{2,}([ –-]\w{3,})*", re.ASCII)
 _POLYNOMIAL = re.compile(r"poly\s*\((.*)\)")
 _DESCENT = ("gd", "sgd")
 _SOLVERS_OF_KEY = {
@@ -138,8 +140,9 @@ def _keys_given(fit: FitSpec) -> list[str]:
 
 
 def _model_problems(fit: FitSpec, dataset: DatasetSpec) -> Iterator[Mistake]:
-    for name, text in fit.derived.items():
-        yield from _unparsed(("derived", name), text)
+    for key in ("let", "derived"):
+        for name, text in getattr(fit, key).items():
+            yield from _unparsed((key, name), text)
     if fit.model == AUTO:
         yield from _proposal_problems(fit, dataset)
     elif fit.model == ():
@@ -155,7 +158,7 @@ def _model_problems(fit: FitSpec, dataset: DatasetSpec) -> Iterator[Mistake]:
 def _proposal_problems(fit: FitSpec, dataset: DatasetSpec) -> Iterator[Mistake]:
     remedy = "Run it once, and put the formula that it proposes under `model`."
     for key in ("start", "bounds", "fixed", "shared", "prior", "derived", "let"):
-        if getattr(fit, key, None):
+        if getattr(fit, key):
             yield Mistake((key,), f"The parameters of `model: auto` are not known yet. {remedy}")
     if not fit.search:
         yield Mistake(("search",), "`model: auto` is a search. Remove `search`.")
@@ -173,7 +176,7 @@ def _formula_problems(model: str, dataset: DatasetSpec) -> Iterator[Mistake]:
     if polynomial or model == "line":
         if _several(dataset):
             yield Mistake(("model",), _needs_one(f"`{model}`", "use `linear` or a list of terms"))
-    elif model not in ("constant", "linear"):
+    elif not WORDS.fullmatch(model):
         yield from _unparsed(("model",), model)
 
 

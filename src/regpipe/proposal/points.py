@@ -1,14 +1,15 @@
 """From a dataset under any noise to the few weighted points that the search fits."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from regpipe.fitting.fit import Fit
 from regpipe.fitting.scatter.contrasts import independent_points
 from regpipe.objective.likelihoods.stated import first_bars
-from regpipe.objective.noise import Clustered, Independent, Noise, numbered
+from regpipe.objective.noise import Independent, Noise, numbered
 from regpipe.proposal.axis import Axis
 from regpipe.proposal.sums import Points
-from regpipe.types import Array, Dataset, Flags, Indices
+from regpipe.types import Array, Dataset, Indices
 
 BINS = 240
 _FEWEST_FOR_BLUNDERS = 12
@@ -42,8 +43,9 @@ def working_points(fit: Fit) -> Points:
         sd = noise.colour(np.ones(y.shape))
         if fit.likelihood.follows_curve:  # or one count, where none is expected, would rule
             sd = np.hypot(sd, 0.7 / (1 if data.trials is None else data.trials))
+        # Squared by the search, these let an outlier count for no more than a point at the corner.
         discount = fit.likelihood.point_weights(fit.parametric, fit.scale)
-        noise = Independent((1 if discount is None else np.sqrt(discount)) / sd)
+        noise = Independent((1 if discount is None else discount) / sd)
     return _points(data, y[0], noise)
 
 
@@ -56,19 +58,14 @@ def alike(first: Points, second: Points) -> bool:
 
 def _points(data: Dataset, y: Array, noise: Noise) -> Points:
     x = {name: column[0] for name, column in data.x.items() if np.ptp(column) > 0}
-    if len(data.x) == 1 and isinstance(noise, Independent | Clustered):
+    if len(data.x) == 1 and (bins := _bins(data)) is not None:
         [(name, along)] = x.items()
         weights = np.ones(data.n) if noise.weights is None else noise.weights[0]
-        if (bins := _bins(data)) is not None:
-            total = np.bincount(bins, weights**2)
-            y = np.bincount(bins, weights**2 * y) / total
-            first = along[np.unique(bins, return_index=True)[1]]
-            along = first + np.bincount(bins, weights**2 * (along - first[bins])) / total
-            x, weights, noise = {name: along}, np.sqrt(total), Independent()
-        if isinstance(noise, Independent):
-            noise = Independent(
-                np.where(_blunders(along, y, weights), 1e-4 * weights, weights)[None]
-            )
+        total = np.bincount(bins, weights**2)
+        y = np.bincount(bins, weights**2 * y) / total
+        first = along[np.unique(bins, return_index=True)[1]]
+        along = first + np.bincount(bins, weights**2 * (along - first[bins])) / total
+        x, noise = {name: along}, Independent(np.sqrt(total)[None])
     return Points([Axis.of(name, column) for name, column in x.items()], y, noise)
 
 
@@ -87,12 +84,17 @@ def _bins(data: Dataset) -> Indices | None:
     return np.unique(ranks * BINS + data.places[0], return_inverse=True)[1]
 
 
-def _blunders(x: Array, y: Array, weights: Array) -> Flags:
-    """Lone points far from two neighbours on each side that agree. A spike would be fitted there."""
-    found, order = np.zeros(len(y), bool), np.argsort(x, kind="stable")
-    if len(y) >= _FEWEST_FOR_BLUNDERS:
-        runs = np.lib.stride_tricks.sliding_window_view(y[order], 5)
-        jumps = np.abs(runs[:, 2] - (runs[:, 1] + runs[:, 3]) / 2)
-        weighted, others = jumps * weights[order[2:-2]], np.ptp(runs[:, [0, 1, 3, 4]], axis=1)
-        found[order[2:-2]] = (weighted > 7 * np.median(weighted)) & (jumps > 2 * others)
-    return found
+def without_blunders(data: Dataset) -> Dataset:
+    """Less the lone points far from a smooth run of neighbours, where a spike would be fitted."""
+    counted = data.stated.noise in ("poisson", "binomial")
+    if len(data.x) > 1 or data.n < _FEWEST_FOR_BLUNDERS or counted or data.covariance is not None:
+        return data
+    order, bars = data.order[0], first_bars(data)
+    far_left, left, own, right, far_right = sliding_window_view(data.y[0, order], 5).T
+    jumps = np.abs(own - (left + right) / 2)
+    bends = np.abs([3 * left - 2 * far_left - right, 3 * right - 2 * far_right - left]).max(axis=0)
+    sizes = jumps if bars is None else jumps / bars[0, order[2:-2]]
+    lone = (sizes > 7 * np.median(sizes)) & (jumps > bends) & (np.median(sizes) > 0)
+    return (
+        data.points(np.delete(np.arange(data.n), order[2:-2][lone])[None]) if lone.any() else data
+    )

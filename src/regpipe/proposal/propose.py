@@ -67,7 +67,8 @@ class Proposer:
 
     def _thinned(self, data: Dataset) -> Dataset:
         shared = data.covariance is not None or data.samples is not None or data.stated.has_common
-        return points.thinned(data, shared or METHODS[self.spec.method].correlated)
+        correlated = shared or METHODS[self.spec.method].correlated
+        return points.without_blunders(points.thinned(data, correlated))
 
     def _searched(self, data: Dataset) -> tuple[Search, list[Candidate], Fit]:
         """The best formula shows the noise, and the search goes on under that."""

@@ -79,7 +79,7 @@ class Sums(Objective):
 
     def take(self, members: Indices) -> Self:
         points = replace(self.points, noise=self.points.noise.take(members))
-        kinds, starts, used = (array[members] for array in (self.kinds, self.starts, self.used))
+        kinds, starts, used = self.kinds[members], self.starts[members], self.used[members]
         return replace(self, points=points, kinds=kinds, starts=starts, used=used)
 
     @cached_property

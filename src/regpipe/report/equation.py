@@ -7,6 +7,8 @@ from markupsafe import Markup
 
 from regpipe.expressions.nodes import Name
 from regpipe.expressions.typeset import mathml
+from regpipe.models.equation import CLAUSE
+from regpipe.models.expansion import named_model
 from regpipe.types import Measurements
 
 _MATH = '<math displaystyle="true">{}</math>'
@@ -21,6 +23,12 @@ def symbols_of(model: str, parameters: Sequence[str]) -> dict[str, str]:
     """Parameters that are named after their terms are numbered c0, c1, ... in the equation."""
     numbered = model == "linear" or model.startswith("[")
     return {name: f"c{at}" for at, name in enumerate(parameters)} if numbered else {}
+
+
+def meaning(model: str, data: Measurements) -> str:
+    """The line on a named model, which gives the units that its constants assume."""
+    named = named_model(model, data.rows.x)
+    return f"`{model}`: {named.meaning}" if named else ""
 
 
 def left_side(data: Measurements) -> str:
@@ -46,7 +54,7 @@ def _snug(piece: str) -> str:
 def _terms(row: str) -> Iterator[str]:
     depth = start = 0
     for tag in re.finditer(r"<(/?)[^>]*?(/?)>", row):
-        if not depth and tag.start() and row.startswith(("<mo>+<", "<mo>−<"), tag.start()):
+        if not depth and tag.start() and row.startswith(("<mo>+<", "<mo>−<", CLAUSE), tag.start()):
             yield row[start : tag.start()]
             start = tag.start()
         depth += -1 if tag[1] else 0 if tag[2] else 1

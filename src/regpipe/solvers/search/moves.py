@@ -8,7 +8,7 @@ from itertools import combinations
 
 from regpipe.expressions.differentiate import differentiate
 from regpipe.expressions.nodes import ONE, Call, Name, Node, children, names, substitute
-from regpipe.solvers.search.naming import pace
+from regpipe.solvers.search.naming import pace, phase_order
 from regpipe.solvers.search.start_rules import plan
 from regpipe.solvers.search.structure import Structure, terms
 
@@ -60,6 +60,7 @@ def _flips(structure: Structure) -> Iterator[Flip]:
 
 def _weight(structure: Structure, parameter: Name) -> float:
     """The sign of a position or a phase depends on the origin of x, and so counts for nothing."""
+    structure = structure.elementary
     sums = [[term for _, term in terms(node)] for node in structure.sums if structure.varies(node)]
     if any(parameter in parts for parts in sums):
         return 0.0
@@ -141,6 +142,7 @@ def _by_pace(structure: Structure, first: Node | None, second: Node | None) -> t
     for node in structure.sums:
         signed = [(s, structure.contents[term]) for s, term in terms(node) if term in exponentials]
         lead = lead or int(sum(s * ((a <= own) - (b <= own)) for s, own in signed) / 2)
+    lead = lead or phase_order(b - a, a - b)
     return () if not lead else (first, second) if lead > 0 else (second, first)
 
 
