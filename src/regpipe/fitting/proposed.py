@@ -1,6 +1,6 @@
 """What a fit keeps of the search that proposed its formula."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,6 @@ class Alternative:
     """Another formula, fitted to the same points."""
 
     model: str
-    start: Mapping[str, float]  # of the parameters that are not linear
     curve: Curve
     weight: float  # its share of the belief in all of them
     close: bool  # the data cannot tell it from the proposal

@@ -10,7 +10,7 @@ from regpipe.types import Array
 
 _FAR = 3.0  # ranges from zero, beyond which `t` is counted from a round number among the points
 _PER_DECADE = 3.5  # trial values
-_MOST_ATOMS = 1500  # of one shape
+_MOST_ATOMS, _MOST_OF_THREE = 1500, 400  # of one shape, and of one with three parameters
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,8 @@ class Axis:
     def grid(self, shape: Shape) -> Array:
         """Trial coordinates, (atoms, parameters)."""
         grids = [one.grid for one in self.ranges(shape)]
-        while np.prod([len(grid) for grid in grids]) > _MOST_ATOMS:
+        most = _MOST_ATOMS if len(grids) < 3 or "omega" in shape.parameters else _MOST_OF_THREE
+        while np.prod([len(grid) for grid in grids]) > most:
             longest = int(np.argmax([len(grid) for grid in grids]))
             grids[longest] = grids[longest][1::2]
         if not grids:

@@ -3,10 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
+from regpipe import limits
 from regpipe.config.fits import AUTO
 from regpipe.config.schema import FitSpec, Settings
 from regpipe.errors import InputError
+from regpipe.fitting.proposed import Proposal
 from regpipe.fitting.request import Request, requests_of
+from regpipe.fitting.task import refuse_extreme_sizes
 from regpipe.types import Measurements
 
 
@@ -17,11 +22,31 @@ def proposed_requests(
     for name, spec in fits.items():
         if spec.model != AUTO:
             continue
-        from regpipe.proposal.propose import Proposer
-
         try:
-            specs[name], proposals[name] = Proposer(measurements, spec, settings).propose()
+            specs[name], proposals[name] = _proposed(measurements, spec, settings)
         except InputError as error:
             refused[name] = Request(name, measurements, specs.pop(name), settings, None, str(error))
     every = requests_of(measurements, specs, settings) | refused
     return {name: replace(every[name], proposal=proposals.get(name)) for name in fits}
+
+
+def _proposed(
+    measurements: Measurements, spec: FitSpec, settings: Settings
+) -> tuple[FitSpec, Proposal]:
+    from regpipe.proposal.groups import propose_for_groups
+    from regpipe.proposal.propose import Proposer
+
+    rows = measurements.rows
+    if len(rows.x) > limits.PROPOSED_PREDICTORS:
+        raise InputError(
+            f"`model: auto` takes at most {limits.PROPOSED_PREDICTORS} predictors, but `x` names "
+            f"{len(rows.x)}. Name fewer, or use `model: linear`."
+        )
+    if max(measurements.sizes) < 4 or not any(np.ptp(x) > 0 for x in rows.x.values()):
+        raise InputError(
+            "`model: auto` needs at least 4 points, at more than one value of `x`. Add data, or "
+            "name a `model`."
+        )
+    refuse_extreme_sizes(rows)
+    proposer = Proposer(measurements, spec, settings)
+    return propose_for_groups(proposer) if len(measurements.groups) > 1 else proposer.propose()

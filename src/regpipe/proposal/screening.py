@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class Atoms:
                 if (usable := (sizes > 1e-150) & (sizes < 1e150)).any():
                     kinds.append((name, number))
                     grids.append(grid[usable])
-                    parts.append(values[usable] / sizes[usable, None])
+                    parts.append(_unit(values[usable]))
         return cls(kinds, grids, np.concatenate(parts))
 
     @cached_property
@@ -91,8 +92,9 @@ class Screen:
         """For each kind of shape, times this column, beside the columns that are `held`."""
         atoms = self.atoms
         left = self._left(atoms, held, np.atleast_2d(times * self.weights))[:, 0]
-        for kind, part in enumerate(np.split(left, atoms.starts[1:-1])):
-            yield part[place := int(part.argmin())], (atoms.factor(kind, place),)
+        for kind, (start, end) in enumerate(pairwise(atoms.starts.tolist())):
+            place = int(left[start:end].argmin())
+            yield float(left[start + place]), (atoms.factor(kind, place),)
 
     def products(self, held: Array, count: int) -> Iterator[Offer]:
         """The best of the pairs of kinds."""
@@ -113,13 +115,16 @@ class Screen:
         y, multipliers = self.points.y * self.weights, _unit(multipliers)
         residuals = y - (basis @ y) @ basis
         sizes = atoms.squared @ (multipliers**2).T
-        outside = sizes.copy()
-        for direction in basis:
-            outside -= (atoms.values @ (multipliers * direction).T) ** 2
-        gains = (atoms.values @ (multipliers * residuals).T) ** 2 / outside
+        directions = multipliers * np.vstack([residuals, basis])[:, None]
+        overlaps = atoms.values @ directions.reshape(-1, len(y)).T
+        overlaps = np.square(overlaps, out=overlaps).reshape(len(sizes), -1, len(multipliers))
+        outside = sizes - np.einsum("akm->am", overlaps[:, 1:])
+        gains = overlaps[:, 0] / outside
         total = residuals @ residuals
         return np.where(outside > _NEW * sizes, np.maximum(total - gains, 1e-12 * total), total)
 
 
 def _unit(columns: Array) -> Array:
-    return np.nan_to_num(columns / np.abs(columns).max(axis=1, keepdims=True), posinf=0, neginf=0)
+    """With far tails cut to zero, as arithmetic that underflows is many times slower."""
+    scaled = columns / np.abs(columns).max(axis=1, keepdims=True)
+    return np.where(np.abs(scaled) > 1e-30, scaled, 0)

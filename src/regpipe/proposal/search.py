@@ -197,6 +197,12 @@ class Search:
         sizes = np.abs(one.amplitudes[: len(columns)]) * np.linalg.norm(columns, axis=1)
         terms = [one.terms[k] for k in np.argsort(-sizes)]
         yield from (Candidate.of(terms[:count]) for count in range(1, len(terms) - 1))
+        # A feature may be right, on a background that several terms only mimic.
+        features = [term for term in terms if any("x0" in SHAPES[f.shape].parameters for f in term)]
+        if features and len(terms) - len(features) > 1:
+            for kept in (features, [(), *features]):
+                offers = self.screen.single(self._held(Candidate(tuple(kept))))
+                yield from self._best(kept, (), offers, _OFFERS // 2)
 
     def _changed_term(self, others: list[Term], term: Term) -> Iterator[Candidate]:
         """With a factor more, a factor less, one exchanged, or something else altogether."""
@@ -230,7 +236,7 @@ class Search:
         for squares, factors in offers:
             # The grid is coarse, so that a shape with parameters has more to gain from a fit.
             charge = sum(SHAPES[factor.shape].cost + len(factor.z) for factor in factors)
-            scored.append((self.n * np.log(squares + 1e-300) + charge, factors))
+            scored.append((self.n * math.log(squares + 1e-300) + charge, factors))
         found = []
         for _, factors in sorted(scored):
             if self._allowed(one := Candidate.of([*others, (*kept, *factors)])):
