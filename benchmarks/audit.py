@@ -12,7 +12,7 @@ have every word in their name, as in `lad found 30`; `all` chooses every cell.
 | warned | The right model gets any warning |
 | rejected | It is underfit, beside a rival with more terms (smoothers and slow methods: alone) |
 | passed | The model, on data with a wave that it lacks, is adequate, `ok` and not warned of |
-| excused | The status is not `ok`, or a prediction is flagged. These are not judged. |
+| excused | The status is not `ok`, `bias` warns, or a prediction is flagged; not judged |
 
 A cell FAILS if it misses a limit by more than chance allows, and is `near` if it misses by less.
 """
@@ -26,7 +26,6 @@ import numpy as np
 
 import regpipe
 from benchmarks.cells import LAWS, balanced_cells, every_cell
-from regpipe.config.schema import DatasetSpec
 
 COVERAGE, EXACT_COVERAGE, FALSE_ALARMS = 0.90, 0.93, 0.08
 COVERED, ALARMS = ("parameter", "curve", "new"), ("warned", "rejected")
@@ -34,8 +33,6 @@ MEASURES = (*COVERED, *ALARMS, "passed", "excused")
 # Standard errors beyond a limit. A cell fails only at many, since thousands of rates are judged.
 SUSPECT, SURE = 0.7, 3.3
 ROUNDS = (1, 2, 5)  # trials, as multiples of the first round's
-# The trials are separate experiments, and must not choose a model between them.
-APART = {"select": "each"} if "select" in DatasetSpec.model_fields else {}
 
 
 class Rate(NamedTuple):
@@ -93,6 +90,7 @@ def of_fits(cell, trials, rng):
     fit = regpipe.fit(frame, **keys, **cell.fit_keys(LAWS[cell.law].model))
     trusted = _among(fit.statistics[fit.statistics["status"] == "ok"], trials)
     found, warnings = {}, _warnings(fit)
+    trusted &= ~_among(warnings[warnings["check"] == "bias"], trials)
     for name, truth in cell.truth.items():
         rows = fit.coefficients[fit.coefficients["parameter"] == name]
         found["parameter", name] = np.where(trusted, _holds(rows, truth, trials)[:, 0], np.nan)
@@ -127,7 +125,7 @@ def _judged(frame, keys, fits, condition, trials):
     """In which trials the first of the fits meets a condition on its row of `regpipe.compare`."""
     if frame.empty:
         return np.zeros(trials, bool)
-    table = regpipe.compare(frame, **keys, **APART, fits=fits)
+    table = regpipe.compare(frame, **keys, select="each", fits=fits)
     return _among(table[table["fit"] == next(iter(fits))].query(condition), trials)
 
 

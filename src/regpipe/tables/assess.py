@@ -180,7 +180,7 @@ def _worth_trying(request: Request, groups: Indices) -> Indices:
         return groups if request.spec.model else groups[:0]
     if (degree is None and request.spec.model) or (degree is not None and degree < 2):
         return groups
-    points, places = (10, 6) if degree is None else (degree + 3, degree + 1)
+    points, places = (10, 10) if degree is None else (degree + 3, degree + 1)
     kept = [np.zeros(0, int)]
     enough = groups[np.asarray(measurements.sizes)[groups] >= points]
     for members, data in measurements.batches(enough) if len(enough) else ():
