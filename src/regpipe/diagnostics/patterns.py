@@ -106,8 +106,12 @@ def _neighbours(residuals: Residuals, scores: Array, order: Indices | None) -> t
     """The correlation of neighbours, and its p-value given what the fit took out."""
     n = residuals.fit.data.n
     correlation = np.vecdot(scores[:, 1:], scores[:, :-1]) / np.vecdot(scores, scores)
+    inflation = np.ones(len(scores))
+    if residuals.fit.allows_uneven_scatter:  # the noisiest few points then make up the statistic
+        squares = scores**2 / np.vecdot(scores, scores)[:, None]
+        inflation = np.maximum(n * np.vecdot(squares[:, 1:], squares[:, :-1]), 1)
     if n > 200 * residuals.factor.shape[1]:  # the fit then hardly shifts it
-        return correlation, ndtr(-correlation * np.sqrt(n))
+        return correlation, ndtr(-correlation * np.sqrt(n / inflation))
     basis = residuals.basis
     if order is not None:
         basis = np.take_along_axis(basis, order[:, None, :], axis=2)
@@ -119,4 +123,4 @@ def _neighbours(residuals: Residuals, scores: Array, order: Indices | None) -> t
     mean = -np.einsum("bpp->b", inner) / dof
     square = (n - 1) / 2 - 2 * np.sum(shifted**2, axis=(1, 2)) + np.sum(inner**2, axis=(1, 2))
     variance = 2 * (square - dof * mean**2) / (dof * (dof + 2))
-    return correlation, ndtr((mean - correlation) / np.sqrt(variance))
+    return correlation, ndtr((mean - correlation) / np.sqrt(variance * inflation))
