@@ -377,7 +377,7 @@ NAMED_MODELS = {
         "area*voigt(x, centre, sigma, half_width) + c",
         _positive("sigma", "half_width"),
         {
-            "height": "area*erfcx(half_width/(sqrt(2)*sigma))/(sqrt(2*pi)*sigma)",
+            "height": "area*voigt(0, 0, sigma, half_width)",
             "fwhm": "1.0692*half_width + sqrt(0.8664*half_width^2 + 8*ln(2)*sigma^2)",
         },
     ),
