@@ -85,3 +85,14 @@ def test_derived_values_are_measures_of_the_curve(name):
         expected = measure(partial(law.curve, **parameters), parameters)
         tolerance = APPROXIMATE.get((name, derived), 1e-6)
         assert values[derived] == pytest.approx(expected, rel=tolerance), derived
+
+
+@pytest.mark.parametrize("name", ["infusion", "oral_dose_lag", "sine", "van_deemter", "fano"])
+def test_the_predictor_may_have_a_parameters_name(name):
+    law = LAWS[name]
+    x, expected = list(law.truth)[-1], from_the_truth(law, readings(law))[0]
+    frame = pd.DataFrame({x: law.x, "y": readings(law)})
+    rows = regpipe.fit(frame, x=x, y="y", model=name, method="ols").coefficients
+    assert dict(rows.set_index("parameter")["estimate"][list(expected)]) == pytest.approx(
+        expected, rel=1e-4
+    )

@@ -11,6 +11,7 @@ import numpy as np
 
 from regpipe.batches import blocks
 from regpipe.models.breaks import Breaks, breaks_of
+from regpipe.models.formula import with_alias
 from regpipe.objective.observed import Observed
 from regpipe.objective.terms import Held, Objective
 from regpipe.solvers.local.lm import levenberg_marquardt
@@ -116,7 +117,7 @@ class Scan:
     def each(cls, observed: Observed, objective: Objective, batch: int) -> list["Scan"]:
         breaks = breaks_of(observed.model)
         return [
-            cls(objective, breaks, k, Gaps.of(observed.x[one.predictor], batch))
+            cls(objective, breaks, k, Gaps.of(with_alias(observed.x)[one.predictor], batch))
             for k, one in enumerate(breaks.each)
         ]
 
