@@ -21,10 +21,11 @@ datasets:
     # where: x > 0  # keeps the rows for which this holds
     # group_by: sample  # analyses each group of rows on its own
 
-    # Without `fits`, regpipe tries simple models and selects the simplest adequate one.
+    # Without `fits`, regpipe tries polynomials, proposes a formula, and selects the simplest.
     # In a formula, every name that is not under `x` is a parameter, and needs no start.
     # fits:
     #   line: {{model: line}}
+    #   enzyme: {{model: michaelis_menten}}  # `regpipe models` lists the named ones
     #   robust: {{model: line, method: lad}}
     #   decay:
     #     model: A*exp(-x/tau) + c

@@ -93,7 +93,7 @@ class FitSpec(Spec):
 
     model: str | tuple[Text, ...] | None = Field(
         default=None,
-        description="constant, line, poly(k), linear, a named model, a list of terms or a formula.",
+        description="auto, constant, line, poly(k), linear, a name, a list of terms or a formula.",
     )
     method: str = Field(
         default="",

@@ -34,7 +34,7 @@ def propose_for_groups(proposer: Proposer) -> tuple[FitSpec, Proposal]:
         for place, one in [*enumerate(ranked[:3]), *enumerate(laws[:3]), (1, richer[0])]:
             votes[one.structure] += 6 // (1 + place)
             written[one.structure] = one, proposer.written(search, one).model
-    models, costs = [], []
+    models, costs = list[object](), list[float]()
     for one, text in (written[structure] for structure, _ in votes.most_common(_FINALISTS)):
         named = [LAWS[one.label]] if one.label in LAWS and len(data.x) == 1 else []
         # A named model has bounds, so its bare form may still do better.

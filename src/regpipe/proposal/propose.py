@@ -26,6 +26,7 @@ from regpipe.types import Dataset, Flags, Measurements
 
 _CHECKED = 6  # of the best formulas, until one is sound
 _VALIDATED = 16  # rivals among which each fold chooses
+_STRICT = 6.0  # times the usual charge
 _SEEDS = 30  # formulas that are carried over to another noise
 # The search leaves a formula next to its minimum, unless that lies at infinity.
 _PLAINLY = {"intervals": None, "solver": "auto", "max_iterations": 40}
@@ -116,8 +117,10 @@ class Proposer:
     def _fit(self, search: Search, one: Candidate, data: Dataset) -> Fit:
         """As the user would get it, with the noise found anew."""
         alone = replace(self.measurements, rows=data, groups=("",), sizes=(data.n,))
-        spec = self.written(search, one).model_copy(update=_PLAINLY)
-        [request] = requests_of(alone, {"": spec}, self.settings).values()
+        # Where the scatter grows, a rich formula follows it, and only a plain one shows it.
+        specs = [self.written(search, c) for c in (one, *search.ranked(_STRICT)[:2])]
+        fits = {str(k): spec.model_copy(update=_PLAINLY) for k, spec in enumerate(specs)}
+        request = requests_of(alone, fits, self.settings)["0"]
         [found] = fit_groups(request, np.zeros(1, int))
         if isinstance(found, Refused):
             raise InputError(found.message)

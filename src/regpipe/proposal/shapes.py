@@ -99,7 +99,7 @@ SHAPES = {
     "lorentzian": Shape("1/(1 + ((t - x0)/w)^2)", 5.5),
     "central_gaussian": Shape("exp(-(u/K)^2)", 4.5, True),
     "central_lorentzian": Shape("1/(1 + (u/K)^2)", 4.5),
-    "roll_off": Shape("1/sqrt(1 + (u/K)^2)", 4.5),
+    "roll_off": Shape("1/sqrt(1 + (u/K)^2)", 5.5),
     "log_normal": Shape("exp(-(h*ln(x/K))^2/2)", 6),
     "sech": Shape("sech((t - x0)/w)^2", 7),
     "dispersion": Shape("(t - x0)/(w^2 + (t - x0)^2)", 7),

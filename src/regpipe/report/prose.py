@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping
 from itertools import count, takewhile
 
-from regpipe.config.fits import fits_of
+from regpipe.config.fits import AUTO, fits_of
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec, FitSpec
 from regpipe.errors import listing
@@ -137,6 +137,8 @@ def _model(fit: FitSpec, predictors: Collection[str]) -> str:
 
 
 def _model_name(model: str | tuple[str, ...] | None) -> str:
+    if model == AUTO:
+        return "a formula from a search of named models, and of sums and products of simple shapes,"
     if _is_formula(model):
         return f"the model {model}"
     if isinstance(model, tuple):
@@ -165,6 +167,7 @@ def _outcome_sentence(
     fit = view.fits[str(view.leading)]
     model = fits[fit.fit].model if fit.fit in fits else None
     what = f"{_model(fits[fit.fit], summary.rows.x)}, by " if model else ""
+    what = f"the proposed model {fit.model}, by " if model == AUTO else what
     how = ", for all groups by the trimmed mean of their evidence," * summary.grouped
     return f"The selected fit{how} was {what}{_title(view, fit.fit, summary.rows)}."
 
