@@ -31,32 +31,35 @@ def first_points(data: Dataset) -> Points:
     bars = first_bars(data)
     if bars is not None and data.stated.of_curve:
         bars = np.hypot(bars, np.quantile(bars, 0.25))
-    return _points(data, data.y[0], Independent.from_errors(bars))
+    return _points(data, Independent.from_errors(bars))
 
 
 def working_points(fit: Fit) -> Points:
     """Least squares on these is a step towards the fit's own estimate, as in Fisher scoring."""
-    data, noise, y = fit.data, fit.noise, fit.data.y
-    if data.limits is not None:
-        y = np.where(data.limits == 0, y, fit.fitted + noise.colour(fit.residuals))
+    data, noise = fit.data, fit.noise
     if fit.parametric and isinstance(noise, Independent):
-        sd = noise.colour(np.ones(y.shape))
+        sd = noise.colour(np.ones(data.y.shape))
         if fit.likelihood.follows_curve:  # or one count, where none is expected, would rule
             sd = np.hypot(sd, 0.7 / (1 if data.trials is None else data.trials))
         # Squared by the search, these let an outlier count for no more than a point at the corner.
         discount = fit.likelihood.point_weights(fit.parametric, fit.scale)
         noise = Independent((1 if discount is None else discount) / sd)
-    return _points(data, y[0], noise)
+    return _points(data, noise)
 
 
 def alike(first: Points, second: Points) -> bool:
     """Whether a search of one stands for the other."""
     ones = np.ones((1, len(first.y)))
     ratios = np.log(first.noise.whiten(ones) / second.noise.whiten(ones))
-    return bool(np.ptp(ratios) < 0.3) and np.array_equal(first.y, second.y)
+    return bool(np.ptp(ratios) < 0.3)
 
 
-def _points(data: Dataset, y: Array, noise: Noise) -> Points:
+def _points(data: Dataset, noise: Noise) -> Points:
+    if data.limits is not None and len(rows := np.flatnonzero(data.limits == 0)) > 3:
+        # A limit says little of the shape. The formula that is chosen must keep to it.
+        data = data.points(rows[None])
+        noise = Independent(None if noise.weights is None else noise.weights[:, rows])
+    y = data.y[0]
     x = {name: column[0] for name, column in data.x.items() if np.ptp(column) > 0}
     if len(data.x) == 1 and (bins := _bins(data)) is not None:
         [(name, along)] = x.items()

@@ -27,6 +27,7 @@ from regpipe.types import Dataset, Flags, Measurements
 _CHECKED = 6  # of the best formulas, until one is sound
 _VALIDATED = 16  # rivals among which each fold chooses
 _STRICT = 6.0  # times the usual charge
+_BEYOND = 3.5  # standard deviations, by which a curve may not pass a limit
 _SEEDS = 30  # formulas that are carried over to another noise
 # The search leaves a formula next to its minimum, unless that lies at infinity.
 _PLAINLY = {"intervals": None, "solver": "auto", "max_iterations": 40}
@@ -135,4 +136,8 @@ def swings(fit: Fit) -> Flags:
 def _is_sound(fit: Fit) -> bool:
     if fit.failures or fit.doubts or swings(fit)[0]:
         return False
+    if (limits := fit.data.limits) is not None:
+        misses = fit.noise.whiten(fit.misses)[limits != 0] / fit.scale[0]
+        if (np.abs(misses) > _BEYOND).any():
+            return False
     return not Inference([fit], {}).intervals[0].unbounded.any()

@@ -80,7 +80,7 @@ SHAPES = {
     "tight": Shape("x/(K + x + Ki + sqrt((K + x + Ki)^2 - 4*K*x))", 6),
     # Sigmoids
     "richards": Shape("1/(1 + exp(-(t - x0)/w))^s", 6),
-    "hill": Shape("x^h/(K^h + x^h)", 3),
+    "hill": Shape("1/(1 + (K/x)^h)", 3),
     "hill_down": Shape("1/(1 + (x/K)^h)", 3.5),
     "logistic": Shape("1/(1 + exp(-(t - x0)/w))", 3),
     "logistic_down": Shape("1/(1 + exp((t - x0)/w))", 3.5),
