@@ -153,3 +153,14 @@ def test_growth_is_found_between_samples(readings_grow):
     y = (1 + 3 * x) * rng.normal(1, 0.05, (200, 8)).repeat(3, axis=1)
     y += rng.normal(size=y.shape) * (0.05 * (1 + 3 * x) if readings_grow else 0.2)
     assert slope_coverage(y, x, replicate_of="sample") >= 0.88
+
+
+def test_few_points_over_a_wide_range_are_said_to_leave_the_noise_open():
+    def notes(x, **keys):
+        frame = {"x": x, "y": 2 * x + np.resize([0.3, -0.3], len(x))}
+        return fitted(frame, **keys).findings.query("check == 'noise'")["message"].tolist()
+
+    assert "cannot rule out" in notes(np.geomspace(1, 100, 7))[0]
+    assert not notes(np.geomspace(1, 100, 7), noise="even")
+    assert not notes(np.geomspace(1, 100, 30))
+    assert not notes(np.linspace(50, 100, 7))

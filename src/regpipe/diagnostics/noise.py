@@ -12,6 +12,8 @@ from regpipe.objective.likelihoods.gaussian import Percentage
 from regpipe.objective.noise import Independent
 
 _HARMFUL_BIAS = 0.6  # standard errors; it takes a coverage of 95% down to 91%
+_FEWEST_DOF = 8  # for a test of uneven scatter
+_WIDE = 10  # the ratio of the largest response to the least
 _COUNTED = ("poisson", "binomial")
 
 
@@ -81,7 +83,7 @@ def uneven_scatter(residuals: Residuals) -> Finding:
             remedy = f"Remove `method`, and g{remedy[1:]}"
     return Finding(
         "uneven_scatter",
-        applies=residuals.informative & (residuals.dof >= 8) & np.isfinite(p_value),
+        applies=residuals.informative & (residuals.dof >= _FEWEST_DOF) & np.isfinite(p_value),
         found=p_value < ALPHA,
         statistic=gain / total,
         p_value=p_value,
@@ -100,7 +102,7 @@ def taken(residuals: Residuals) -> Finding | None:
     """States the scatter that was found, or the stated noise that a named method ignores."""
     fit, found = residuals.fit, residuals.fit.task.growth
     if found is None:
-        return _ignored(residuals)
+        return _ignored(residuals) or _undecided(residuals)
     # The weights follow the best curve among the rivals, which need not be this one.
     relative = fit.data.loss_unit if fit.data.y_error is None else fit.data.y_error
     assert relative is not None
@@ -172,6 +174,29 @@ def _ignored(residuals: Residuals) -> Finding | None:
         ),
         remedy="Remove `method`." if named else "Set `noise: proportional`, or give a `y_error`.",
         passed="",
+    )
+
+
+def _undecided(residuals: Residuals) -> Finding | None:
+    """Few points often fail to show growth that is there, and on a wide range that matters."""
+    fit, sizes = residuals.fit, np.abs(residuals.fit.data.y)
+    unstated = fit.data.stated.noise == "auto" and fit.noise_kind == "even" and not fit.data.x_error
+    if not unstated or not isinstance(fit.task.spec, DefaultFit) or fit.allows_uneven_scatter:
+        return None
+    wide = sizes.max(axis=1) > _WIDE * sizes.min(axis=1)
+    return Finding(
+        "noise",
+        applies=residuals.informative & (residuals.dof < _FEWEST_DOF) & wide,
+        found=True,
+        statistic=np.nan,
+        p_value=np.nan,
+        message=lambda i: (
+            f"The scatter was taken as even, but {fit.data.n} points cannot rule out that it grows "
+            "with the response. If it does, the intervals are too narrow at the high end."
+        ),
+        remedy="Say which it is, with `noise: even` or `noise: growing`, or measure replicates.",
+        passed="",
+        level="note",
     )
 
 
