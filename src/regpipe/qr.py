@@ -16,14 +16,12 @@ ROUNDING = 1e-14  # residuals under this share of y say nothing about the model
 SINGULAR = 1e-12  # a direction this much weaker than the strongest is rounding, not data
 
 
-def norms(array: Array, axis: int) -> Array:
-    """Lengths, even of vectors near 1e-200 or 1e200, whose squares no float can hold."""
+def norms(array: Array) -> Array:
+    """The lengths of columns, even near 1e-200 or 1e200, where no float holds their squares."""
     with np.errstate(over="ignore"):
-        lengths = np.sqrt(np.vecdot(array, array, axis=axis))
+        lengths = np.sqrt(np.einsum("bij,bij->bj", array, array))
     if (extreme := (lengths < _TINY) | (lengths > 1 / _TINY)).any():
-        lengths[extreme] = np.hypot.reduce(
-            np.moveaxis(array, axis, -1)[extreme], axis=-1, initial=0
-        )
+        lengths[extreme] = np.hypot.reduce(array.mT[extreme], axis=-1, initial=0)
     return lengths
 
 
@@ -154,18 +152,18 @@ class Covariance:
     def std(self, gradient: Array) -> Array:
         """The standard errors of m quantities with these gradients, (batch, p, m)."""
         projected = self.root.mT @ gradient
-        std = norms(projected, 1)
+        std = norms(projected)
         if (self.rank < self.root.shape[1]).any():
             scaled = gradient / self.lengths[:, :, None]
-            leak = norms(self.null.mT @ scaled, 1)
-            std[leak > 1e-6 * norms(scaled, 1)] = np.inf
+            leak = norms(self.null.mT @ scaled)
+            std[leak > 1e-6 * norms(scaled)] = np.inf
         return std
 
 
 def invert(factor: Array) -> Covariance:
     """The (pseudo-)inverse of R, (batch, p, p). Rank is decided after scaling the columns."""
     batch, p, _ = factor.shape
-    lengths = norms(factor, 1)
+    lengths = norms(factor)
     lengths = np.where(lengths > 0, lengths, 1.0)
     scaled = factor / lengths[:, None, :]
     root = _invert_upper(scaled)

@@ -65,7 +65,7 @@ def _inflation(factor: Array, constant: int | None) -> Array:
         ones = factor[:, :, constant, None]
         columns = factor - ones * (ones.mT @ factor) / (ones.mT @ ones)
     errors = invert(factor).std(np.eye(factor.shape[1])[None])
-    return np.where(np.isinf(errors), np.inf, errors * norms(columns, 1)) ** 2
+    return np.where(np.isinf(errors), np.inf, errors * norms(columns)) ** 2
 
 
 def better_than_start(residuals: Residuals) -> Finding | None:

@@ -103,7 +103,9 @@ FUNCTIONS = {
         _of_floats(special.voigt),
         "voigt_derivative(1, 0, x - centre, sigma, abs(half_width));"
         "-voigt_derivative(1, 0, x - centre, sigma, abs(half_width));"
-        "sigma*voigt_derivative(2, 0, x - centre, sigma, abs(half_width));"
+        # A slope of exactly zero would hide from a descent which way sigma should go from 0.
+        "if(sigma == 0, half_width/1000, sigma)"
+        "*voigt_derivative(2, 0, x - centre, sigma, abs(half_width));"
         "if(half_width < 0, -1, 1)*voigt_derivative(0, 1, x - centre, sigma, abs(half_width))",
         "x, centre, sigma, half_width",
     ),

@@ -64,7 +64,7 @@ def _approach(
     ends = np.array([end.limit for end in interpret(roots, series, constant, _apply)])
     ends = np.where(np.isfinite(ends), ends, np.nan).reshape(len(roots), 2, 2, -1)
     low, high = np.fmin.reduce(ends, axis=(1, 2)), np.fmax.reduce(ends, axis=(1, 2))
-    agreed = np.isfinite(ends).any(axis=1).all(axis=1) & (high - low <= 1e-7 * np.abs(high))
+    agreed = np.all(np.isfinite(ends).any(axis=1), axis=1) & (high - low <= 1e-7 * np.abs(high))
     return np.where(agreed, high, np.nan)
 
 

@@ -12,6 +12,7 @@ from regpipe.objective.likelihoods.robust import Huber
 from regpipe.objective.observed import Observed
 from regpipe.objective.stack import Linearised, Stack
 from regpipe.qr import ROUNDING
+from regpipe.solvers.breaks import with_breaks_at_rest
 from regpipe.solvers.local.huber import solve_huber
 from regpipe.solvers.quantile.coupled import solve_coupled
 from regpipe.solvers.quantile.nonlinear import solve_quantile
@@ -51,7 +52,10 @@ def descend(stack: Stack, starts: Sequence[Array], task: Task) -> list[Solution]
     """The minimum downhill of the starts, with the noise as it stands."""
     if (quantile := stack.likelihood.quantile) is not None:
         return solve_coupled(stack, starts, quantile, task.max_iterations, task.refit)
-    return solve_stack(stack, starts, task.max_iterations, task.refit)
+    solutions = solve_stack(stack, starts, task.max_iterations, task.refit)
+    if stack.shared.any() or task.max_iterations:
+        return solutions
+    return list(map(with_breaks_at_rest, stack.observed, stack.objectives, solutions))
 
 
 def settle(found: Minimum, task: Task, exact: bool) -> Minimum:

@@ -16,7 +16,7 @@ from regpipe.fitting.covariance import (
 from regpipe.fitting.fit import Fit, Note, Parametric, SharingTest, noted
 from regpipe.fitting.minimum import Minimum
 from regpipe.fitting.sparsity import quantile_uncertainty
-from regpipe.fitting.steps import with_steps_in_gaps
+from regpipe.fitting.steps import with_step_errors, with_steps_in_gaps
 from regpipe.fitting.task import Task
 from regpipe.objective.likelihoods.base import OwnResults, Scatter
 from regpipe.objective.likelihoods.robust import Quantile
@@ -88,7 +88,7 @@ def _uncertainties(at: Linearised, task: Task) -> list[Uncertainty]:
         return [_not_asked_for(*beta.shape) for beta in at.betas]
     stack, likelihood = at.stack, at.stack.likelihood
     if isinstance(likelihood, Quantile) and not stack.coupled:
-        return [quantile_uncertainty(at, likelihood)]
+        return [with_step_errors(at, quantile_uncertainty(at, likelihood))]
     if task.method.bayesian:
         return classical(at, priors.conjugate_scatter(at))
     found = classical(at, stack.scatter or likelihood.scatter(at))

@@ -67,7 +67,7 @@ class Task:
         self._check_enough(data, model, likelihood)
         if not (spec.bounds or spec.shared or self.names_solver):
             model = model.conditioned(data.x)
-        parameters = Parameters.of(model.parameters, spec.bounds, spec.shared)
+        parameters = Parameters.of(model.parameters, model.bounds | spec.bounds, spec.shared)
         if self.method.errors_in_x and data.x_error:
             return ErrorsInX(parameters, model, data.x, data.y, likelihood, data.x_error)
         return Observed(parameters, model, data.x, data.y, likelihood)

@@ -19,6 +19,7 @@ from regpipe.types import Array, Columns, Flags, Indices
 _BESIDE = 1e-9  # of a gap: how near to a point a step is fitted
 _MOST_POINTS = 2_000  # with more, the profile of a kink is smooth
 _CELLS = 500_000
+_NOTICEABLE = 0.1  # standard errors, by which a limit must move to be replaced
 _SIDES = np.array([-1.0, 1.0])[:, None, None]
 
 
@@ -145,7 +146,7 @@ def _threshold(fit: Fit, jumps: Flags) -> Array:
 
 
 def allowing_for_breaks(fit: Fit, wald: Wald, limits: Array) -> tuple[Array, Array, Flags]:
-    """The errors and the limits once each break may move, and which limits that has changed."""
+    """The errors and the limits once each break may move, and which quantities that has changed."""
     quantities, t, value = wald.quantities, wald.critical, wald.value
     profiles, error, wider = BreakProfile.each(fit), wald.error, limits
     if steps := [profile for profile in profiles if profile.scan.may_jump]:
@@ -159,4 +160,5 @@ def allowing_for_breaks(fit: Fit, wald: Wald, limits: Array) -> tuple[Array, Arr
         low, high = profile.span(quantities)
         wider = np.array([np.minimum(wider[0], low), np.maximum(wider[1], high)])
         wider = np.where(profile.unbounded(quantities), _SIDES * np.inf, wider)
-    return error, wider, (np.abs(wider - limits) > 1e-3 * wald.error).any(axis=0)
+    changed = (np.abs(wider - limits) > _NOTICEABLE * wald.error).any(axis=0)
+    return error, np.where(changed, wider, limits), changed

@@ -96,9 +96,10 @@ class Inference:
             lost = np.isnan(profiled) & chosen
             limits[0, lost[0]], limits[1, lost[1]] = -np.inf, np.inf
         unbounded = np.isinf(profiled).any(axis=0)
-        if spec.intervals != "bootstrap" and breaks_of(wald.curve.model).each:
+        if breaks_of(wald.curve.model).each:
             error, limits, scanned = allowing_for_breaks(fit, wald, limits)
-            kind[scanned.any(axis=1) & (not bayesian)] = "profile"
+            every = scanned.any(axis=1, keepdims=True) & (spec.intervals in (None, "profile"))
+            kind[(scanned | every) & (not bayesian)] = "profile"
             unbounded |= scanned & np.isinf(_within(limits, bounds)).any(axis=0)
         if wald.quantities.uses_sd.any():
             dof = self._sds[place][1]

@@ -1,6 +1,7 @@
 """What a solver may ask of a model."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -46,6 +47,11 @@ class Model(ABC):
     def transform(self) -> Array:
         """T, (batch or 1, p, p): the user's parameters are T times this model's."""
         return np.eye(len(self.parameters))[None]
+
+    @cached_property
+    def bounds(self) -> dict[str, tuple[float | None, float | None]]:
+        """Those that the model itself implies."""
+        return {}
 
     @property
     def intercept(self) -> int | None:

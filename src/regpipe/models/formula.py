@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from regpipe.expressions.differentiate import differentiate
 from regpipe.expressions.evaluate import Evaluator
-from regpipe.expressions.nodes import CHAIN, ZERO, Call, Node, Number, children, walk
+from regpipe.expressions.nodes import CHAIN, ZERO, Call, Name, Node, Number, children, walk
 from regpipe.models.base import Model
 from regpipe.types import Array, Columns
 
@@ -46,6 +46,13 @@ class Formula(Model):
             for (i, j), values in zip(pairs, second.run(self._named(x, beta)), strict=True):
                 result[:, i, j] = result[:, j, i] = (weights * values).sum(axis=1)
         return result
+
+    @cached_property
+    def bounds(self) -> dict[str, tuple[float | None, float | None]]:
+        """A Voigt line may be all Gaussian or all Lorentzian, where a descent must be stopped."""
+        lines = [node for node in walk(self.tree) if getattr(node, "function", "") == "voigt"]
+        widths = {width for line in lines for width in children(line)[2:]}
+        return {name: (0.0, None) for name in self.parameters if Name(name) in widths}
 
     def parts(self, trees: tuple[Node, ...], x: Columns, beta: Array) -> Array:
         """The values of other trees in the same names, (batch, trees, n)."""

@@ -187,11 +187,23 @@ def with_best_breaks(
         active = np.flatnonzero(objective.squares(solution.beta) < least - 1e-3 * unit)
         if not active.size:
             break
+    solution = with_breaks_at_rest(observed, objective, solution)
+    # The search could not confirm its own minimum, but the scan has since tried every place.
+    unsure = before.unsure
+    if unsure is not None and everywhere:
+        unsure = unsure & ~(objective.squares(solution.beta) < unit * (objective.n - 1))
+    return replace(solution, rival=_other_rival(scans, before.rival, solution.beta), unsure=unsure)
+
+
+@np.errstate(all="ignore")
+def with_breaks_at_rest(observed: Observed, objective: Objective, solution: Solution) -> Solution:
+    """The end of a descent, with each break in the best place of the gap that it is in."""
+    scans = Scan.each(observed, objective, len(solution.beta))
     for scan in scans:
         solution = _on_a_corner(scan, solution)
     for scan in scans:
         solution = _centred(scan, solution, observed.rounding) if scan.may_jump else solution
-    return _with_standing_doubts(scans, before, solution)
+    return solution
 
 
 def _improved(scan: Scan, solution: Solution, members: Indices, everywhere: bool) -> Solution:
@@ -212,7 +224,7 @@ def _on_a_corner(scan: Scan, solution: Solution) -> Solution:
     scan, beta = scan.take(members), solution.beta[members]
     position = scan.position(beta)
     gap = scan.gaps.holding(position)
-    share = 1.0 * (position[:, None] > scan.gaps.at(gap, 0.5))
+    share = (position[:, None] > scan.gaps.at(gap, 0.5)).astype(np.float64)
     corner = scan.gaps.at(gap, np.clip(share, 1e-9, 1 - 1e-9) if scan.may_jump else share)
     other = scan.fit(beta, corner[:, 0])
     lower = scan.objective.squares(other.beta) <= (1 + 1e-8) * scan.objective.squares(beta)
@@ -228,9 +240,9 @@ def _centred(scan: Scan, solution: Solution, rounding: Array) -> Solution:
     return solution.replaced(np.arange(len(gap)), other, level)
 
 
-def _with_standing_doubts(scans: list[Scan], before: Solution, solution: Solution) -> Solution:
+def _other_rival(scans: list[Scan], rival: Array | None, beta: Array) -> Array | None:
     """A rival with a break elsewhere is no news, since the interval of the position spans it."""
-    if (rival := before.rival) is not None:
-        gaps = [[s.gaps.holding(s.position(b)) for s in scans] for b in (rival, solution.beta)]
-        rival = np.where(np.equal(*gaps).all(axis=0), rival, np.nan)
-    return replace(solution, rival=rival)
+    if rival is None:
+        return None
+    gaps = [[scan.gaps.holding(scan.position(one)) for scan in scans] for one in (rival, beta)]
+    return np.where(np.equal(gaps[0], gaps[1]).all(axis=0), rival, np.nan)
