@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from regpipe.expressions.evaluate import evaluate, failing_part
+from regpipe.expressions.functions import FUNCTIONS
 from regpipe.expressions.parse import parse
 from regpipe.expressions.typeset import plain
 from regpipe.models.formula import Formula
@@ -104,3 +105,12 @@ def test_a_zero_that_a_grid_has_rounded_is_a_zero():
 def test_the_part_without_a_value_is_found():
     tree = parse("sin(x)/x + if(x < 0, sqrt(x - 5), 2*ln(x - 1))")
     assert plain(failing_part(tree, {"x": 0.0})) == "ln(x - 1)"
+
+
+@pytest.mark.parametrize("name", [name for name, row in FUNCTIONS.items() if row.public])
+def test_any_function_may_stand_beside_a_limit_or_an_overflow(name):
+    last = "a*b + 1" if name == "acosh" else "a*b"
+    call = f"{name}({', '.join([*['1', 'a', 'b'][: len(FUNCTIONS[name].names) - 1], last])})"
+    alone = found(f"{call} + x", 0, 0.6, 0.7)
+    for one in ("sin(x)/x", "exp(x + 900)/(1 + exp(x + 900))"):
+        assert_allclose(found(f"{call}*{one}", 0, 0.6, 0.7), alone, rtol=1e-9, atol=1e-11)

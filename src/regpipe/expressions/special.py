@@ -15,16 +15,23 @@ def scipy_special(name: str) -> Any:
     return getattr(scipy.special, name)
 
 
+def _whole(order: Any) -> int:
+    """An order is a constant, though it may come repeated for each point."""
+    return int(np.ravel(order)[0])
+
+
 def sinc(x: Any) -> Any:
     return np.where(x == 0, 1.0, np.sin(x) / x)
 
 
 def spherical_bessel(order: Any, x: Any) -> Any:
-    return scipy_special("spherical_jn")(int(order), np.abs(x)) * np.where(x < 0, (-1) ** order, 1)
+    n = _whole(order)
+    return scipy_special("spherical_jn")(n, np.abs(x)) * np.where(x < 0, (-1) ** n, 1)
 
 
 def polygamma(order: Any, x: Any) -> Any:
-    return scipy_special("polygamma")(int(order), x) if order else scipy_special("psi")(x)
+    n = _whole(order)
+    return scipy_special("polygamma")(n, x) if n else scipy_special("psi")(x)
 
 
 def lambert_w(x: Any) -> Any:
@@ -50,13 +57,13 @@ def voigt_derivative(by_x: Any, by_width: Any, offset: Any, sigma: Any, half_wid
 
     The profile is the real part of an analytic function of offset + i*half_width.
     """
-    order = int(by_x + by_width)
+    order = _whole(by_x + by_width)
     z, sigma = np.broadcast_arrays(offset + 1j * half_width, np.abs(sigma))
     far = np.abs(z) > _FAR_SIGMAS * sigma
     result = np.empty(z.shape, dtype=complex)
     result[far] = _voigt_series(order, z[far], sigma[far])
     result[~far] = _voigt_recurrence(order, z[~far], sigma[~far])
-    return (1j ** int(by_width) * result).real
+    return (1j ** _whole(by_width) * result).real
 
 
 def _voigt_recurrence(order: int, z: Any, sigma: Any) -> Any:

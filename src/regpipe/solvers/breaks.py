@@ -181,8 +181,8 @@ def with_best_breaks(
     for _ in range(_ROUNDS):
         least = objective.squares(solution.beta)
         for scan in scans:
-            rough = scan.may_jump or objective.n <= _SMOOTH
-            if (members := active[rough | (solution.stop[active] != Stop.CONVERGED)]).size:
+            cornered = scan.may_jump or objective.n <= _SMOOTH
+            if (members := active[cornered | (solution.stop[active] != Stop.CONVERGED)]).size:
                 solution = _improved(scan.take(members), solution, members, everywhere)
         active = np.flatnonzero(objective.squares(solution.beta) < least - 1e-3 * unit)
         if not active.size:
