@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from benchmarks.coverage import correlated_noise, grouped, of_parameters
 from scipy import special, stats
 
 import regpipe

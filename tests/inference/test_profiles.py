@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from benchmarks.coverage import grouped
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
