@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from benchmarks.coverage import grouped
 from scipy import special, stats
 
 import regpipe

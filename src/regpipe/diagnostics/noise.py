@@ -8,6 +8,7 @@ from regpipe.diagnostics.residuals import Residuals
 from regpipe.diagnostics.shapes import gains, indicators, unit_range
 from regpipe.distributions import chi2_tail, f_tail
 from regpipe.errors import listing
+from regpipe.fitting.presets import takes_growth
 from regpipe.objective.likelihoods.gaussian import Percentage
 from regpipe.objective.noise import Independent
 
@@ -181,7 +182,7 @@ def _undecided(residuals: Residuals) -> Finding | None:
     """Few points often fail to show growth that is there, and on a wide range that matters."""
     fit, sizes = residuals.fit, np.abs(residuals.fit.data.y)
     unstated = fit.data.stated.noise == "auto" and fit.noise_kind == "even" and not fit.data.x_error
-    if not unstated or not isinstance(fit.task.spec, DefaultFit) or fit.allows_uneven_scatter:
+    if not (unstated and takes_growth(fit.task, fit.data)):
         return None
     wide = sizes.max(axis=1) > _WIDE * sizes.min(axis=1)
     return Finding(

@@ -84,9 +84,11 @@ def influence(residuals: Residuals) -> Finding:
         dof, r = residuals.dof[members], residuals.studentised[members, rows]
         t = r * np.sqrt((dof - 1) / np.maximum(dof - r**2, 0))
         points[members, rows] |= (two_sided(t, dof - 1) < ALPHA) & (dof >= FEWEST_DOF)
+    # Whitened under a fitted kernel, the first point stands for the level of them all.
+    one_by_one = fit.parametric is not None and "kernel" not in fit.task.method.keys
     return Finding(
         "influence",
-        applies=residuals.informative & (fit.parametric is not None) & (fit.complexity > 0),
+        applies=residuals.informative & (fit.complexity > 0) & one_by_one,
         found=points.any(axis=1),
         statistic=cook.max(axis=1),
         p_value=np.nan,

@@ -17,8 +17,8 @@ _VISIBLE = 0.003  # of the curve's range
 def swing(residuals: Residuals) -> Finding | None:
     """A gap in which the curve is less certain than a point, and takes a course of its own."""
     fit, data = residuals.fit, residuals.sampled
-    if len(data.x) > 1 or not data.numeric or data.n < 3:
-        return None
+    if fit.parametric is None or len(data.x) > 1 or not data.numeric or data.n < 3:
+        return None  # a smoother flags its gaps
     [(name, x)] = data.x.items()
     along = take_rows(x, data.order)
     count = min(_WIDEST, data.n - 1)

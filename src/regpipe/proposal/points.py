@@ -9,7 +9,7 @@ from regpipe.objective.likelihoods.stated import first_bars
 from regpipe.objective.noise import Independent, Noise, numbered
 from regpipe.proposal.axis import Axis
 from regpipe.proposal.sums import Points
-from regpipe.types import Array, Dataset, Indices
+from regpipe.types import Dataset, Indices
 
 BINS = 240
 _FEWEST_FOR_BLUNDERS = 12
