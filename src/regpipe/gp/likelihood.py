@@ -103,7 +103,15 @@ class GaussianProcess(Gaussian):
         )
 
     def own_results(self, curve: ParametricCurve, scale: Array, level: float) -> OwnResults:
-        return kernel_results(self.data, self.spec, self.members, curve, level)
+        found = kernel_results(self.data, self.spec, self.members, curve, level)
+        if self.data.places is None:
+            return found
+        few = self.data.places.max(axis=1) + 1 < curve.beta.shape[1] + self.count
+        message = (
+            "The points lie at too few places to tell correlated errors from the curve. Measure "
+            "at more, or remove `method`."
+        )
+        return replace(found, doubts=[*found.doubts, (few, message)])
 
     def curve(self, parametric: ParametricCurve) -> Curve:
         return Kriging(parametric, self.members)
