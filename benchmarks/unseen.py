@@ -1,0 +1,141 @@
+"""Laws to test `model: auto`, written after its search was settled and without sight of it.
+
+Keep it so: do not tune the search on these, nor change one for its result. The recipes are those
+of `benchmarks.laboratory`. No parameter is redundant, since a success depends on their number.
+"""
+
+from benchmarks.laboratory import BASE, DECADES, EVEN, OFFSET, POSITIVE, SIGNED, SIZE, Law
+
+DILUTIONS = "x = X*10^(2.3*t - 1)"
+# Uniform on [0, 1] from point to point, and independent of every other predictor.
+SHUFFLED = "acos(cos(1e6*(1 + t)^(2 + u)))/pi"
+IDLE = f"idle = X*(1 + {SHUFFLED})"
+
+# Curves that laboratories commonly fit. Most are among the named models.
+COMMON = (
+    Law("linear calibration", "a + b*x", EVEN, f"a = Y*(0.2 + u); b = {SIZE}/X"),
+    Law("curved calibration", "a + b*x + c*x^2", EVEN,
+        f"a = Y*(0.2 + u); b = {SIZE}/X; c = -b*(0.015 + 0.025*u)/X"),
+    Law("enzyme saturation", "V*x/(K + x)", POSITIVE, f"V = {SIZE}; K = X*(0.5 + 2.5*u)"),
+    Law("enzyme inhibited by its substrate", "V/(1 + K/x + x/Ki)", DILUTIONS,
+        f"V = {SIZE}; K = X*(0.3 + u); Ki = X*(4 + 12*u)"),
+    Law("oxygen binding", "top*x^n/(P50^n + x^n)", POSITIVE,
+        f"top = {SIZE}; n = 2 + u; P50 = X*(2 + 2*u)"),
+    Law("total binding", "B*x/(K + x) + N*x", POSITIVE,
+        f"B = {SIZE}; K = X*(0.3 + u); N = B*(0.02 + 0.06*u)/X"),
+    Law("inhibition curve", "low + (high - low)/(1 + (x/IC50)^h)", DECADES,
+        "low = Y*(0.2 + u); high = Y*(4 + 2*u); IC50 = X*10^(1.4*u - 0.7); h = 0.7 + 1.3*u"),
+    Law("agonist against log dose", "low + (high - low)/(1 + 10^(h*(mid - x)))", "x = 5*t - 9",
+        "low = Y*(0.2 + u); high = Y*(4 + 2*u); mid = 1.5*u - 7.3; h = 0.7 + 1.3*u"),
+    Law("immunoassay standards", "top + (blank - top)/(1 + (x/C)^b)^g", DECADES,
+        "top = Y*(3 + u); blank = 0.1*Y*(1 + u); C = X*10^(u - 0.5); b = 1 + 0.5*u; "
+        "g = 0.4 + 0.4*u"),
+    Law("indicator titration", "a + (b - a)/(1 + 10^(pK - x))", "x = 3 + 7*t",
+        f"a = Y*(6 + u); b = a + {SIGNED}; pK = 5 + 3*u"),
+    Law("channel activation", "G/(1 + exp((half - x)/k))", "x = X*(14*t - 9)",
+        f"G = {SIZE}; half = X*(3*u - 4); k = X*(0.5 + u)"),
+    Law("melt with sloping baselines", "a + b*x + (c + d*x - a - b*x)/(1 + exp(H*(1/x - 1/Tm)))",
+        "x = 293 + 70*t",
+        "b = 0.005*Y*(1 + u); a = Y - 293*b; d = 0.01*Y*(1 + u); c = Y*(4 + 2*u) - 293*d; "
+        "H = 3e4 + 3e4*u; Tm = 320 + 15*u"),
+    Law("first-order loss", "c0*exp(-k*x)", EVEN, f"c0 = {SIZE}; k = (0.2 + 0.5*u)/X"),
+    Law("cooling", "room + excess*exp(-x/tau)", EVEN,
+        f"room = Y*(1 + 2*u); excess = {SIZE}; tau = X*(1.5 + 3*u)"),
+    Law("charging", "V*(1 - exp(-x/tau))", EVEN, f"V = {SIZE}; tau = X*(1 + 3*u)"),
+    Law("fast and slow relaxation", "A*exp(-x/fast) + B*exp(-x/slow) + c", EVEN,
+        "A = Y*(2 + 2*u); fast = X*(0.3 + 0.3*u); B = Y*(1 + 2*u); slow = X*(2 + 2*u); "
+        "c = Y*(0.2 + u)"),
+    Law("glassy relaxation", "A*exp(-(x/tau)^b)", DECADES,
+        f"A = {SIZE}; tau = X*10^(u - 0.5); b = 0.4 + 0.4*u"),
+    Law("plasma level after a tablet", "A*(exp(-ke*x) - exp(-ka*x))", POSITIVE,
+        f"A = {SIZE}; ke = (0.15 + 0.2*u)/X; ka = (1 + 1.5*u)/X"),
+    Law("exponential phase", "N*exp(r*x)", EVEN, f"N = {SIZE}; r = (0.15 + 0.25*u)/X"),
+    Law("optical density of a culture", "blank + K/(1 + exp(-r*(x - mid)))", EVEN,
+        f"blank = 0.2*Y*(1 + u); K = {SIZE}; r = (0.9 + u)/X; mid = X*(3.5 + 3*u)"),
+    Law("tumour growth", "V*exp(-b*exp(-k*x))", EVEN,
+        f"V = {SIZE}; b = 3 + 4*u; k = (0.3 + 0.4*u)/X"),
+    Law("allometry", "a*x^b", "x = X*10^(2*t - 1)", f"b = 0.55 + 0.3*u; a = {SIZE}/X^b"),
+    Law("rate against temperature", "A*exp(-E/x)", "x = X*(280 + 70*t)",
+        f"E = X*(3000 + 5000*u); A = {SIZE}*exp(E/(320*X))"),
+    Law("emission line", "A*exp(-((x - m)/w)^2/2) + c", OFFSET,
+        f"A = {SIZE}; m = X*(1003 + 4*u); w = X*(0.4 + 0.8*u); c = Y*(0.2 + u)"),
+    Law("resonance dip", "c - A/(1 + ((x - m)/w)^2)", OFFSET,
+        f"c = Y*(6 + 4*u); A = {SIZE}; m = X*(1003 + 4*u); w = X*(0.3 + 0.7*u)"),
+    Law("photopeak on a continuum", "A*exp(-((x - m)/w)^2/2) + a + b*x", "x = X*(20 + 10*t)",
+        "A = Y*(3 + 3*u); m = X*(24 + 2*u); w = X*(0.4 + 0.6*u); b = -Y*(0.08 + 0.1*u)/X; "
+        "a = Y*u - 32*X*b"),
+    Law("overlapping bands", "A*exp(-((x - m)/v)^2/2) + B*exp(-((x - n)/w)^2/2)", EVEN,
+        "A = Y*(2 + 3*u); m = X*(3 + u); v = X*(0.5 + 0.4*u); B = Y*(2 + 3*u); "
+        "n = m + X*(2 + 1.5*u); w = X*(0.5 + 0.4*u)"),
+    Law("knife edge", "P*erfc((x - m)/w)/2", EVEN,
+        f"P = {SIZE}; m = X*(4 + 2*u); w = X*(0.8 + 1.5*u)"),
+    Law("daily rhythm", "level + A*cos(2*pi*x/P + phi)", EVEN,
+        f"level = Y*(6 + 4*u); A = {SIZE}; P = X*(2 + 3*u); phi = 6*u - 3"),
+    Law("ring-down", "A*exp(-g*x)*cos(w*x + phi) + c", EVEN,
+        f"A = {SIZE}; g = (0.12 + 0.3*u)/X; w = (2 + 3*u)/X; phi = 6*u - 3; c = {BASE}"),
+)  # fmt: skip
+
+# Laws that are not a named model, even with other parameters.
+UNNAMED = (
+    Law("Lennard-Jones potential", "4*D*((r/x)^12 - (r/x)^6)", "x = X*(1 + 1.5*t)",
+        f"D = {SIZE}; r = X*(1 + 0.04*u)"),
+    Law("van der Waals isotherm", "RT/(x - b) - a/x^2", "x = X*(0.55 + 4*t)",
+        f"b = X*(0.31 + 0.04*u); a = {SIZE}*X^2; RT = 8*a/(27*b)*(0.9 + 0.25*u)"),
+    Law("Einstein heat capacity", "C*(T/x)^2*exp(-T/x)/(1 - exp(-T/x))^2", POSITIVE,
+        f"C = {SIZE}; T = X*(4 + 6*u)"),
+    Law("heat capacity of a cold metal", "g*x + b*x^3", POSITIVE,
+        f"g = {SIZE}/X; b = g/(X*(4 + 5*u))^2"),
+    Law("Varshni band gap", "E - a*x^2/(x + b)", POSITIVE,
+        f"E = {SIZE}; a = E*(0.008 + 0.006*u)/X; b = X*(4 + 6*u)"),
+    Law("Kondo minimum", "R + a*x^2 - b*ln(x)", POSITIVE,
+        f"b = {SIZE}; a = b/(2*(X*(3 + 3*u))^2); R = b*(30 + ln(X))"),
+    Law("Mott hopping", "G*exp(-(T/x)^0.25)", "x = X*(1 + 9*t)",
+        f"T = X*10^(3 + 1.5*u); G = {SIZE}*exp((T/(10*X))^0.25)"),
+    Law("Fowler-Nordheim emission", "a*x^2*exp(-b/x)", "x = X*(3 + 7*t)",
+        f"a = {SIZE}/X^2; b = X*(10 + 20*u)"),
+    Law("Sellmeier dispersion", "sqrt(A + B*x^2/(x^2 - C))", "x = X*(3 + 9*t)",
+        f"A = ({SIZE})^2; B = A*(1 + u); C = (X*(1 + u))^2"),
+    Law("Debye loss", "D*x*tau/(1 + (x*tau)^2)", DECADES, f"D = {SIZE}; tau = 10^(1.4*u - 0.7)/X"),
+    Law("Maxwell speeds", "A*x^2*exp(-(x/v)^2)", EVEN, f"A = {SIZE}/X^2; v = X*(2.5 + 2*u)"),
+    Law("beam caustic", "w*sqrt(1 + ((x - focus)/z)^2)", EVEN,
+        f"w = {SIZE}; focus = X*(4 + 2*u); z = X*(0.8 + 1.5*u)"),
+    Law("soliton pulse", "A/cosh((x - m)/w)^2 + c", EVEN,
+        f"A = {SIZE}; m = X*(4 + 2*u); w = X*(0.6 + u); c = Y*(0.2 + u)"),
+    Law("Fabry-Perot fringes", "I/(1 + F*sin(pi*(x - m)/P)^2)", EVEN,
+        f"I = {SIZE}; F = 3 + 12*u; m = X*(1 + 2*u); P = X*(3 + 2*u)"),
+    Law("spin resonance derivative", "A*(m - x)/w/(1 + ((x - m)/w)^2)^2", OFFSET,
+        f"A = {SIZE}; m = X*(1004 + 2*u); w = X*(0.7 + u)"),
+    Law("fall with drag", "L*ln(cosh(x/tau))", EVEN, f"L = {SIZE}; tau = X*(2 + 4*u)"),
+    Law("Hertz indentation", "k*max(x - contact, 0)^1.5", EVEN,
+        f"k = {SIZE}/X^1.5; contact = X*(2 + 4*u)"),
+    Law("worm-like chain", "F*(1/(4*(1 - x/L)^2) - 1/4 + x/L)", EVEN,
+        f"F = {SIZE}; L = X*(10.8 + 2*u)"),
+    Law("BET isotherm", "V*C*x/((p - x)*(1 + (C - 1)*x/p))", POSITIVE,
+        f"V = {SIZE}; C = 20 + 100*u; p = X*(12 + 4*u)"),
+    Law("Elovich uptake", "ln(1 + a*b*x)/b", EVEN, f"b = 1/({SIZE}); a = (1 + 9*u)/(b*X)"),
+    Law("Butler-Volmer current", "j*(exp(a*x) - exp(-b*x))", "x = X*(10*t - 5)",
+        f"j = {SIZE}; a = (0.35 + 0.3*u)/X; b = 1/X - a"),
+    Law("activity coefficient", "C*x - A*sqrt(x)/(1 + B*sqrt(x))", POSITIVE,
+        f"A = {SIZE}/sqrt(X); B = (0.5 + 0.4*u)/sqrt(X); C = A*(0.02 + 0.04*u)/sqrt(X)"),
+    Law("Ricker recruitment", "a*x*exp(-b*x)", EVEN, f"a = {SIZE}/X; b = (0.2 + 0.4*u)/X"),
+    Law("photosynthesis against light", "P*tanh(x/I) - R", EVEN,
+        f"P = {SIZE}; I = X*(1.5 + 3*u); R = P*(0.05 + 0.15*u)"),
+    Law("Briere development rate", "a*x*(x - cold)*sqrt(hot - x)", "x = X*(12 + 24*t)",
+        f"a = {SIZE}/X^2.5; cold = X*(7 + 4*u); hot = X*(36.2 + 2*u)"),
+    Law("ideal gas", "R*moles*kelvin/volume",
+        f"moles = X*(1 + 2*{SHUFFLED}); kelvin = 250 + 200*{SHUFFLED}; "
+        f"volume = Y*(1 + 3*{SHUFFLED}); {IDLE}", f"R = {SIZE}"),
+    Law("heat transfer in a pipe", "C*flow^m*prandtl^n",
+        f"flow = X*10^({SHUFFLED}); prandtl = 0.7*10^({SHUFFLED}); {IDLE}",
+        f"m = 0.7 + 0.15*u; n = 0.3 + 0.1*u; C = {SIZE}/X^m"),
+    Law("rate law with temperature", "k*first^m*second^n*exp(-E/kelvin)",
+        f"first = X*(1 + 4*{SHUFFLED}); second = X*(1 + 4*{SHUFFLED}); "
+        f"kelvin = 290 + 40*{SHUFFLED}; {IDLE}",
+        f"m = 0.5 + u; n = 0.5 + u; E = 3000 + 3000*u; k = {SIZE}*exp(E/310)/X^(m + n)"),
+    Law("ping-pong enzyme", "V/(1 + Ka/first + Kb/second)",
+        f"first = X*10^(1.6*{SHUFFLED} - 0.8); second = X*10^(1.6*{SHUFFLED} + 1.2); {IDLE}",
+        f"V = {SIZE}; Ka = X*(0.5 + u); Kb = 100*X*(0.5 + u)"),
+    Law("Hall-Petch and Taylor hardening", "friction + k/sqrt(grain) + a*sqrt(density)",
+        f"grain = X*10^(1.5*{SHUFFLED}); density = 10^(1.5*{SHUFFLED})/X^2; {IDLE}",
+        "friction = Y*(1 + u); k = Y*(2 + 3*u)*sqrt(X); a = Y*(0.3 + 0.5*u)*X"),
+)  # fmt: skip
