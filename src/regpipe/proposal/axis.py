@@ -10,6 +10,7 @@ from regpipe.types import Array
 
 _FAR = 3.0  # ranges from zero, beyond which `t` is counted from a round number among the points
 _PER_DECADE = 3.5  # trial values
+_FINE = 48
 _MOST_ATOMS, _MOST_OF_THREE = 1500, 400  # of one shape, and of one with three parameters
 
 
@@ -82,6 +83,10 @@ class Axis:
     def grid(self, shape: Shape) -> Array:
         """Trial coordinates, (atoms, parameters)."""
         grids = [one.grid for one in self.ranges(shape)]
+        if len(grids) == 1 and len(grids[0]) < _FINE:  # many such shapes look alike on a coarse one
+            grids = [
+                np.interp(np.linspace(0, 1, _FINE), np.linspace(0, 1, len(grids[0])), grids[0])
+            ]
         most = _MOST_ATOMS if len(grids) < 3 or "omega" in shape.parameters else _MOST_OF_THREE
         while np.prod([len(grid) for grid in grids]) > most:
             longest = int(np.argmax([len(grid) for grid in grids]))
@@ -105,6 +110,8 @@ class Axis:
         return {
             "scale": Range.of_sizes(min(sizes.min(), span / 4) / 2, 10 * sizes.max()),
             "time": Range.of_sizes(0.7 * quickest, 3 * span),
+            "ceiling": Range.of_sizes(sizes.max() / 300, 2 * sizes.max(), sizes.max()),
+            "finesse": Range.of_sizes(1, 100),
             "above": Range.of_sizes(span / 100, 2 * span, high),
             "below": Range.of_sizes(span / 100, 2 * span, low, -1),
             "width": Range(min(0.4 * small, widths[0] / 2), 5 * span, True, widths, 0.7),

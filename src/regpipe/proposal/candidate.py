@@ -18,8 +18,8 @@ from regpipe.types import Array
 # In deviance, as the costs of the shapes.
 _TERM, _PRODUCT, _REPEAT, _MEDLEY = 1.5, 2.0, 1.0, 3.0
 _NO_INTERCEPT = 4.0  # a sloping baseline has no reason to pass through zero
-_LAW = 2.5  # off the cost of a named model, down to:
-_LEAST = 1.5
+_LAW = 3.5  # off the cost of a named model
+_LEAST = 1.5  # of one that is as short as a line
 _PLAIN = {"1": -3.5, "1 + line": -1.5}  # so that noise, and a line, are left alone
 _BARE = 5.0  # a lone shape with one parameter is no rival to the constant, or to the line
 _DEGREES = {"1": 0, "line": 1, "square": 2, "cube": 3}
@@ -82,13 +82,17 @@ class Candidate:
         if sloping and () not in self.structure and self.label not in LAWS:
             cost += _NO_INTERCEPT
         for kind, count in Counter(self.structure).items():
-            cost += sum(SHAPES[shape].cost for shape, _ in kind) + _REPEAT * (count - 1)
+            costs = [SHAPES[shape].cost for shape, _ in kind]
+            if len(kind) > 1:  # a power is the commonest of factors
+                pairs = zip(costs, kind, strict=True)
+                costs = [c if SHAPES[shape].parameters else c / 2 for c, (shape, _) in pairs]
+            cost += sum(costs) + _REPEAT * (count - 1)
             # Laws in several quantities are products as a rule.
             cost += _PRODUCT * (len(kind) - len({axis for _, axis in kind}))
         # Unlike shapes, if there are enough of them, can mimic anything.
         shapes = {shape for kind in self.structure for shape, _ in kind if SHAPES[shape].parameters}
         cost += _MEDLEY * max(len(shapes) - 1, 0) ** 2 / 2
-        return max(cost - _LAW, _LEAST) if self.label in LAWS else cost
+        return max(cost - _LAW, _LEAST * (self.size <= 2)) if self.label in LAWS else cost
 
     def written(self, axes: Sequence[Axis], taken: Collection[str]) -> tuple[str, dict[str, float]]:
         """As text, with the value of each parameter. None is named like one of `taken`."""
@@ -109,6 +113,7 @@ class Candidate:
                 if "phi" in own:
                     values[own["phi"]] = float(np.angle(np.exp(1j * values[own["phi"]])))
                 part = _renamed(shape.text, own | {shape.variable: _variable(axis, factor)})
+                part = f"({part})" if shape.is_sum else part
                 text += part[1:] if part.startswith("1/") else f"*{part}"
             texts.append(text)
         return " + ".join(texts), values

@@ -18,7 +18,7 @@ from regpipe.proposal.shapes import LAWS
 from regpipe.types import Array, Indices, Measurements
 
 _SEARCHED, _JUDGED, _FINALISTS = 2, 16, 6
-_SHARE = 0.8  # of a parameter's charge, since it must pay for itself in the typical group
+_SHARE = 0.65  # of a parameter's charge, since it must pay for itself in the typical group
 _UNSOUND = 4.0
 _CLEAREST = 20.0  # no one group counts for more against a formula
 _STEPS = 80  # of a solver; a formula that needs more has no minimum to speak of

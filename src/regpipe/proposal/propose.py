@@ -67,6 +67,8 @@ class Proposer:
             search.begin()
         for last in (False, True):
             search.improve()
+            if not last:
+                search.widen()
             search.finish()
             fit = self._fit(search, search.ranked()[0], data)
             if last or not (again := self._under_own_noise(search, fit)):

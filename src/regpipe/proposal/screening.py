@@ -30,11 +30,13 @@ class Atoms:
     values: Array  # (atoms, n), each at most 1 in size
 
     @classmethod
-    def of(cls, points: Points) -> "Atoms":
+    def of(cls, points: Points, rare: bool) -> "Atoms":
         kinds, grids, parts = [], [], []
         for number, axis in enumerate(points.axes):
             for name, shape in SHAPES.items():
                 if not axis.allows(shape) or not (shape.simple or len(points.axes) == 1):
+                    continue
+                if shape.rare and not rare:
                     continue
                 grid = axis.grid(shape)
                 values = evaluated(shape, axis, grid, slopes=False)[0]
@@ -67,10 +69,11 @@ class Screen:
     """It takes the errors to be independent, which is enough to find starts."""
 
     points: Points
+    rare: bool = False  # with the rare shapes too
 
     @cached_property
     def atoms(self) -> Atoms:
-        return Atoms.of(self.points)
+        return Atoms.of(self.points, self.rare)
 
     @cached_property
     def weights(self) -> Array:
@@ -82,7 +85,8 @@ class Screen:
         """Envelopes, and the shapes with few parameters that they may multiply."""
         atoms, envelopes, others = self.atoms, {}, {}
         for k, ((name, _), grid) in enumerate(zip(atoms.kinds, atoms.grids, strict=True)):
-            if SHAPES[name].simple and name not in _WAVES:
+            wanted = not (self.rare and grid.shape[1])  # a rare shape is tried under powers alone
+            if SHAPES[name].simple and name not in _WAVES and wanted:
                 envelopes[k] = slice(len(grid) // 12, None, -(-len(grid) // _ENVELOPES))
             if grid.shape[1] < 2 or name in ("wave", "hill", "hill_down", "logistic_down"):
                 others[k] = slice(None)

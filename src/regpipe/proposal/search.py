@@ -9,11 +9,11 @@ from scipy import special
 
 from regpipe.proposal.candidate import Candidate, Factor, Term, kind_of, padded
 from regpipe.proposal.screening import Offer, Screen
-from regpipe.proposal.shapes import SHAPES
+from regpipe.proposal.shapes import LAWS, POWERS, SHAPES
 from regpipe.proposal.sums import Points, Sums, polished
 from regpipe.types import Array
 
-PER_PARAMETER = 4.5  # in deviance
+PER_PARAMETER = 5.5  # in deviance
 _VAGUE = 7.0  # added for a parameter that the data leave undetermined
 _DRIFT = 14.0  # what correlated errors must gain
 _EXACT = 1e-12  # of the squares of y: what the solver's roughness can leave of an exact fit
@@ -61,6 +61,21 @@ class Search:
 
     def begin(self) -> None:
         self.fit(list(self._first()))
+
+    def widen(self) -> None:
+        """Looks among the rare shapes for something shorter or closer than the best so far."""
+        best = self.ranked()[0]
+        if best.size <= 2 or (best.size == 3 and best.label in LAWS and self._leaves_noise(best)):
+            return
+        self.screen, self.expanded = Screen(self.points, rare=True), {}
+        found: list[Candidate] = []
+        roots: list[list[Term]] = [[], [()], [(Factor("line", 0),)]]
+        for terms, count in zip(roots, (60, 40, 15), strict=True):
+            held = self._held(Candidate.of(terms))
+            found += self._best(terms, (), self.screen.single(held), count)
+            found += self._best(terms, (), self.screen.products(held, 2 * count), count)
+        self.fit(found)
+        self.improve(2)
 
     def improve(self, rounds: int = _ROUNDS) -> None:
         idle = 0
@@ -259,7 +274,7 @@ class Search:
 
 
 _POWERS = ("line", "square", "cube", "root", "inverse", "inverse_square", "inverse_root", "power")
-_MERGING = (_POWERS, ("decay", "growth"))
+_MERGING = ((*_POWERS, *POWERS), ("decay", "growth"))
 _SERIES = ("decay", "gaussian", "hill", "lorentzian", "saturation", "wave")
 _PEAKS = ("gaussian", "lorentzian", "sech", "voigt", "tailed")
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from regpipe.expressions.nodes import names
 from regpipe.expressions.parse import parse
+from regpipe.expressions.typeset import plain
 from regpipe.models.formula import Formula
 
 # The range that each parameter has, by its name; see `axis`.
@@ -14,7 +15,7 @@ KINDS = {
     **dict.fromkeys(("w", "g"), "width"),
     **dict.fromkeys(("h", "s"), "steepness"),
     **{"x0": "position", "xc": "above", "xs": "below", "n": "exponent"},
-    **{"omega": "frequency", "phi": "phase", "q": "asymmetry"},
+    **{"omega": "frequency", "phi": "phase", "q": "asymmetry", "L": "ceiling", "F": "finesse"},
 }
 
 
@@ -28,6 +29,7 @@ class Shape:
     text: str
     cost: float  # in deviance: twice the log of the odds against it, beside its parameters' own
     simple: bool = False  # it is tried as an envelope of any other, and among several predictors
+    rare: bool = False  # it is tried only where the others leave no short, known law
 
     @cached_property
     def variable(self) -> str:
@@ -37,6 +39,10 @@ class Shape:
     def formula(self) -> Formula:
         tree = parse(self.text)
         return Formula(tree, tuple(name for name in names(tree) if name in KINDS))
+
+    @property
+    def is_sum(self) -> bool:
+        return self.rare and getattr(self.formula.tree, "function", "") in ("+", "-")
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -117,6 +123,43 @@ SHAPES = {
     "cosine": Shape("cos(omega*u)", 7.5, True),
     "fringes": Shape("sinc(omega*u)^2", 8),
     "diffraction": Shape("sinc((t - x0)/w)^2", 8),
+}
+
+# Functions of a ratio v, each of which is tried with each kind of ratio.
+_RATIOS = {"u/K": 0, "K/x": 0.5, "(u/K)^2": 0.5, "sqrt(x/K)": 1, "(x/K)^h": 0}
+_OF_A_RATIO = (
+    *("exp(-v)", "exp(v)", "(1 - exp(-v))", "(1 + v)*exp(-v)", "(1 - (1 + v)*exp(-v))"),
+    *("1/(1 + v)", "1/(1 + v)^2", "1/sqrt(1 + v)", "1/(1 + v)^1.5", "sqrt(1 + v)", "ln(1 + v)"),
+    *("(sqrt(1 + v) - 1)", "(1 - v)", "ln(v)", "1/ln(v)", "1/(exp(v) - 1)", "1/(exp(v) + 1)"),
+    *("tanh(v)", "sech(v)", "sech(v)^2", "sinh(v)", "cosh(v)", "csch(v)^2", "ln(cosh(v))"),
+    *("asinh(v)", "atan(v)", "erf(v)", "erfc(v)", "sqrt(tanh(v))"),
+)
+_OF_A_FRACTION = (
+    "1/(1 - v)",
+    "1/(1 - v)^2",
+    "1/sqrt(1 - v)",
+    "sqrt(1 - v)",
+    "ln(1 - v)",
+    "asin(v)",
+)
+_OF_A_DISTANCE = ("sqrt(1 + v^2)", "1/sqrt(1 + v^2)", "1/(1 + v^2)^1.5", "(1 + v^2)^n", "cosh(v)")
+_RARE = {
+    **{f.replace("v", f"({v})"): 6.5 + cost for f in _OF_A_RATIO for v, cost in _RATIOS.items()},
+    **{f.replace("v", f"({v})"): 6.5 for f in _OF_A_FRACTION for v in ("u/L", "(u/L)^2")},
+    **{f.replace("v", "((t - x0)/w)"): 7 for f in _OF_A_DISTANCE},
+    **dict.fromkeys(("(1 + (u/K)^2)^n", "(1 - exp(-x/K))^s", "(1 - (u/L)^2)^n"), 6.5),
+    **dict.fromkeys(("exp(-((t - x0)/w)^2)*(t - x0)", "abs(t - x0)", "(t - x0)^2"), 7),
+    **dict.fromkeys(("exp(-abs(t - x0)/w)", "exp(-(ln(x/K))^2)", "1/(x^2 - xs^2)"), 7),
+    **dict.fromkeys(("sin(omega*u)^2", "cos(omega*u)^2", "abs(sin(omega*u))", "sinc(omega*u)"), 8),
+    **dict.fromkeys(("besselj(0, omega*u)", "besselj(1, omega*u)"), 8),
+    "1/(1 + F*sin(omega*u)^2)": 8,
+}
+POWERS = {f"x^{n}" if n > 0 else f"1/x^{-n}": 4.5 for n in (1.5, 4, 5, -1.5, -3, -4, -5, -6, -12)}
+_KNOWN = {parse(shape.text) for shape in SHAPES.values()}
+SHAPES |= {
+    text: Shape(text, cost, simple=text in POWERS, rare=True)
+    for written, cost in (_RARE | POWERS).items()
+    if parse(text := plain(parse(written))) not in _KNOWN
 }
 
 # The named models, by their terms: "1" is the constant, and a star multiplies shapes.
