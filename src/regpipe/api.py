@@ -1,6 +1,6 @@
 """The Python calls. They take the keys of the config, and run the code of the workflow."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from regpipe.config.check import dataset_from_keys, enumerated
 from regpipe.config.fits import fits_of, uses_default_fits
 from regpipe.config.problems import validate
 from regpipe.config.schema import DatasetSpec, FitSpec, Settings
-from regpipe.data.load import from_frame, predictors_of
+from regpipe.data.load import from_frame, predictors_of, unknowns_of
 from regpipe.errors import InputError, suggest
 from regpipe.fitting.request import Refused, Request
 from regpipe.models.equation import equation
@@ -22,7 +22,7 @@ from regpipe.tables.assess import assessors, merged
 from regpipe.tables.fit_rows import FitRows, fitted, refused_statistics
 from regpipe.tables.frames import table
 from regpipe.tables.pictures import pictures
-from regpipe.types import Measurements, Rows
+from regpipe.types import Measurements, Rows, Unknowns
 
 ONLY_FIT = "fit"
 NEEDS_RIVALS_OR_REFITS = [
@@ -71,15 +71,31 @@ class FitResult:
 
         return self._table("predictions", rows)
 
-    def invert(self, y: Any = None) -> pd.DataFrame:
-        """As inverse.csv, for measured values of y or else for the `invert` key."""
-        spec = self._spec
+    def invert(self, y: Any = None, by: str | None = None) -> pd.DataFrame:
+        """As inverse.csv, for values of y, a DataFrame of readings, or else the `invert` key.
+
+        Rows with one name in the column `by` are replicates.
+        """
+        spec, framed = self._spec, isinstance(y, pd.DataFrame | Mapping)
+        if by is not None and not framed:
+            raise InputError("`by` names a column, so pass the readings as a DataFrame.")
         if y is not None:
-            keys = spec.model_dump(exclude_unset=True) | {"invert": np.ravel(y).tolist()}
-            spec = dataset_from_keys(keys)
+            given = {"file": "<given>"} if framed else np.ravel(y).tolist()
+            spec = dataset_from_keys(spec.model_dump(exclude_unset=True) | {"invert": given})
         if not spec.invert:
             raise InputError("Say what to invert: pass the measured values of y.")
-        return self._table("inverse", lambda batch: batch.inverse(spec.invert))
+
+        def unknowns(measured: Measurements) -> Unknowns | None:
+            if framed:
+                return unknowns_of(y, by, spec, measured)
+            listed = spec.invert
+            return Unknowns.listed(listed) if isinstance(listed, tuple) else measured.unknowns
+
+        found = {
+            request.measurements.response: unknowns(request.measurements)
+            for request, _ in self._batches
+        }
+        return self._table("inverse", lambda b: b.inverse(found[b.request.measurements.response]))
 
     @np.errstate(all="ignore")
     def _table(self, name: str, rows: Callable[[FitRows], Rows]) -> pd.DataFrame:

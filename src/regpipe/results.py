@@ -37,11 +37,12 @@ TABLES = {
         *("fit", "estimate", "lower", "upper", "prediction_lower", "prediction_upper"),
         "extrapolated",
     ),
-    "inverse": ("fit", "y", "estimate", "lower", "upper", "extrapolated", "message"),
+    "inverse": ("fit", "sample", "n", "y", "estimate", "lower", "upper", "extrapolated", "message"),
 }
 
 TEXTS = {
     *KEYS,
+    "sample",
     *("fit", "predictor", "summary", "parameter", "kind", "interval", "model", "method", "solver"),
     *("status", "message", "verdict", "reason", "check", "level", "remedy", "noise"),
 }

@@ -57,6 +57,8 @@ class Dataset:
     absolute: bool = True  # the error bars or covariance are believed, not just weights
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the baseline first
     numbered: str = "line"  # what `lines` count: "row" where there is no file
+    # Of readings that stood side by side. `lines` is then line * len(headings) + column.
+    headings: tuple[str, ...] = ()
     stated: StatedNoise = StatedNoise()
     auxiliary: Columns = field(default_factory=dict)
     trials: Array | None = None  # of a proportion; y is then the share that succeeded
@@ -135,7 +137,11 @@ class Dataset:
         return np.where(self.limits * misses < 0, 0, misses)
 
     def naming(self, lines: Indices) -> str:
-        """Such as 'lines 4 and 9'."""
+        """Such as 'lines 4 and 9', or "line 4 in column 'B2'"."""
+        if self.headings:
+            cells = (divmod(cell, len(self.headings)) for cell in np.sort(lines).tolist())
+            named = (f"{self.numbered} {n} in column '{self.headings[i]}'" for n, i in cells)
+            return listing(named, most=10)
         return f"{self.numbered}{'s' * (len(lines) > 1)} {listing(np.sort(lines), most=10)}"
 
     def take(self, members: Indices | slice) -> "Dataset":
@@ -147,6 +153,36 @@ class Dataset:
         if self.covariance is None:
             return chosen
         return replace(chosen, covariance=self.covariance[np.ix_(rows[0], rows[0])])
+
+
+@dataclass(frozen=True)
+class Unknowns:
+    """Samples whose x is wanted. Each array has a value for each."""
+
+    samples: Texts
+    y: Array  # the mean of its readings
+    n: Indices
+    spread: Array  # their mean squared distance from it
+    sides: Array  # as `Dataset.limits`; NaN with limits on both sides
+    precision: Array | None = None  # its trials, or one over the variance that its own bars give
+    groups: Indices | None = None  # whose curve it meets; without them, every group's
+
+    @classmethod
+    def listed(cls, values: tuple[float, ...]) -> "Unknowns":
+        y, zeros = np.array(values, dtype=np.float64), np.zeros(len(values))
+        return cls(np.full(len(y), "", dtype=object), y, np.ones(len(y), np.intp), zeros, zeros)
+
+    def take(self, which: Indices) -> "Unknowns":
+        return replace(self, **{k: v[which] for k, v in vars(self).items() if v is not None})
+
+    def slots(self, groups: Indices) -> Indices:
+        """The unknowns of each of these groups, (groups, k), with -1 after a group's last."""
+        if self.groups is None:
+            return np.broadcast_to(np.arange(len(self.y)), (len(groups), len(self.y)))
+        order = np.argsort(self.groups, kind="stable")
+        start, end = np.searchsorted(self.groups[order], [groups, groups + 1])[..., None]
+        places = start + np.arange((end - start).max())
+        return np.where(places < end, order.take(places, mode="clip"), -1)
 
 
 @dataclass(frozen=True)
@@ -167,6 +203,8 @@ class Measurements:
     fresh: "Measurements | None" = None  # the `fresh` file, with the same groups and levels
     predict_at: Columns = field(default_factory=dict)  # (1, m) by predictor, from `predict`
     origins: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # of dates: (start, unit)
+    group_keys: tuple[str, ...] = ()  # the column behind each part of a group's label
+    unknowns: Unknowns | None = None  # from `invert`
 
     @property
     def grouped(self) -> bool:

@@ -8,7 +8,7 @@ from regpipe.config.fits import AUTO, complete
 from regpipe.config.methods import METHODS
 from regpipe.config.noise import drawn_noise_problems, method_noise_problems, noise_problems
 from regpipe.config.problems import Mistake
-from regpipe.config.schema import DatasetSpec, FitSpec, GenerateSpec, share_in
+from regpipe.config.schema import DatasetSpec, FitSpec, GenerateSpec, WideSpec, share_in
 from regpipe.errors import InputError, listing, suggest
 from regpipe.expressions.parse import parse
 
@@ -56,14 +56,31 @@ def _column_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
     for key, role in (("x", "predictor"), ("y", "response")):
         if dataset.generate is None and not getattr(dataset, key):
             yield Mistake((), f"`{key}` is missing: name the {role} column.", (key, "generate"))
-    for key in ("x", "y", "group_by", "categorical"):
-        columns = getattr(dataset, key)
+    if isinstance(dataset.y, WideSpec):
+        yield from (problem.under("y") for problem in _wide_problems(dataset.y, dataset))
+    listed = {key: getattr(dataset, key) for key in ("x", "y", "group_by", "categorical")}
+    listed["y"] = () if isinstance(dataset.y, WideSpec) else dataset.y
+    for key, columns in listed.items():
         if len(set(columns)) < len(columns):
             yield Mistake((key,), f"'{max(columns, key=columns.count)}' is listed twice.")
     for key in ("y", "group_by"):
-        for name in getattr(dataset, key):
+        for name in listed[key]:
             if name in dataset.predictors:
                 yield Mistake((key,), f"'{name}' is also a predictor. Remove it from one of them.")
+
+
+def _wide_problems(wide: WideSpec, dataset: DatasetSpec) -> Iterator[Mistake]:
+    if dataset.generate is not None:
+        yield Mistake((), "Columns side by side apply to a `file`, not to generated data.")
+    if bool(wide.replicates) == bool(wide.groups):
+        message = (
+            "List columns under either `replicates` or `groups`. For groups with replicates, "
+            "write {groups: {control: [c1, c2], drug: [d1, d2]}}."
+        )
+        yield Mistake((), message, ("replicates", "groups"))
+    for name, columns in wide.groups.items() if isinstance(wide.groups, dict) else ():
+        if not (name.strip() and columns):
+            yield Mistake(("groups", name), "A group needs a name and at least one column.")
 
 
 def _predictor_problems(dataset: DatasetSpec) -> Iterator[Mistake]:

@@ -35,6 +35,8 @@ _INNER: dict[str, tuple[type[schema.Spec], int]] = {
     "prior": (schema.PriorSpec, 2),
     "generate": (schema.GenerateSpec, 1),
     "correlation": (schema.CorrelationSpec, 1),
+    "y": (schema.WideSpec, 1),
+    "invert": (schema.UnknownsSpec, 1),
 }
 _HOMES: dict[str, type[schema.Spec]] = {
     "at the top level": schema.Study,
@@ -125,6 +127,8 @@ def _locate(keys: Any, location: tuple[str | int, ...]) -> tuple[Keys, Any]:
     path = []
     for step in location:
         names = {str(key): key for key in keys} if isinstance(keys, Mapping) else {}
+        if step == "pairs" and step not in names:  # the form of a key that has two
+            continue
         if str(step) not in names:
             break
         path.append(str(step))
@@ -143,7 +147,7 @@ def _owner(kind: type[schema.Spec], path: Keys) -> tuple[type[schema.Spec], Keys
 
 def _unknown(key: str, owner: type[schema.Spec]) -> str:
     for place, home in _HOMES.items():
-        if key in home.model_fields:
+        if key in home.model_fields and owner not in (schema.WideSpec, schema.UnknownsSpec):
             return f"The key '{key}' belongs {place}."
     return f"Unknown key '{key}'. {suggest(key, owner.model_fields)}"
 

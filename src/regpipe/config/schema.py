@@ -2,10 +2,11 @@
 
 import math
 import re
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag
 
 from regpipe.config.methods import METHODS
 from regpipe.limits import DEGREE, GENERATED_ROWS
@@ -35,6 +36,10 @@ def _whole(value: Any) -> Any:
 def _points_or_file(value: Any) -> Any:
     is_file = isinstance(value, str) and not (_NUMBER.fullmatch(value) or re.match(_MOMENT, value))
     return value if is_file or value is None else _as_list(value)
+
+
+def _form(value: Any) -> str:
+    return "pairs" if isinstance(value, Mapping | BaseModel) else "list"
 
 
 def _no_floor(value: Any) -> Any:
@@ -222,6 +227,33 @@ class GenerateSpec(Spec):
         return self.n * self.replicates
 
 
+class WideSpec(Spec):
+    """Readings side by side. A1..H12 stands for those two columns and all between."""
+
+    replicates: Names = Field(default=(), description="Columns that are replicates of y.")
+    groups: Annotated[
+        Annotated[Names, Tag("list")] | Annotated[dict[str, Names], Tag("pairs")],
+        Discriminator(_form),
+    ] = Field(default=(), description="Columns that are each a group, or each group's by name.")
+
+    @property
+    def entries(self) -> list[tuple[str | None, str]]:
+        """Each column or range after its group, which is None where each column is its own."""
+        named = self.groups if isinstance(self.groups, dict) else {None: self.groups}
+        pairs = [("", self.replicates), *named.items()]
+        return [(group, entry) for group, entries in pairs for entry in entries]
+
+
+class UnknownsSpec(Spec):
+    """A table of readings whose x is wanted."""
+
+    file: str = Field(description="The file that holds the readings.")
+    by: Text | None = Field(
+        default=None, description="The column of names. Rows of one name are replicates."
+    )
+    sheet: Text | None = Field(default=None, description="The sheet of a workbook.")
+
+
 class DatasetSpec(Spec):
     """A table of measurements, and the fits to it."""
 
@@ -242,7 +274,12 @@ class DatasetSpec(Spec):
         default=None, description="Simulated data, in place of a file."
     )
     x: Names = Field(default=(), description="The predictor column, or a list.")
-    y: Names = Field(default=(), description="The response: a column, an expression, or a list.")
+    y: Annotated[
+        Annotated[Names, Tag("list")] | Annotated[WideSpec, Tag("pairs")], Discriminator(_form)
+    ] = Field(
+        default=(),
+        description="The response: a column, an expression, a list, or columns side by side.",
+    )
     noise: Literal["auto", "even", "proportional", "growing", "poisson"] = Field(
         default="auto",
         description="How y scatters: by default evenly, unless the data show growth.",
@@ -284,7 +321,10 @@ class DatasetSpec(Spec):
         default=None, description="Adds the fits poly0 to polyN."
     )
     predict: Points = Field(default=None, description="Where to predict: x values, or a file.")
-    invert: Numbers = Field(default=(), description="Measured y values whose x is wanted.")
+    invert: Annotated[
+        Annotated[Numbers, Tag("list")] | Annotated[UnknownsSpec, Tag("pairs")],
+        Discriminator(_form),
+    ] = Field(default=(), description="Measured y values whose x is wanted, or a file of them.")
     labels: dict[str, Text] = Field(default={}, description="Axis labels, by column.")
     fits: dict[str, FitSpec] = Field(default={}, description="The fits, by name.")
 
@@ -294,6 +334,8 @@ class DatasetSpec(Spec):
 
     @property
     def responses(self) -> tuple[str, ...]:
+        if isinstance(self.y, WideSpec):
+            return ("response" if "y" in (*self.x, *self.group_by) else "y",)
         return self.y or ("y",)
 
     @property
@@ -324,7 +366,8 @@ class DatasetSpec(Spec):
 
     @property
     def may_have_groups(self) -> bool:
-        return bool(self.group_by) or any(mark in (self.file or "") for mark in "*?[")
+        wide = isinstance(self.y, WideSpec) and self.y.groups
+        return bool(self.group_by or wide) or any(mark in (self.file or "") for mark in "*?[")
 
 
 class Settings(Spec):

@@ -4,17 +4,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from regpipe.config.schema import DatasetSpec
+from regpipe.config.schema import DatasetSpec, UnknownsSpec
 from regpipe.data.covariance import checked_covariance
 from regpipe.data.names import numbered
 from regpipe.data.prepare.query import Query, expected_names
 from regpipe.data.prepare.select import new_predictors, select
+from regpipe.data.prepare.unknowns import read_unknowns
 from regpipe.data.read.frames import FrameReader
 from regpipe.data.simulate.generate import generate
 from regpipe.data.simulate.recipe import Recipe
 from regpipe.data.table import ColumnRequest, TableReader
 from regpipe.errors import InputError
-from regpipe.types import Columns, Measurements
+from regpipe.types import Columns, Measurements, Unknowns
 
 
 def load(name: str, spec: DatasetSpec, folder: Path, seed: int) -> list[Measurements]:
@@ -25,8 +26,8 @@ def load(name: str, spec: DatasetSpec, folder: Path, seed: int) -> list[Measurem
     else:
         source = _open(spec.file, spec, folder)
         query = Query(spec, source.columns, source.name).checked()
-        table = source.read(query.wanted)
-    fresh = None if spec.fresh is None else _open(spec.fresh, spec, folder).read(query.wanted)
+        table = query.read(source)
+    fresh = None if spec.fresh is None else query.read(_open(spec.fresh, spec, folder))
     if fresh is not None and (fresh.files is None) != (table.files is None):
         raise InputError("fresh: If one of `file` and `fresh` is a glob, both must be.")
     covariance = None
@@ -34,7 +35,7 @@ def load(name: str, spec: DatasetSpec, folder: Path, seed: int) -> list[Measurem
         from regpipe.data.read.files import read_matrix
 
         covariance = checked_covariance(read_matrix(spec.covariance, spec, folder), spec.covariance)
-    return [_with_predict(m, spec, folder) for m in select(name, table, query, covariance, fresh)]
+    return [_with_requests(m, query, folder) for m in select(name, table, query, covariance, fresh)]
 
 
 def from_frame(
@@ -43,17 +44,24 @@ def from_frame(
     """As `load`, for a DataFrame or a mapping of columns, an array and a second frame."""
     source = FrameReader(frame, spec)
     query = Query(spec, source.columns, source.name).checked()
-    table = source.read(query.wanted)
+    table = query.read(source)
     if covariance is not None:
         covariance = checked_covariance(covariance, None)
     if fresh is not None:
-        fresh = FrameReader(fresh, spec, "The fresh table").read(query.wanted)
-    return [_with_predict(m, spec, Path()) for m in select(name, table, query, covariance, fresh)]
+        fresh = query.read(FrameReader(fresh, spec, "The fresh table"))
+    return [_with_requests(m, query, Path()) for m in select(name, table, query, covariance, fresh)]
 
 
 def predictors_of(frame: Any, measurements: Measurements) -> Columns:
     """A frame's predictors, (1, m) each, with the level codes and origins of the measurements."""
     return _predictors(FrameReader(frame, DatasetSpec()), measurements)
+
+
+def unknowns_of(frame: Any, by: str | None, spec: DatasetSpec, like: Measurements) -> Unknowns:
+    """A frame's unknowns, to be read off the curves of these measurements."""
+    stacked = like.rows.headings
+    query = Query(spec, (*(name for name in like.columns if name not in stacked), *stacked), "")
+    return read_unknowns(FrameReader(frame, spec), by, query, like)
 
 
 def columns_of(spec: DatasetSpec, folder: Path) -> tuple[str, ...]:
@@ -98,6 +106,24 @@ def _predictors(source: TableReader, like: Measurements) -> Columns:
         table = source.read(ColumnRequest(source.columns))
         return new_predictors(replace(table, values={numeric[0]: table.values["1"]}), like)
     return new_predictors(source.read(ColumnRequest(numeric, levels)), like)
+
+
+def _with_requests(measured: Measurements, query: Query, folder: Path) -> Measurements:
+    measured = _with_predict(measured, query.spec, folder)
+    return replace(measured, unknowns=_unknowns(measured, query, folder))
+
+
+def _unknowns(like: Measurements, query: Query, folder: Path) -> Unknowns | None:
+    spec, given = query.spec, query.spec.invert
+    if not isinstance(given, UnknownsSpec):
+        return Unknowns.listed(given) if given else None
+    from regpipe.data.read.files import FileReader
+
+    # This file has a layout of its own, and no column for x.
+    own = DatasetSpec(decimal=spec.decimal, encoding=spec.encoding, sheet=given.sheet)
+    hints = [name for name in expected_names(spec) if name not in spec.predictors]
+    source = FileReader(given.file, own, folder, [*hints, *filter(None, [given.by])])
+    return read_unknowns(source, given.by, query, like)
 
 
 def _with_predict(measured: Measurements, spec: DatasetSpec, folder: Path) -> Measurements:

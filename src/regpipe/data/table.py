@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from regpipe.types import Array, Indices
+from regpipe.types import Array, Flags, Indices
 
 
 class Limits(NamedTuple):
@@ -63,6 +63,15 @@ class ColumnRequest(NamedTuple):
     sample: bool = False  # the first rows of a long file will do
 
 
+class Stacked(NamedTuple):
+    """How one column was made of several: each line gave a row for each heading, in turn."""
+
+    name: str
+    headings: tuple[str, ...]
+    empty: Flags  # the rows whose cell held nothing
+    groups: Labels | None  # None if the columns are all replicates
+
+
 @dataclass(frozen=True)
 class RawTable:
     source: str  # the file as the config names it; empty for a frame
@@ -76,6 +85,23 @@ class RawTable:
     files: Labels | None = None
     paths: tuple[str, ...] = ()
     refusals: Mapping[str, str] = field(default_factory=dict)
+    stacked: Stacked | None = None
+
+    @property
+    def cells(self) -> Indices:
+        """As `Dataset.lines`."""
+        if self.stacked is None:
+            return self.lines
+        width = len(self.stacked.headings)
+        return self.lines * width + np.arange(len(self.lines)) % width
+
+    def fault(self, row: int, sentence: str) -> str:
+        """A sentence about a row, with its place and the heading that its cell has in the file."""
+        if self.stacked is not None:
+            name, headings = self.stacked[:2]
+            heading = headings[row % len(headings)]
+            sentence = sentence.replace(f"column '{name}'", f"column '{heading}'")
+        return f"{self.place(row)}: {sentence}"
 
     def place(self, row: int) -> str:
         source = self.source if self.files is None else self.paths[self.files.codes[row]]

@@ -35,7 +35,7 @@ from regpipe.figures.subject import (
 )
 from regpipe.figures.view import of_counts
 from regpipe.results import Picture
-from regpipe.types import Array
+from regpipe.types import Array, Dataset
 
 _MOST_SQUARES = 100
 _MOST_NAMED = 5  # flagged points that are labelled with their line
@@ -51,7 +51,7 @@ def fit(subject: Subject, name: str, picture: Picture) -> Drawing:
     below, normal = Panel(across, spread, share=2.2), Panel(expected, spread)
     sheet = Sheet((2.3, [main]), (1.15, [below, normal])) if has_residuals else Sheet((2.3, [main]))
     points_and_curves(subject, main, picture)
-    _mark_outliers(main, x, picture.y, picture, subject.measurements.rows.numbered)
+    _mark_outliers(main, x, picture.y, picture, subject.measurements.rows)
     if has_residuals:
         below.level_line(0)
         scatter(below, x, picture.residuals, subject.series(picture.x), picture.limits)
@@ -111,19 +111,21 @@ def truth(panel: Panel, picture: Picture, origin: Array | float = 0.0) -> None:
         panel.curve(picture.bands[0].x, picture.truth - origin, "truth", zorder=5, **TRUTH)
 
 
-def _mark_outliers(panel: Panel, x: Array, y: Array, picture: Picture, numbered: str = "") -> None:
-    """With `numbered`, such as "line", a few flagged points are named too."""
+def _mark_outliers(
+    panel: Panel, x: Array, y: Array, picture: Picture, rows: Dataset | None = None
+) -> None:
+    """With the dataset's `rows`, a few flagged points are named too."""
     weights = np.ones(len(y)) if picture.robust_weights is None else picture.robust_weights
     flagged = np.flatnonzero([] if picture.flagged is None else picture.flagged)
-    for label, rows, look in (
+    for label, some, look in (
         ("weight under ½", np.flatnonzero(weights < 0.5), ring(ORANGE, "s", 6.5)),
         ("outlying or influential", flagged, ring(RED, size=11)),
     ):
-        if rows.size:
-            rows = rows[even_sample(len(rows), VECTOR_POINTS)]
-            panel.points(x[rows], y[rows], label, clip_on=False, **look)
-    if numbered and len(flagged) <= _MOST_NAMED:
-        names = np.array([f"{numbered} {line:.0f}" for line in picture.lines[flagged]])
+        if some.size:
+            some = some[even_sample(len(some), VECTOR_POINTS)]
+            panel.points(x[some], y[some], label, clip_on=False, **look)
+    if rows and len(flagged) <= _MOST_NAMED:
+        names = np.array([rows.naming(picture.lines[[i]].astype(int)) for i in flagged])
         _name_lines(panel, x[flagged], y[flagged], names)
 
 

@@ -43,14 +43,17 @@ class Predictor:
         weights = fit.likelihood.independent(fit.noise).weights
         self.error_bars = None if weights is None else _in_order(fit, 1 / weights)
 
-    def __call__(self, x: Columns) -> Prediction:
+    def __call__(self, x: Columns, share: Array | float = 1.0) -> Prediction:
+        """The new measurement has this `share` of one reading's variance, as a mean may."""
         fit, values = self.fit, self.fit.curve.values(x)
         std, (scatter, dof) = self._std(x, values), self.new_point(x, values)
+        scatter = scatter * np.sqrt(share)
         curve = self._critical(self._curve_dof(x), values) * std
         new = np.maximum(self._critical(dof, values) * np.hypot(std, scatter), curve)
         limits = fit.likelihood.bands(values, curve, new, scatter, self.z)
         if self._envelope is not None:
-            limits = self._envelope.widened(x, limits, self._nearby(self._given_bars, x, values))
+            bars = self._nearby(self._given_bars, x, values) * np.sqrt(share)
+            limits = self._envelope.widened(x, limits, bars)
         for profile in self._steps:
             shifts = np.nan_to_num(profile.shifts(fit, x))
             down, up = np.minimum(shifts.min(axis=0), 0), np.maximum(shifts.max(axis=0), 0)

@@ -33,4 +33,10 @@ def summarise(measurements: Measurements) -> Measurements:
     rows = measurements.rows
     ends = rows.map(lambda column: np.array([[column.min(), column.max()]])) if rows.n else rows
     corner = None if rows.covariance is None else rows.covariance[:1, :1].copy()
-    return replace(measurements, rows=replace(ends, covariance=corner), fresh=None, predict_at={})
+    return replace(
+        measurements,
+        rows=replace(ends, covariance=corner),
+        fresh=None,
+        predict_at={},
+        unknowns=None,
+    )

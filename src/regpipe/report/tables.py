@@ -181,7 +181,15 @@ def predictions(frame: pd.DataFrame, labels: Mapping[str, str]) -> Table:
 
 def inversions(frame: pd.DataFrame, response: str, predictor: str) -> Table:
     rows = frame.head(MOST_ROWS)
-    given = [_as_given(f"Measured {response}", rows["y"])]
+    replicated = (rows["n"] > 1).any()
+    given = [words("Sample", rows["sample"])]
+    if replicated:  # a mean has more digits than were measured
+        given += [
+            numeric("Readings", rows["n"], numbers.count),
+            numeric(f"Mean {response}", rows["y"]),
+        ]
+    else:
+        given.append(_as_given(f"Measured {response}", rows["y"]))
     columns = _answers(rows, given, {"estimate": predictor, **_LIMITS})
     return Table(columns, _rest(frame, "inverse"), list(rows["message"]))
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from regpipe import limits
-from regpipe.config.schema import DatasetSpec
+from regpipe.config.schema import DatasetSpec, UnknownsSpec
 from regpipe.data.paths import is_glob, matching_files
 
 BYTES_PER_VALUE = 10
@@ -19,7 +19,8 @@ SHARDS = ((1, 1), (16, 2), (64, 4), (256, 8), (math.inf, 16))
 def files_of(spec: DatasetSpec, folder: Path) -> dict[str, Path]:
     """Every file that a dataset reads, or would read if it existed, by its name in the config."""
     files: dict[str, Path] = {}
-    for given in (spec.file, spec.fresh, spec.covariance, spec.predict):
+    unknowns = spec.invert.file if isinstance(spec.invert, UnknownsSpec) else None
+    for given in (spec.file, spec.fresh, spec.covariance, spec.predict, unknowns):
         if isinstance(given, str):
             matches = matching_files(given, folder) if is_glob(given, folder) else []
             files |= {name: folder / name for name in matches or [given]}

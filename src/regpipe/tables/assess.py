@@ -96,8 +96,8 @@ class Assessor:
         tables["findings"] = join([*filter(None, [tables.get("findings")]), batch.findings()])
         if measurements.predict_at:
             tables["predictions"] = batch.predictions(measurements.predict_at)
-        if self.spec.invert:
-            tables["inverse"] = batch.inverse(self.spec.invert)
+        if measurements.unknowns:
+            tables["inverse"] = batch.inverse(measurements.unknowns)
         drawn = _draw(batch, tables["fits"], validated.evidence[0], to_beat)
         if drawn and not measurements.grouped:
             drawn[0], shift = in_full(drawn[0], batch, self.spec)

@@ -15,10 +15,10 @@ from regpipe.fitting.fit import Fit, noted
 from regpipe.fitting.proposed import Averaged
 from regpipe.fitting.request import Refused, Request, fit_groups
 from regpipe.inference.intervals import Inference, Intervals, may_be_unbounded
-from regpipe.inference.inversion import Inverter
 from regpipe.inference.prediction import Predictor, extrapolated
 from regpipe.rows import NUMBER, join, pick, predictor_key, spread
-from regpipe.types import Array, Columns, Indices, Rows, Texts
+from regpipe.tables.inverse_rows import inverse_rows
+from regpipe.types import Array, Columns, Indices, Rows, Texts, Unknowns
 
 _WITH_CHI2 = ("given", "poisson", "binomial")
 _LOST = (
@@ -190,22 +190,7 @@ class FitRows:
         columns |= self.predictor(x)._asdict() | {"extrapolated": unmeasured}
         return self.named(spread(self.groups, columns, next(iter(x.values())).shape[1]))
 
-    def inverse(self, measured: tuple[float, ...]) -> Rows:
-        invert, parts, central = Inverter(self.predictor), [], self.fit.likelihood.central
-        for y in measured:
-            inverse = invert(y)
-            solved = np.isfinite(inverse.estimate)
-            count = solved.sum(axis=1)
-            message = np.array([_inverse_message(k, central) for k in count], dtype=object)[:, None]
-            columns = inverse._asdict() | {"y": y, "message": message}
-            solved[:, 0] = True  # a y with no solution still gets its row
-            parts.append(pick(spread(self.groups, columns, solved.shape[1]), solved.ravel()))
-        return self.named(join(parts))
-
-
-def _inverse_message(solutions: int, central: bool) -> str:
-    if solutions == 0:
-        return "There is no solution: the curve never takes this value."
-    if solutions == 1:
-        return "" if central else "A quantile away from the median gives no interval."
-    return f"There are several solutions: the curve takes this value {solutions} times."
+    def inverse(self, unknowns: Unknowns | None) -> Rows:
+        return self.named(
+            inverse_rows(self.predictor, unknowns, self.groups) if unknowns else join([])
+        )

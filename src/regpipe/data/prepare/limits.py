@@ -24,7 +24,7 @@ def admit_limits(rows: RowFilter, query: Query, response: str) -> None:
 def refuse_bare_limits(rows: RowFilter, query: Query, response: str) -> None:
     """To drop a limit for want of an error bar would bias the fit."""
     column = query.column_of(response)
-    if column is None or (sides := _sides(rows, column)) is None:
+    if column is None or (sides := sides_in(rows, column)) is None:
         return
     for name in query.y_error.columns:
         rows.refuse(
@@ -37,7 +37,7 @@ def refuse_bare_limits(rows: RowFilter, query: Query, response: str) -> None:
 def response_limits(rows: RowFilter, query: Query, response: str) -> Array | None:
     """-1 where the response lies below its number, 1 where above, and else 0."""
     column = query.column_of(response)
-    if column is None or (sides := _sides(rows, column)) is None:
+    if column is None or (sides := sides_in(rows, column)) is None:
         return None
     if key := rival_of_limits(query.spec):
         rows.refuse(
@@ -74,7 +74,7 @@ def limits_sentence(sides: Array) -> str:
     return f"Some readings are limits, with the truth beyond the number: {' and '.join(counts)}."
 
 
-def _sides(rows: RowFilter, column: str) -> Array | None:
+def sides_in(rows: RowFilter, column: str) -> Array | None:
     limits = rows.table.values[column].limits
     if limits is None or not rows.kept[limits.rows].any():
         return None

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from regpipe.config.schema import CommonError, DatasetSpec, Errors, parts_of, share_in
+from regpipe.config.schema import CommonError, DatasetSpec, Errors, WideSpec, parts_of, share_in
 from regpipe.data.names import find, matches
 from regpipe.data.prepare.response import RESPONSE
-from regpipe.data.table import ColumnRequest
+from regpipe.data.prepare.wide import WideColumns, ends
+from regpipe.data.table import ColumnRequest, RawTable, TableReader
 from regpipe.errors import InputError
 from regpipe.expressions.nodes import (
     Call,
@@ -23,6 +24,7 @@ from regpipe.expressions.nodes import (
 from regpipe.expressions.parse import parse
 
 ORDERINGS = ("<", "<=", ">", ">=")
+_MOST_HINTS = 12  # columns side by side, which is plenty to tell the header by
 _PERCENT_ALONE = "A percentage stands alone, as in 2.5%, or in a list of parts, as in [2.5%, 0.1]."
 
 
@@ -44,6 +46,10 @@ class Query:
     def __init__(self, spec: DatasetSpec, columns: Sequence[str], source: str) -> None:
         self.spec, self.columns, self.source = spec, columns, source
         self.problems: list[tuple[str, str]] = []  # each with its key
+        self.headings = columns  # as the source has them
+        self.wide: WideColumns | None = None
+        if isinstance(spec.y, WideSpec) and spec.y.entries:
+            self._stack(spec.y)
         self.numeric = [name for name in spec.predictors if name not in spec.categorical]
         for key, listed in (("x", spec.predictors), ("group_by", spec.group_by)):
             for name in listed:
@@ -65,6 +71,9 @@ class Query:
         if self.problems:
             raise InputError("\n".join(f"{key}: {message}" for key, message in self.problems))
         return self
+
+    def read(self, source: TableReader) -> RawTable:
+        return self.wide.read(source, self.wanted) if self.wide else source.read(self.wanted)
 
     def values_for(self, response: str) -> tuple[str, ...]:
         """The numeric columns in which a row needs a value, to count for this response."""
@@ -92,7 +101,20 @@ class Query:
                 (labels if quoted else values).append(name)
         return ColumnRequest(tuple(dict.fromkeys(values)), tuple(dict.fromkeys(labels)))
 
+    def _stack(self, wide: WideSpec) -> None:
+        """From here on the keys see one long column, in place of those side by side."""
+        [response] = self.spec.responses
+        try:
+            self.wide = WideColumns.of(wide, response, self.columns, self.source)
+        except InputError as error:
+            self.problems.append(("y", str(error)))
+        self.columns = (self.wide or WideColumns(response, {})).long_columns(self.columns)
+
     def _check(self, key: str, name: str, hint: str = "") -> None:
+        if self.wide and not matches(name, self.columns) and self.wide.holds(name, self.headings):
+            message = f"'{name}' is also among the columns under `y`. Remove it from one of them."
+            self.problems.append((key, message))
+            return
         try:
             find(name, self.columns, self.source)
         except InputError as error:
@@ -121,7 +143,7 @@ class Query:
     def _node(self, key: str, text: str) -> Node:
         """A column if the text names one, else an expression of columns."""
         # In a file with no header, `y_error: 2` beside `y: 2` can only be the number.
-        taken = key != "y" and text.isdigit() and text in (*self.spec.x, *self.spec.y)
+        taken = key != "y" and text.isdigit() and text in (*self.spec.x, *self.spec.responses)
         if not taken and matches(text, self.columns):
             self._check(key, text)
             return Name(text)
@@ -130,6 +152,8 @@ class Query:
         except InputError as error:
             if key != "where":  # which the config's own check reports
                 why = _PERCENT_ALONE if "%" in text and key.endswith("_error") else error
+                if key == "y" and len(ends(text)) == 2:
+                    why = f"For a range, write {{groups: {text}}} or {{replicates: {text}}}."
                 self._check(key, text, f" Nor is it an expression: {why}")
             return Name(text)
         predictors = self.spec.predictors
@@ -149,6 +173,9 @@ class Query:
 def expected_names(spec: DatasetSpec) -> tuple[str, ...]:
     """Names that the header probably holds, by which a reader can tell it from other rows."""
     expected = [*spec.predictors, *spec.group_by]
+    if isinstance(spec.y, WideSpec):
+        entries = spec.y.entries[:_MOST_HINTS]
+        return tuple(dict.fromkeys(expected + [end for _, one in entries for end in ends(one)]))
     for text in spec.y:
         expected.append(text)
         with suppress(InputError):

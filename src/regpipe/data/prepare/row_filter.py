@@ -23,6 +23,8 @@ class RowFilter:
         self.origins = dict(origins or {})
         self.numbers = {name: self._as_numbers(name, origins is None) for name in table.values}
         self.kept = np.ones(len(table.lines), dtype=bool)
+        if table.stacked is not None:
+            self.kept &= ~table.stacked.empty
         self.refusals = dict(table.refusals)
         self.dropped = 0
         self._limited: set[str] = set()
@@ -90,18 +92,18 @@ class RowFilter:
             return
 
         def message(row: int) -> str:
-            return f"{self.table.place(row)}: {fault if isinstance(fault, str) else fault(row)}"
+            return self.table.fault(row, fault if isinstance(fault, str) else fault(row))
 
         if files is None:
-            raise InputError(message(rows[0]) + self._also(rows[1:]))
+            raise InputError(message(rows[0]) + self._also(np.unique(self.table.lines[rows])[1:]))
         codes, firsts = np.unique(files.codes[rows], return_index=True)
         for code, row in zip(codes, rows[firsts], strict=True):
             self.refusals[files.names[code]] = message(row)
         self.leave_out(np.isin(files.codes, codes))
 
-    def _also(self, rows: Indices) -> str:
-        noun, more = "line" if self.table.source else "row", ", among others" * (len(rows) > 6)
-        others = listing(self.table.lines[rows[:6]])
+    def _also(self, lines: Indices) -> str:
+        noun, more = "line" if self.table.source else "row", ", among others" * (len(lines) > 6)
+        others = listing(lines[:6])
         return f" The same goes for {noun} {others}{more}." if others else ""
 
     def refuse_unreadable(self, name: str, among: Flags | bool = True) -> None:

@@ -12,6 +12,7 @@ from regpipe.data.prepare.query import Query
 from regpipe.data.prepare.row_filter import RowFilter
 from regpipe.data.prepare.samples import check_repeats, numbered_samples, sample_labels
 from regpipe.data.prepare.where import evaluate_where
+from regpipe.data.prepare.wide import GROUP
 from regpipe.data.table import Labels, RawTable
 from regpipe.errors import InputError, TooFewPointsError
 from regpipe.expressions.nodes import Call, Name, Node, names
@@ -101,6 +102,7 @@ class _Selection(RowFilter):
             excluded=self.excluded,
             reading=(*self._reading(), *limited, *noise.notes),
             origins=self.origins,
+            group_keys=self._group_keys(),
         )
 
     def _dataset(
@@ -109,7 +111,8 @@ class _Selection(RowFilter):
         """Of every row of the table, and with no batch axis yet."""
         return Dataset(
             x=x,
-            lines=self.table.lines,
+            lines=self.table.cells,
+            headings=self.table.stacked.headings if self.table.stacked else (),
             absolute=self.spec.errors == "absolute" and self.spec.noise != "proportional",
             levels=levels,
             numbered="line" if self.spec.file else "row",
@@ -128,11 +131,22 @@ class _Selection(RowFilter):
         parts = [self.table.labels[name] for name in self.spec.group_by]
         for part in parts:
             self.drop(part.codes < 0)
-        if (files := self.table.files) is not None:
+        files, stacked = self.table.files, self.table.stacked
+        if stacked and stacked.groups:
+            # Empty cells count towards the order, so that it stays that of the columns.
+            parts = [*filter(None, [files]), *parts, stacked.groups]
+            labelled = np.all([part.codes >= 0 for part in parts], axis=0)
+            return without_empty(group_labels(parts, labelled), self.kept, keep=())
+        if files is not None:
             if not parts:
                 return without_empty(files, self.kept, keep=self.refusals)
             parts.insert(0, files)
         return group_labels(parts, self.kept) if parts else None
+
+    def _group_keys(self) -> tuple[str, ...]:
+        files, stacked = self.table.files, self.table.stacked
+        wide = bool(stacked and stacked.groups)
+        return (*["file"] * (files is not None), *self.spec.group_by, *[GROUP] * wide)
 
     def _drop_missing(self) -> None:
         used = self.query.values_for(self.response)
@@ -166,6 +180,10 @@ class _Selection(RowFilter):
         if groups is not None and self.like is not None:
             known = self.like.groups
             groups = Labels(self.coded(groups, known, "group"), known)
+        elif groups is not None and self.refusals:  # such a file fails once, not in each part
+            parts = tuple(f"{stem}, " for stem in self.refusals)
+            keep = {name for name in groups.names if not name.startswith(parts)}
+            groups = without_empty(groups, self.kept, keep)
         rows = self.kept_rows()
         count = len(self.table.lines[rows])
         if not count:

@@ -17,7 +17,7 @@ from regpipe.data.paths import is_glob, matching_files
 from regpipe.data.read.delimited import DelimitedReader
 from regpipe.data.read.frames import FrameReader
 from regpipe.data.read.globs import GlobReader
-from regpipe.data.read.kinds import is_datum, is_missing, is_time
+from regpipe.data.read.kinds import kind_of
 from regpipe.data.table import ColumnRequest, RawTable, TableReader
 from regpipe.errors import InputError, suggest
 from regpipe.types import Array
@@ -38,14 +38,7 @@ def column_kinds(path: Path) -> dict[str, str]:
     source = FileReader(str(path), DatasetSpec(), Path(), ())
     names = [name for name in source.columns if name and len(matches(name, source.columns)) == 1]
     labels = source.read(ColumnRequest((), tuple(names), sample=True)).labels if names else {}
-    return {name: _kind(labels[name].names[:1000]) for name in names}
-
-
-def _kind(cells: Sequence[str]) -> str:
-    known = [cell for cell in cells if not is_missing(cell)]
-    if 2 * sum(map(is_datum, known)) <= len(known):
-        return "text"
-    return "date" if 2 * sum(map(is_time, known)) > len(known) else "number"
+    return {name: kind_of(labels[name].names[:1000]) for name in names}
 
 
 def read_matrix(file: str, spec: DatasetSpec, folder: Path) -> Array:

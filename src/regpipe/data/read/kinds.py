@@ -68,3 +68,11 @@ def is_datum(cell: str) -> bool:
 
 def is_text(cell: str) -> bool:
     return not is_missing(cell) and not is_datum(cell)
+
+
+def kind_of(cells: Sequence[str]) -> str:
+    """What most of a column holds: number, date or text."""
+    known = [cell for cell in cells if not is_missing(cell)]
+    if 2 * sum(map(is_datum, known)) <= len(known):
+        return "text"
+    return "date" if 2 * sum(map(is_time, known)) > len(known) else "number"

@@ -258,6 +258,11 @@ class Likelihood:
         """The standard deviation of a new measurement at a scale of 1, given its neighbours'."""
         return np.sqrt(self.variance(mean))
 
+    @property
+    def sample_share(self) -> Array | float:
+        """Of a new measurement's variance, the share that reading it again does not average out."""
+        return 0.0
+
     def simulate(
         self, mean: Array, scale: Array, resampled: Array | None, rng: np.random.Generator
     ) -> Array:

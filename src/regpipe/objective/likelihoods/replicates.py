@@ -115,6 +115,10 @@ class Replicated(Reweighted):
     def new_point(self, mean: Array, nearby: Array) -> Array:
         return super().new_point(mean, nearby) * np.sqrt(1 + self.clustered.ratio)[:, None]
 
+    @property
+    def sample_share(self) -> Array:
+        return (self.clustered.ratio / (1 + self.clustered.ratio))[:, None]
+
 
 @dataclass(frozen=True)
 class _Strata:
