@@ -76,9 +76,9 @@ def test_unknowns_off_the_curve_and_odd_replicates_are_flagged():
     frame = pd.DataFrame({"x": X, "signal": 10 * X / (2 + X) + (LINE["signal"] - 1 - 2 * X) / 6})
     readings = ["6", "8.8", "1", "-900", "<4", ">7", "5", "7"]
     unknowns = {"s": list("abcdefgg"), "signal": readings}
-    table = fit(frame, model="V*(1 - exp(-x/K))").invert(unknowns | {"signal": readings}, "s")
+    table = fit(frame, model="V*(1 - exp(-x/K))").invert(unknowns, "s")
     table = table.set_index("sample")
-    said = {"b": "no solution.*above", "c": "below the range", "e": "limit, so x lies below"}
+    said = {"b": "no solution.*stays below", "c": "below the range", "e": "limit, so x lies below"}
     for sample, words in (said | {"f": "lies above about", "g": "replicates disagree"}).items():
         assert table["message"].str.contains(words)[sample]
     assert table["message"]["a"] == ""

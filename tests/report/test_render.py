@@ -121,7 +121,7 @@ def test_extrapolation_and_a_missing_solution_are_flagged():
     )
     text = words(samples.page(section))
     assert "20extrapolated41.039.043.0" in text
-    assert "−5 The curve never gets there." in text
+    assert "−5warning The curve never gets there." in text
 
 
 def test_the_report_ends_with_limits_methods_and_provenance():

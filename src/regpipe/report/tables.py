@@ -175,7 +175,8 @@ def predictions(frame: pd.DataFrame, labels: Mapping[str, str]) -> Table:
     given = [_as_given(labels.get(name, name), rows[name]) for name in predictors]
     new = {"prediction_lower": "New point, lower", "prediction_upper": "New point, upper"}
     note = "Lower and upper bound the curve; a new point also scatters about it."
-    columns = _answers(rows, given, {"estimate": "Estimate", **_LIMITS, **new})
+    flags = ("extrapolated" * flag for flag in rows["extrapolated"])
+    columns = _answers(rows, given, {"estimate": "Estimate", **_LIMITS, **new}, flags)
     return Table(columns, note + _rest(frame, "predictions"))
 
 
@@ -190,14 +191,27 @@ def inversions(frame: pd.DataFrame, response: str, predictor: str) -> Table:
         ]
     else:
         given.append(_as_given(f"Measured {response}", rows["y"]))
-    columns = _answers(rows, given, {"estimate": predictor, **_LIMITS})
-    return Table(columns, _rest(frame, "inverse"), list(rows["message"]))
+    flags = map(_inverse_flag, rows["extrapolated"], rows["message"])
+    columns = _answers(rows, given, {"estimate": predictor, **_LIMITS}, flags)
+    note = "Each interval allows for the curve’s error and the sample’s own scatter."
+    return Table(columns, note + _rest(frame, "inverse"), list(rows["message"]))
 
 
-def _answers(rows: pd.DataFrame, given: list[Column], headings: Mapping[str, str]) -> list[Column]:
-    roundings = list(map(numbers.from_limits, rows["estimate"], rows["lower"], rows["upper"]))
-    flags = words("Note", ("extrapolated" * flag for flag in rows["extrapolated"]), "badge")
-    return [words("Group", rows["group"]), *given, flags, *numerics(rows, headings, roundings)]
+def _inverse_flag(extrapolated: bool, message: str) -> str:
+    return "extrapolated" if extrapolated else "warning" * bool(message)
+
+
+def _answers(
+    rows: pd.DataFrame, given: list[Column], headings: Mapping[str, str], flags: Iterable[str]
+) -> list[Column]:
+    roundings = [
+        numbers.number if math.isnan(estimate) else numbers.from_limits(estimate, lower, upper)
+        for estimate, lower, upper in zip(
+            rows["estimate"], rows["lower"], rows["upper"], strict=True
+        )
+    ]
+    note = words("Note", flags, "badge")
+    return [words("Group", rows["group"]), *given, note, *numerics(rows, headings, roundings)]
 
 
 def _as_given(heading: str, values: pd.Series) -> Column:

@@ -61,7 +61,7 @@ def _limit_notes(found: Inversion, limited: Flags, side: Array, name: str) -> li
 
 def _notes(found: Inversion, unknowns: Unknowns, plain: Flags) -> list[Note]:
     def unreached(i: int) -> str:
-        where = {1: ", which lies above it", -1: ", which lies below it"}.get(found.off[i], "")
+        where = {1: ", and stays below it", -1: ", and stays above it"}.get(found.off[i], "")
         return f"There is no solution: the curve never takes this value{where}."
 
     def several(i: int) -> str:

@@ -26,7 +26,9 @@ def read_unknowns(
     try:
         return _UnknownsReader(source, by, query, like).read()
     except InputError as error:
-        raise InputError(f"invert: {error}") from None
+        # The checks are those of the standards, but `where` does not apply here.
+        message = str(error).replace("leave the row out with `where`", "delete the row")
+        raise InputError(f"invert: {message}") from None
 
 
 class _UnknownsReader:
