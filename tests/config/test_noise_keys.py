@@ -64,13 +64,13 @@ def test_keys_that_do_not_combine(keys, fit, message):
 @pytest.mark.parametrize(
     ("keys", "last"),
     [
-        ({"noise": "even", "x_error": 1}, ["poly2", "poly3"]),
-        ({"noise": "growing", "replicate_of": "s"}, ["poly2", "poly3"]),
-        ({"y_error": [1, COMMON], "x_error": 1, "covariance": "c.csv"}, ["poly2", "poly3"]),
-        ({"noise": "proportional"}, ["poly5", "smooth"]),
-        ({"noise": "poisson", "errors": "relative"}, ["exponential", "smooth"]),
-        ({"out_of": "n"}, ["logistic", "smooth"]),
+        ({"noise": "even", "x_error": 1}, ["poly2", "poly3", "formula"]),
+        ({"noise": "growing", "replicate_of": "s"}, ["poly2", "poly3", "formula"]),
+        ({"y_error": [1, COMMON], "x_error": 1, "covariance": "c"}, ["poly2", "poly3", "formula"]),
+        ({"noise": "proportional"}, ["poly5", "formula", "smooth"]),
+        ({"noise": "poisson", "errors": "relative"}, ["poly5", "formula", "smooth"]),
+        ({"out_of": "n"}, ["poly3", "formula", "smooth"]),
     ],
 )
 def test_the_default_fits_suit_the_noise(keys, last):
-    assert list(fits_of(spec_of(keys)))[-2:] == last
+    assert list(fits_of(spec_of(keys)))[-3:] == last
