@@ -78,7 +78,9 @@ def test_error_bars_reject_a_model_unless_they_are_relative():
 
 def test_a_smoother_is_selected_only_where_no_formula_will_do():
     assert chosen(compare(X + NOISE)) == ["poly1"]
-    assert chosen(compare(8 * np.sin(2 * X) + NOISE)) == ["smooth"]
+    assert chosen(compare(8 * np.sin(2 * X) + NOISE)) == ["formula"]
+    fits = {"smooth": {"method": "spline"}}
+    assert chosen(compare(8 * np.sin(2 * X) + NOISE, max_degree=5, fits=fits)) == ["smooth"]
 
 
 def test_outliers_favour_the_robust_fit_and_clean_data_the_plain_one():
@@ -110,7 +112,7 @@ def test_cross_validation_refits_on_every_tenth_point():
 
 
 def test_default_fits_leave_out_what_few_points_cannot_carry():
-    assert compare(NOISE[:5], X[:5]).index.tolist() == ["poly0", "poly1", "poly2"]
+    assert compare(NOISE[:5], X[:5]).index.tolist() == ["poly0", "poly1", "poly2", "formula"]
 
 
 def test_many_points_are_checked_as_truly_as_few():
