@@ -1,5 +1,6 @@
 """The Python calls. They take the keys of the config, and run the code of the workflow."""
 
+import sys
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
@@ -18,6 +19,7 @@ from regpipe.models.equation import equation
 from regpipe.proposal.requests import proposed_requests
 from regpipe.rows import join
 from regpipe.selection.choice import judge
+from regpipe.tables.across import contrast_rows, population_rows
 from regpipe.tables.assess import assessors, merged
 from regpipe.tables.fit_rows import FitRows, fitted, refused_statistics
 from regpipe.tables.frames import table
@@ -58,6 +60,30 @@ class FitResult:
     def findings(self) -> pd.DataFrame:
         """As findings.csv."""
         return self._table("findings", FitRows.findings)
+
+    @cached_property
+    def contrasts(self) -> pd.DataFrame:
+        """As contrasts.csv."""
+        return self._across("contrasts", contrast_rows)
+
+    @cached_property
+    def population(self) -> pd.DataFrame:
+        """As population.csv. No verdict is given here, so no group is left out as odd."""
+        return self._across("population", lambda rows, _, level: population_rows(rows, level))
+
+    @cached_property
+    def covariances(self) -> pd.DataFrame:
+        """As covariances.csv, with no limit on its size."""
+        return self._table("covariances", lambda batch: batch.covariances(sys.maxsize))
+
+    @np.errstate(all="ignore")
+    def _across(self, name: str, rows: Callable[[Rows, Measurements, float], Rows]) -> pd.DataFrame:
+        frames = []
+        for request, batches in self._batches:
+            found = join(batch.estimates() for batch in batches if isinstance(batch, FitRows))
+            measured = request.measurements
+            frames.append(table(name, rows(found, measured, request.task.confidence), measured))
+        return _stacked(frames)
 
     def predict(self, new: Any = None) -> pd.DataFrame:
         """As predictions.csv, at a DataFrame of predictors or else at the `predict` key."""
@@ -108,6 +134,8 @@ class FitResult:
             "coefficients": self.coefficients,
             "fits": self.statistics,
             "findings": self.findings,
+            "contrasts": self.contrasts,
+            "population": self.population,
         }
         pages = []
         for request, batches in self._batches:
@@ -121,7 +149,11 @@ class FitResult:
                 name: rows[rows["response"] == measured.response] for name, rows in tables.items()
             }
             formula = equation(request.definition) if request.definition else ""
-            pages.append(fit_html(measured, own, formula, drawn[0] if drawn else None))
+            pages.append(
+                fit_html(
+                    measured, own, formula, drawn[0] if drawn else None, request.task.confidence
+                )
+            )
         return "".join(pages)
 
 

@@ -38,12 +38,19 @@ TABLES = {
         "extrapolated",
     ),
     "inverse": ("fit", "y", "estimate", "lower", "upper", "extrapolated", "message"),
+    "contrasts": (
+        *("fit", "parameter", "reference", "difference", "lower", "upper"),
+        *("ratio", "ratio_lower", "ratio_upper", "p_value", "p_adjusted"),
+    ),
+    "population": ("fit", "parameter", "groups", "mean", "std_error", "lower", "upper", "spread"),
+    "covariances": ("fit", "parameter", "other", "covariance", "correlation"),
 }
 
 TEXTS = {
     *KEYS,
     *("fit", "predictor", "summary", "parameter", "kind", "interval", "model", "method", "solver"),
     *("status", "message", "verdict", "reason", "check", "level", "remedy", "noise"),
+    *("reference", "other"),
 }
 FLAGS = {"selected", "extrapolated"}
 
@@ -195,7 +202,7 @@ class Assessment:
 
     response: str
     fit: str
-    tables: Mapping[str, Rows]
+    tables: Mapping[str, Rows]  # some of TABLES, and `estimates`, from which groups are compared
     evidence: tuple[Evidence, ...]  # of each batch that was fitted
     equation: str  # the right-hand side of the model as MathML; empty for a smoother
     pictures: tuple[Picture, ...]

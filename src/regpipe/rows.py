@@ -10,6 +10,7 @@ from regpipe.results import FLAGS, TEXTS
 from regpipe.types import Rows
 
 NUMBER = "group_number"  # the column of each row's group, counted from 0
+NO_GROUP = -1  # of a row about all the groups
 
 
 def spread(groups: NDArray[np.intp], columns: Mapping[str, Any], width: int = 1) -> Rows:

@@ -167,6 +167,7 @@ class Measurements:
     fresh: "Measurements | None" = None  # the `fresh` file, with the same groups and levels
     predict_at: Columns = field(default_factory=dict)  # (1, m) by predictor, from `predict`
     origins: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # of dates: (start, unit)
+    reference: str = ""  # the label of the group with which the others are compared
 
     @property
     def grouped(self) -> bool:

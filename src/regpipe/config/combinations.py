@@ -45,6 +45,9 @@ def dataset_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
                 yield Mistake((key,), "This applies to a `file`, not to generated data.")
     if dataset.where is not None:
         yield from _unparsed(("where",), dataset.where, conditions=True)
+    if dataset.reference and not dataset.may_have_groups:
+        message = "There are no groups to compare. Add `group_by`, or remove `reference`."
+        yield Mistake(("reference",), message, ("group_by", "file", "y"))
     yield from noise_problems(dataset)
     for name, fit in dataset.fits.items():
         if not name.strip():

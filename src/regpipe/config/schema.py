@@ -24,6 +24,12 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple | range) else [value]
 
 
+def _as_labels(value: Any) -> Any:
+    """From Python, a label may also be a truth value or a date."""
+    parts = [] if value is None else _as_list(value)
+    return [part if isinstance(part, dict | list) else str(part) for part in parts]
+
+
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else None
 
@@ -49,6 +55,10 @@ def _no_ceiling(value: Any) -> Any:
 Text = Annotated[str, Field(json_schema_extra={"type": ["string", "number"]})]
 Names = Annotated[
     tuple[str, ...], BeforeValidator(_as_list, json_schema_input_type=str | int | list[str | int])
+]
+Labels = Annotated[
+    tuple[str, ...],
+    BeforeValidator(_as_labels, json_schema_input_type=str | float | list[str | float]),
 ]
 Numbers = Annotated[
     tuple[float, ...], BeforeValidator(_as_list, json_schema_input_type=float | list[float])
@@ -278,6 +288,10 @@ class DatasetSpec(Spec):
     )
     select: Literal["together", "each"] = Field(
         default="together", description="Whether the groups choose one model, or each its own."
+    )
+    reference: Labels = Field(
+        default=(),
+        description="The group with which the others are compared: its label, or a list of parts.",
     )
     fresh: str | None = Field(default=None, description="A second measurement, in the same layout.")
     max_degree: Annotated[int, Field(ge=0, le=DEGREE)] | None = Field(

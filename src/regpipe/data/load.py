@@ -10,6 +10,7 @@ from regpipe.data.names import numbered
 from regpipe.data.prepare.query import Query, expected_names
 from regpipe.data.prepare.select import new_predictors, select
 from regpipe.data.read.frames import FrameReader
+from regpipe.data.reference import with_reference
 from regpipe.data.simulate.generate import generate
 from regpipe.data.simulate.recipe import Recipe
 from regpipe.data.table import ColumnRequest, TableReader
@@ -34,7 +35,7 @@ def load(name: str, spec: DatasetSpec, folder: Path, seed: int) -> list[Measurem
         from regpipe.data.read.files import read_matrix
 
         covariance = checked_covariance(read_matrix(spec.covariance, spec, folder), spec.covariance)
-    return [_with_predict(m, spec, folder) for m in select(name, table, query, covariance, fresh)]
+    return [_completed(m, spec, folder) for m in select(name, table, query, covariance, fresh)]
 
 
 def from_frame(
@@ -48,7 +49,7 @@ def from_frame(
         covariance = checked_covariance(covariance, None)
     if fresh is not None:
         fresh = FrameReader(fresh, spec, "The fresh table").read(query.wanted)
-    return [_with_predict(m, spec, Path()) for m in select(name, table, query, covariance, fresh)]
+    return [_completed(m, spec, Path()) for m in select(name, table, query, covariance, fresh)]
 
 
 def predictors_of(frame: Any, measurements: Measurements) -> Columns:
@@ -98,6 +99,10 @@ def _predictors(source: TableReader, like: Measurements) -> Columns:
         table = source.read(ColumnRequest(source.columns))
         return new_predictors(replace(table, values={numeric[0]: table.values["1"]}), like)
     return new_predictors(source.read(ColumnRequest(numeric, levels)), like)
+
+
+def _completed(measured: Measurements, spec: DatasetSpec, folder: Path) -> Measurements:
+    return with_reference(_with_predict(measured, spec, folder), spec.reference)
 
 
 def _with_predict(measured: Measurements, spec: DatasetSpec, folder: Path) -> Measurements:

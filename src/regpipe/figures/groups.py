@@ -34,12 +34,12 @@ def worst(subject: Subject, name: str, most: int) -> Drawing:
 
 def across_groups(subject: Subject, name: str) -> Drawing:
     labels = pd.Index(subject.measurements.groups)
-    fits = subject.view.table("fits", name)
+    sound = subject.view.sound(subject.view.table("fits", name))
     table = subject.view.per_group(name)
     table = table[np.isfinite(table["estimate"]) & ~table["parameter"].isin(GROWTH)]
     table = table.assign(
         place=labels.get_indexer(table["group"]).astype(float),
-        doubtful=table["group"].isin(fits.loc[fits["status"] != "ok", "group"]),
+        doubtful=~table["group"].isin(sound["group"]),
     )
     parts = list(table.groupby("parameter", sort=False))
     if not parts:
@@ -58,7 +58,7 @@ def across_groups(subject: Subject, name: str) -> Drawing:
     panel.key("estimate", **dot())
     panel.key("interval", color=BLUE)
     if table["doubtful"].any():
-        panel.key("doubtful fit", **_DOUBTFUL)
+        panel.key("doubtful or unsuited fit", **_DOUBTFUL)
     caption = "Each parameter across the groups."
     if len(labels) > _MOST_INTERVALS:
         caption += f" Intervals are drawn for {_MOST_INTERVALS} evenly spaced groups."

@@ -36,7 +36,7 @@ _ERRORS = {
 
 def errors(subject: Subject) -> Drawing:
     """A ladder of polynomials runs across the page; other fits, with longer names, run down it."""
-    table = subject.view.succeeded.groupby("fit", sort=False)
+    table = subject.view.summarised.groupby("fit", sort=False)
     table = table[["parameters", "gap_error", *_ERRORS]].median().dropna(subset="train_rmse")
     table = table.sort_values("parameters", kind="stable")
     shown = [column for column in _ERRORS if table[column].notna().any()]
@@ -74,7 +74,11 @@ def errors(subject: Subject) -> Drawing:
         "unseen points shows whether they help. A bar is the standard error of the gap."
     )
     caption += " These errors are unweighted; the verdicts are not." * subject.view.weighted
-    return sheet, caption + (" Medians over the groups." if subject.measurements.grouped else "")
+    if subject.measurements.grouped:
+        unsound = len(subject.view.table("fits")) - len(subject.view.summarised)
+        without = f", less {unsound:,} doubtful, failed or unsuited fits" * bool(unsound)
+        caption += f" Medians over the groups{without}."
+    return sheet, caption
 
 
 def _error_scale(table: pd.DataFrame, shown: list[str]) -> Scale:

@@ -55,11 +55,30 @@ class View:
         rows = self.table("coefficients", fit)
         return list(rows.loc[rows["kind"].isin(["fitted", *_COMMON]), "parameter"].unique())
 
+    @cached_property
+    def grouped(self) -> bool:
+        return bool(self.table("fits")["group"].ne("").any())
+
     @property
     def succeeded(self) -> pd.DataFrame:
         """The rows of `fits` that have numbers."""
         table = self.table("fits")
         return table[table["status"] != "failed"]
+
+    def sound(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Those that a summary across groups may use: the fit is `ok`, and suits the group."""
+        return rows[~pd.MultiIndex.from_frame(rows[["group", "fit"]]).isin(self._unsound)]
+
+    @cached_property
+    def _unsound(self) -> pd.MultiIndex:
+        fits, findings = self.table("fits"), self.table("findings")
+        parts = fits[fits["status"] != "ok"], findings[findings["check"] == "odd_group"]
+        return pd.MultiIndex.from_frame(pd.concat([part[["group", "fit"]] for part in parts]))
+
+    @cached_property
+    def summarised(self) -> pd.DataFrame:
+        """The rows of `fits` whose errors stand for a fit. A lone one does, even if doubtful."""
+        return self.sound(self.succeeded) if self.grouped else self.succeeded
 
     @cached_property
     def fits(self) -> dict[str, Any]:
@@ -80,7 +99,8 @@ class View:
         """The fit to show first: the selected one, or else the one that predicts best."""
         if self.selections:
             return next(iter(self.selections))
-        errors = self.succeeded.groupby("fit", sort=False)["cv_rmse"].median()
+        rows = self.summarised if len(self.summarised) else self.succeeded
+        errors = rows.groupby("fit", sort=False)["cv_rmse"].median()
         return errors.sort_values(kind="stable").index[0] if len(errors) else None
 
     @cached_property

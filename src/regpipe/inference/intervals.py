@@ -46,9 +46,13 @@ class Inference:
     derived: Mapping[str, Node]
 
     @cached_property
-    def intervals(self) -> list[Intervals]:
+    def walds(self) -> list[Wald]:
         trees = tuple(self.derived.values())
-        walds = [Wald.of(fit, trees, sd) for fit, (sd, _) in zip(self.fits, self._sds, strict=True)]
+        return [Wald.of(fit, trees, sd) for fit, (sd, _) in zip(self.fits, self.sds, strict=True)]
+
+    @cached_property
+    def intervals(self) -> list[Intervals]:
+        walds = self.walds
         chosen = [_to_profile(*pair) for pair in zip(self.fits, walds, strict=True)]
         if self.fits[0].task.spec.shared:
             profiled = shared_limits(walds, chosen, self.fits[0].task.spec.intervals == "profile")
@@ -60,7 +64,7 @@ class Inference:
         ]
 
     @cached_property
-    def _sds(self) -> list[tuple[Array, Array]]:
+    def sds(self) -> list[tuple[Array, Array]]:
         """`residual_sd` and its degrees of freedom, if a derived value uses it."""
         used = any(SCATTER.name in names(tree) for tree in self.derived.values())
         return [residual_sd(fit) if used else (fit.scale, fit.dof) for fit in self.fits]
@@ -102,7 +106,7 @@ class Inference:
             kind[(scanned | every) & (not bayesian)] = "profile"
             unbounded |= scanned & np.isinf(_within(limits, bounds)).any(axis=0)
         if wald.quantities.uses_sd.any():
-            dof = self._sds[place][1]
+            dof = self.sds[place][1]
             error, limits = with_error_of_sd(wald, dof, fit.task.confidence, error, limits)
         limits = _within(limits, bounds)
         error = np.where(unbounded & (error > np.abs(value)), np.inf, error)

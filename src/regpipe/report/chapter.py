@@ -10,11 +10,11 @@ import pandas as pd
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec
 from regpipe.figures.view import GROWTH, Figure, View
-from regpipe.report import attention, groups, noise, numbers, prose, solvers, tables
+from regpipe.report import across, attention, groups, noise, numbers, prose, solvers, tables
 from regpipe.report.equation import equation, left_side, meaning, symbol, symbols_of
 from regpipe.report.inputs import ResponseSection
 
-_MOST_HEADLINE_GROUPS = 6
+_FEWEST_AVERAGED = 3  # groups, for their mean to be on the first screen
 
 Value = tuple[str, str, str]  # a parameter on the first screen: its symbol, value and an aside
 
@@ -106,7 +106,7 @@ class Card:
     def values(self, confidence: float) -> list[tuple[str, list[Value]]]:
         """For the first screen: the values that hold throughout, then those of the groups."""
         frames = [("", self.coefficients)]
-        many = len(self.chapter.summary.groups) > _MOST_HEADLINE_GROUPS
+        many = len(self.chapter.summary.groups) > across.MOST_NAMED
         if self.chapter.grouped and not many:
             rows = self.view.per_group(self.name).dropna(subset="estimate")
             frames += rows.groupby("group", sort=False)
@@ -114,10 +114,15 @@ class Card:
             (label, [self._value(r, confidence) for r in rows.itertuples() if self._is_headline(r)])
             for label, rows in frames
         ]
-        if many:
-            medians = groups.spread(self.view, self.name).drop(list(GROWTH), errors="ignore")
-            lines.append(("Median", list(map(self._median, medians.itertuples()))))
-        return lines
+        means = [self._mean(row, confidence) for row in self.means.itertuples()]
+        return [*lines, ("Mean", means)]
+
+    @cached_property
+    def means(self) -> pd.DataFrame:
+        """Those for the first screen. A few groups with a reference are not a sample of a kind."""
+        rows, data = self.view.table("population", self.name), self.chapter.summary
+        fewest = across.MOST_NAMED + 1 if data.reference else _FEWEST_AVERAGED
+        return rows[rows["lower"].notna() & (len(data.groups) >= fewest)]
 
     def _is_headline(self, row: Any) -> bool:
         """The line on the noise gives the values that it can."""
@@ -127,8 +132,10 @@ class Card:
     def _symbol(self, parameter: str) -> str:
         return symbol(self.symbols.get(parameter, parameter))
 
-    def _median(self, row: Any) -> Value:
-        return self._symbol(row.Index), numbers.rounding(row.median, row.error)(row.median), ""
+    def _mean(self, row: Any, confidence: float) -> Value:
+        show = numbers.rounding(row.mean, row.std_error)
+        limits = f"{numbers.percent(confidence)}: {show(row.lower)} to {show(row.upper)}"
+        return self._symbol(row.parameter), show(row.mean), f"{limits}; spread {show(row.spread)}"
 
     def _value(self, row: Any, confidence: float) -> Value:
         rounded = tables.rounding_of(row)

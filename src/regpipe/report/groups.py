@@ -10,6 +10,7 @@ import pandas as pd
 
 from regpipe.figures.view import GROWTH, View
 from regpipe.report import numbers
+from regpipe.report.across import left_out
 from regpipe.report.tables import ERRORS, MOST_ROWS, UNWEIGHTED, Table, numeric, numerics, words
 
 _STATUSES = ("ok", "doubtful", "failed")
@@ -48,19 +49,22 @@ def comparison(view: View) -> Table:
     }
     counts |= {word: fits["status"] == word.lower() for word in ("OK", "Doubtful", "Failed")}
     totals = pd.DataFrame(counts).groupby(fits["fit"], sort=False).sum()
+    errors = view.summarised.groupby("fit")[list(ERRORS)].median().reindex(totals.index)
     columns = [
         words("Fit", totals.index, "fit"),
         *(numeric(word, totals[word], numbers.count) for word in counts),
-        *numerics(fits.groupby("fit", sort=False)[list(ERRORS)].median(), ERRORS),
+        *numerics(errors, ERRORS),
     ]
     marked = [name == view.leading and bool(view.selections) for name in totals.index]
     note = "Counts of groups, and the median of their root-mean-square errors."
+    if unsound := len(fits) - len(view.summarised):
+        note += f" The medians leave out {unsound:,} doubtful, failed or unsuited fits."
     return Table(columns, note + UNWEIGHTED * view.weighted, marked=marked)
 
 
 def spread(view: View, fit: str) -> pd.DataFrame:
     """For each parameter that groups do not share, the median and range of its estimates."""
-    rows = view.per_group(fit).dropna(subset="estimate")
+    rows = view.sound(view.per_group(fit)).dropna(subset="estimate")
     return rows.groupby("parameter", sort=False).agg(
         median=("estimate", "median"),
         least=("estimate", "min"),
@@ -77,18 +81,23 @@ def spread_table(view: View, fit: str) -> Table:
         columns.append(numeric(name.title(), rows[name], roundings))
     roundings = list(map(numbers.rounding, rows["median"], rows["error"]))
     columns.append(numeric("Median error", rows["error"], roundings))
-    return Table(columns, "Estimates over the groups.")
+    return Table(columns, f"Estimates over the groups. {left_out(view, fit)}")
 
 
 def correlations(view: View) -> Table:
-    by_predictor = view.table("correlations").groupby("predictor", sort=False)
+    rows, note = view.table("correlations"), "Pearson’s r and Spearman’s ρ, within each group."
+    kept = rows["group"].isin(view.sound(view.foremost)["group"])
+    if kept.any() and not kept.all():  # with no sound fit at all, they are all that there is
+        unsound = numbers.counted(rows.loc[~kept, "group"].nunique(), "group")
+        rows, note = rows[kept], f"{note} Left out: {unsound} with no sound fit."
+    by_predictor = rows.groupby("predictor", sort=False)
     r = by_predictor["pearson"].agg(["median", "min", "max"])
     columns = [
         words("Predictor", r.index),
         *numerics(r, {"median": "Median r", "min": "Least", "max": "Greatest"}, numbers.near_one),
         numeric("Median ρ", by_predictor["spearman"].median(), numbers.near_one),
     ]
-    return Table(columns, "Pearson’s r and Spearman’s ρ, within each group.")
+    return Table(columns, note)
 
 
 def group_table(view: View, groups: pd.DataFrame, budget: int) -> tuple[str, list[str]]:

@@ -9,7 +9,7 @@ from regpipe.figures.export import export, house_style
 from regpipe.figures.fit import fit as draw_fit
 from regpipe.figures.subject import Subject
 from regpipe.figures.view import View
-from regpipe.report import attention, noise, prose
+from regpipe.report import across, attention, noise, prose
 from regpipe.report.equation import equation, left_side, meaning, symbols_of
 from regpipe.report.render import template
 from regpipe.results import Picture
@@ -21,6 +21,7 @@ def fit_html(
     tables: Mapping[str, pd.DataFrame],
     formula: str,
     picture: Picture | None,
+    confidence: float,
 ) -> str:
     view, grouped = View(tables), measurements.grouped
     fit = next(iter(view.fits.values()))
@@ -40,6 +41,8 @@ def fit_html(
         coefficients=view.table("coefficients").dropna(subset="estimate"),
         symbols=symbols_of(fit.model, view.parameters(fit.fit)),
         notices=notices + attention.findings(found, grouped) + attention.untested(found, fit.fit),
+        view=view,
+        comparisons=across.comparisons(view, fit.fit, measurements, confidence),
         picture=picture,
         svg=svg,
         prefix="f" + hashlib.sha256(svg.encode()).hexdigest()[:8],

@@ -11,7 +11,7 @@ from regpipe.errors import listing
 from regpipe.figures.view import STEPWISE, View
 from regpipe.models.expansion import expanded, named_model
 from regpipe.models.terms import degree_of
-from regpipe.report import noise, numbers
+from regpipe.report import across, noise, numbers
 from regpipe.report.inputs import ResponseSection
 from regpipe.types import Dataset, Measurements
 
@@ -51,6 +51,7 @@ def fit_methods(spec: DatasetSpec, section: ResponseSection, view: View) -> str:
         *noise.sentences(spec, view),
         *_fit_sentences(fits, view, section.summary.rows),
         _interval_sentence(view),
+        *across.methods(view),
         section.conclusion.validation,
         _outcome_sentence(fits, view, section.summary, spec.select),
     ]

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from regpipe.config.schema import Study
 from regpipe.errors import listing
-from regpipe.report import groups, numbers, prose, solvers, tables
+from regpipe.report import across, groups, numbers, prose, solvers, tables
 from regpipe.report.chapter import Chapter
 from regpipe.report.inputs import Section
 
@@ -67,7 +67,7 @@ def template(name: str) -> Template:
     made.filters |= {"inline": _inline, "code": _code, "spoken": prose.spoken, "listing": listing}
     made.filters |= {"counted": numbers.counted, "thousands": numbers.count}
     made.globals |= {"asset": _asset, "numbers": numbers, "prose": prose, "solvers": solvers}
-    made.globals |= {"tables": tables, "groups": groups}
+    made.globals |= {"tables": tables, "groups": groups, "across": across}
     return made.get_template(name)
 
 

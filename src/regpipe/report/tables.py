@@ -124,7 +124,7 @@ def coefficients(frame: pd.DataFrame, symbols: Mapping[str, str]) -> Table:
     ]
     kinds = [kind.replace("wald", "Wald") for kind in frame["interval"].unique() if kind]
     note = f"Intervals: {', '.join(kinds)}." if kinds else ""
-    return Table(columns, note + _rest(frame, "coefficients"))
+    return Table(columns, note + rest(frame, "coefficients"))
 
 
 def rounding_of(row: Any) -> numbers.Rounding:
@@ -176,14 +176,14 @@ def predictions(frame: pd.DataFrame, labels: Mapping[str, str]) -> Table:
     new = {"prediction_lower": "New point, lower", "prediction_upper": "New point, upper"}
     note = "Lower and upper bound the curve; a new point also scatters about it."
     columns = _answers(rows, given, {"estimate": "Estimate", **_LIMITS, **new})
-    return Table(columns, note + _rest(frame, "predictions"))
+    return Table(columns, note + rest(frame, "predictions"))
 
 
 def inversions(frame: pd.DataFrame, response: str, predictor: str) -> Table:
     rows = frame.head(MOST_ROWS)
     given = [_as_given(f"Measured {response}", rows["y"])]
     columns = _answers(rows, given, {"estimate": predictor, **_LIMITS})
-    return Table(columns, _rest(frame, "inverse"), list(rows["message"]))
+    return Table(columns, rest(frame, "inverse"), list(rows["message"]))
 
 
 def _answers(rows: pd.DataFrame, given: list[Column], headings: Mapping[str, str]) -> list[Column]:
@@ -198,7 +198,7 @@ def _as_given(heading: str, values: pd.Series) -> Column:
     return numeric(heading, values, lambda value: f"{value:.12g}".replace("-", "−"))
 
 
-def _rest(frame: pd.DataFrame, name: str) -> str:
+def rest(frame: pd.DataFrame, name: str) -> str:
     if len(frame) <= MOST_ROWS:
         return ""
     return f" These are the first {MOST_ROWS} of {len(frame):,} rows; tables/{name}.csv has all."

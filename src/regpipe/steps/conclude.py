@@ -33,7 +33,7 @@ def _concluded(job: Job, waiting: list[Job]) -> Section:
         assessments += _failed(fit, data) if lost else results.load(fit.result, list[Assessment])
     responses = []
     for measured in data.responses:
-        conclusion = conclude(measured, spec, assessments)
+        conclusion = conclude(measured, spec, assessments, task["confidence"])
         figures = draw(measured, conclusion, task["formats"])
         responses.append(ResponseSection(conclusion, figures, summarise(measured)))
     return Section(task["dataset"], data.refusal, tuple(responses))

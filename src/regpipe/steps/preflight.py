@@ -44,7 +44,10 @@ def data_problems(config: Config, name: str) -> Iterator[Mistake]:
     try:
         responses = load(name, spec, config.folder, config.study.seed)
     except InputError as error:
-        yield Mistake(("datasets", name, "generate" if spec.generate else "file"), str(error))
+        key, message = "generate" if spec.generate else "file", str(error)
+        if message.startswith("reference: "):
+            key, message = message.split(": ", 1)
+        yield Mistake(("datasets", name, key), message)
         return
     for measured in responses:
         for reason in measured.refusals.values():

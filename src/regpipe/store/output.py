@@ -20,7 +20,10 @@ REPORT = "report.html"
 # The names of results.TABLES, which cannot be imported without numpy.
 TABLE_FILES = {
     name: f"tables/{name}.csv"
-    for name in ("correlations", "coefficients", "fits", "findings", "predictions", "inverse")
+    for name in (
+        *("correlations", "coefficients", "fits", "findings", "predictions", "inverse"),
+        *("contrasts", "population", "covariances"),
+    )
 }
 PRODUCTS = (REPORT, *TABLE_FILES.values())
 JOB_FOLDERS = ("results", "logs")

@@ -24,6 +24,7 @@ from regpipe.tables.pictures import in_full, pictures
 from regpipe.types import Indices, Measurements, Rows
 
 PICTURED = 12  # groups
+MOST_COVARIANCES = 250_000  # rows of each fit: they grow as the square of the parameters
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,8 @@ class Assessor:
     def _detailed(self, batch: FitRows, validated: Assessment, to_beat: float) -> Assessment:
         measurements, tables = self.request.measurements, dict(validated.tables)
         tables["coefficients"] = batch.coefficients()
+        tables["estimates"] = batch.estimates()
+        tables["covariances"] = batch.covariances(MOST_COVARIANCES)
         tables["findings"] = join([*filter(None, [tables.get("findings")]), batch.findings()])
         if measurements.predict_at:
             tables["predictions"] = batch.predictions(measurements.predict_at)

@@ -10,9 +10,10 @@ from regpipe.config.schema import DatasetSpec
 from regpipe.diagnostics.correlation import Caveats, correlations
 from regpipe.models.terms import degree_of
 from regpipe.results import TABLES, Assessment, Conclusion
-from regpipe.rows import NUMBER, join
+from regpipe.rows import NUMBER, column_of, join, pick
 from regpipe.selection.choice import judge
 from regpipe.selection.validation import FOLDS, MANY, Scheme
+from regpipe.tables.across import contrast_rows, population_rows
 from regpipe.tables.assess import merged
 from regpipe.tables.frames import table
 from regpipe.types import Measurements, Rows
@@ -20,7 +21,10 @@ from regpipe.types import Measurements, Rows
 
 @np.errstate(all="ignore")
 def conclude(
-    measurements: Measurements, spec: DatasetSpec, assessments: Sequence[Assessment]
+    measurements: Measurements,
+    spec: DatasetSpec,
+    assessments: Sequence[Assessment],
+    confidence: float = 0.95,
 ) -> Conclusion:
     specs = fits_of(spec)
     own = [part for part in assessments if part.response == measurements.response]
@@ -33,6 +37,7 @@ def conclude(
     rows["fits"], about_choice = judge(whole, spec, len(measurements.groups))
     rows["findings"] = join([rows["findings"], about_choice])
     rows["correlations"] = correlations(measurements, _caveats(rows["fits"], spec, measurements))
+    rows |= _across_groups(whole, about_choice, measurements, confidence)
     tried = [one for one in whole if len(one.tables["fits"][NUMBER])]
     return Conclusion(
         dataset=measurements.dataset,
@@ -42,6 +47,19 @@ def conclude(
         pictures={one.fit: one.pictures for one in tried},
         validation=_validation(measurements, spec, whole),
     )
+
+
+def _across_groups(
+    fits: Sequence[Assessment], findings: Rows, measurements: Measurements, confidence: float
+) -> dict[str, Rows]:
+    odd = pick(findings, column_of(findings, "check") == "odd_group")
+    contrasts, means = [], []
+    for one in fits:
+        found = one.tables.get("estimates", join([]))
+        unsuited = odd[NUMBER][column_of(odd, "fit") == one.fit]
+        contrasts.append(contrast_rows(found, measurements, confidence))
+        means.append(population_rows(found, confidence, unsuited))
+    return {"contrasts": join(contrasts), "population": join(means)}
 
 
 def _caveats(fits: Rows, spec: DatasetSpec, measurements: Measurements) -> Caveats:

@@ -14,9 +14,11 @@ from regpipe.errors import listing
 from regpipe.fitting.fit import Fit, noted
 from regpipe.fitting.proposed import Averaged
 from regpipe.fitting.request import Refused, Request, fit_groups
+from regpipe.inference.estimates import estimates, own_quantities
 from regpipe.inference.intervals import Inference, Intervals, may_be_unbounded
 from regpipe.inference.inversion import Inverter
 from regpipe.inference.prediction import Predictor, extrapolated
+from regpipe.qr import norms
 from regpipe.rows import NUMBER, join, pick, predictor_key, spread
 from regpipe.types import Array, Columns, Indices, Rows, Texts
 
@@ -109,13 +111,50 @@ class FitRows:
             columns["estimate"][:, names.index(name)] = value
         return [spread(self.groups, columns, len(names))]
 
+    def estimates(self) -> Rows:
+        """For `tables.across`: a row for each group, whose cells hold all its own values."""
+        definition, fit = self.request.definition, self.fit
+        if definition is None or fit.parametric is None or not self.request.measurements.grouped:
+            return join([])
+        names = np.array([*fit.parametric.model.parameters, *definition.derived], dtype=object)
+        names = names[own_quantities(self.inference.walds[self.place])]
+        if not len(names):
+            return join([])
+        found = estimates(self.inference, self.place, self._status[0] == "ok")
+        rows = spread(self.groups, {"pooled": bool(self.request.spec.shared)}) | vars(found)
+        return self.named(rows | {"parameter": np.broadcast_to(names, found.value.shape)})
+
+    def covariances(self, most: int) -> Rows:
+        """Of as many of the dataset's first groups as have room in `most` rows."""
+        curve = self.fit.parametric
+        if curve is None or not (p := curve.beta.shape[1]):
+            return join([])
+        kept = self.groups < most // p**2
+        if not kept.any():
+            return join([])
+        root = (curve.model.transform @ curve.covariance.root)[kept]
+        # The errors are those that are reported, which may allow for more than the root does.
+        root, error = root / norms(root.mT)[:, :, None], self.intervals.std_error[kept, :p]
+        product = error[:, :, None] * error[:, None, :]
+        correlation = np.clip(root @ root.mT, -1, 1)
+        correlation[~(np.isfinite(error)[:, :, None] & np.isfinite(error)[:, None, :])] = np.nan
+        correlation[:, range(p), range(p)] = np.where(np.isnan(error), np.nan, 1)
+        names = np.array(curve.model.parameters, dtype=object)
+        columns = {
+            "parameter": [names.repeat(p)],
+            "other": [np.tile(names, p)],
+            "covariance": np.where(product == 0, 0, correlation * product).reshape(-1, p * p),
+            "correlation": correlation.reshape(-1, p * p),
+        }
+        return self.named(spread(self.groups[kept], columns, p * p))
+
     def statistics(self) -> Rows:
         fit, measures = self.fit, self._closeness() | self._likelihood()
         columns: dict[str, Any] = {k: np.where(fit.usable, v, np.nan) for k, v in measures.items()}
         if fit.parametric is not None:
             solution = fit.parametric.solution
             columns |= {"solver": solution.solver, "iterations": solution.iterations}
-        status, message = self._status()
+        status, message = self._status
         described = {"status": status, "message": message, "n": fit.data.n}
         described |= {"method": fit.task.spec.method, "noise": fit.noise_kind}
         return spread(self.groups, _identity(self.request) | columns | described)
@@ -154,6 +193,7 @@ class FitRows:
             found |= {"loglik": loglik, "aic": 2 * count - 2 * loglik, "bic": bic}
         return found
 
+    @cached_property
     def _status(self) -> tuple[Texts, Texts]:
         status = np.full(len(self.groups), "ok", dtype=object)
         message = np.full(len(self.groups), "", dtype=object)

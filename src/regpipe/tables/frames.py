@@ -20,7 +20,7 @@ def table(name: str, rows: Rows, measurements: Measurements) -> pd.DataFrame:
     columns = {
         key: _texts(labels).take(positions)
         for key, (labels, positions) in zip(
-            KEYS, [*keys, (measurements.groups, numbers)], strict=True
+            KEYS, [*keys, ((*measurements.groups, ""), numbers)], strict=True
         )
     }
     for column in TABLES[name]:

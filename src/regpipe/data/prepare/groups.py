@@ -42,7 +42,7 @@ def without_empty(labels: Labels, among: Flags, keep: Container[str]) -> Labels:
 def sorted_levels(labels: Labels, rows: Indices | slice) -> tuple[str, ...]:
     codes = np.flatnonzero(np.bincount(labels.codes[rows]))
     present = [labels.names[code] for code in codes.tolist()]
-    numbers = [_number(name) for name in present]
+    numbers = [number_in(name) for name in present]
     if None in numbers:
         return tuple(sorted(present, key=lambda name: (name.casefold(), name)))
     return tuple(name for _, name in sorted(zip(numbers, present, strict=True)))
@@ -53,13 +53,13 @@ def recode(labels: Labels, known: Sequence[str]) -> Indices:
     position: dict[str | float | None, int] = {}
     for code, name in enumerate(known):
         position[name] = code
-        position[_number(name)] = -1 if _number(name) in position else code
+        position[number_in(name)] = -1 if number_in(name) in position else code
     position[None] = -1
-    codes = [position.get(name, position.get(_number(name), -1)) for name in labels.names]
+    codes = [position.get(name, position.get(number_in(name), -1)) for name in labels.names]
     return np.array([*codes, -1])[labels.codes]
 
 
-def _number(label: str) -> float | None:
+def number_in(label: str) -> float | None:
     try:
         value = float(label.replace(",", "."))
     except ValueError:
