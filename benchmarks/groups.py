@@ -9,6 +9,7 @@ import sys
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
 import regpipe
 from benchmarks.verdicts import stacked
@@ -100,6 +101,7 @@ class Sample:
     sd: float
     groups: int
     spread: float
+    shared: tuple = ()
 
     @np.errstate(all="ignore")
     def coverage(self, trials):
@@ -107,10 +109,15 @@ class Sample:
         own = rng.normal(mean, self.spread, (self.groups * trials, 1))
         y = rng.normal(curve(self.model, self.mean | {self.parameter: own}, self.x), self.sd)
         keys = {"x": "x", "y": "y", "group_by": "trial", "model": self.model, "method": "ols"}
-        if self.model == DECAY[0]:
+        if self.model != LINE[0]:
             keys |= {"start": self.mean, "search": False}
-        fit = regpipe.fit(stacked(y, x=self.x), **keys)
-        found = population(estimates_of(fit, self.parameter, self.groups), False, 0.95)
+        if self.shared:
+            frames = (stacked(one, x=self.x) for one in np.split(y, trials))
+            tables = (regpipe.fit(one, **keys, shared=self.shared).population for one in frames)
+            found = pd.concat(tables).query("parameter == @self.parameter")
+        else:
+            fit = regpipe.fit(stacked(y, x=self.x), **keys)
+            found = population(estimates_of(fit, self.parameter, self.groups), False, 0.95)
         return held(found["lower"], found["upper"], mean)
 
 
@@ -132,12 +139,20 @@ PAIRS = {
     "shared: ec50 from 8 points": Pair(*DOSE, 3, DOSES, (5, 5), SHARED),
     "shared: ec50 from 8 points, profile": Pair(*DOSE, 3, DOSES, (5, 5), SHARED | PROFILE),
 }
-# One group's own error is about 0.1 in both.
+# One group's own error is about 0.1 in each.
 SAMPLES = {
     f"mean: {name}, {groups} groups, {size} spread": Sample(*law, TWELVE, sd, groups, spread)
     for name, law, sd in (("slope", LINE, 1), ("lifetime", DECAY, 2))
     for groups in (4, 6, 12, 50)
     for size, spread in (("no", 0), ("small", 0.1), ("large", 0.5))
+}
+SAMPLES |= {
+    f"mean: one intercept, {groups} groups": Sample(*LINE, TWELVE, 1, groups, 0.05, ("a",))
+    for groups in (4, 12)
+}
+SAMPLES |= {  # an error that grows with the estimate, and so biases the weights
+    f"mean: ec50, {groups} groups": Sample(*DOSE, DOSES.repeat(2), 5, groups, 0.2)
+    for groups in (4, 12, 50)
 }
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from regpipe.distributions import critical, two_sided
 from regpipe.inference.estimates import Estimates
-from regpipe.types import Array
+from regpipe.types import Array, Flags
 
 _HALVINGS = 44
 _NODES = 4097  # of the table of critical values, which are then right to seven digits
@@ -95,7 +95,7 @@ class Contrast:
         limits = np.where(bounded, limits, np.array([-np.inf, np.inf])[:, None, None])
         return np.where(np.isnan(p_value), np.nan, limits)
 
-    def _limit(self, ratio: Array, step: Array, same: Array) -> Array:
+    def _limit(self, ratio: Array, step: Array, same: Flags) -> Array:
         """By bisection of u from 0 to 1, where the limit is ratio + step * u / (1 - u)."""
         side = np.sign(step * self.reference.value)
         # The test of a ratio of 1 is that of the difference, and so its outcome is known.

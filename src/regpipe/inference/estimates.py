@@ -48,13 +48,15 @@ def estimates(inference: Inference, place: int, sound: Flags) -> Estimates:
     error = np.where(sound[:, None], found.std_error, np.nan)
     distances = np.stack([found.estimate - found.lower, found.upper - found.estimate])
     measured = np.isfinite(error) & (error > 0)
+    if fit.task.spec.shared:  # a pooled sd is what makes these lopsided, and it nearly cancels
+        measured &= ~wald.quantities.uses_sd
     below, above = np.where(measured, np.maximum(distances, 0) / (wald.critical * error), 1.0)
     loadings, excess = (
         np.nan_to_num(part / error[:, :, None], posinf=0, neginf=0)
         for part in _loadings(fit, wald, inference.sds[place][1])
     )
     own = own_quantities(wald)
-    parts = found.estimate, error, below, above, wald.dof, loadings, excess
+    parts = found.estimate, error, below, above, wald.dof.astype(float), loadings, excess
     return Estimates(*(part[:, own] for part in parts))
 
 

@@ -30,7 +30,7 @@ def population(found: Estimates, pooled: bool, confidence: float) -> dict[str, A
     between = _between(y, variance)
     weights, mean = _weighted(y, variance + between)
     shares = weights / weights.sum(axis=0)
-    scattered = np.vecdot(shares, (y - mean) ** 2, axis=0) / (count - 1)
+    scattered = (shares * (y - mean) ** 2).sum(axis=0) / (count - 1)
     # Nor does it average away, and the scatter of the groups says nothing of its size.
     common = (np.einsum("gm,gmk->mk", shares, loadings) ** 2).sum(axis=1)
     common_dof = np.min(found.dof, axis=0, where=used & pooled, initial=np.inf)
@@ -63,17 +63,17 @@ def _between(y: Array, variance: Array) -> Array:
 
 def _weighted(y: Array, variance: Array) -> tuple[Array, Array]:
     weights = 1 / variance
-    return weights, np.vecdot(weights, y, axis=0) / weights.sum(axis=0)
+    return weights, (weights * y).sum(axis=0) / weights.sum(axis=0)
 
 
 def _deviance(y: Array, variance: Array) -> Array:
     weights, mean = _weighted(y, variance)
     logs = np.sum(np.log(variance), axis=0, where=weights > 0) + np.log(weights.sum(axis=0))
-    return logs + np.vecdot(weights, (y - mean) ** 2, axis=0)
+    return logs + (weights * (y - mean) ** 2).sum(axis=0)
 
 
 def _score(y: Array, variance: Array) -> Array:
     """Twice the slope of the restricted log-likelihood."""
     weights, mean = _weighted(y, variance)
     total = weights.sum(axis=0)
-    return np.vecdot(weights**2, (y - mean) ** 2 + 1 / total, axis=0) - total
+    return (weights**2 * ((y - mean) ** 2 + 1 / total)).sum(axis=0) - total

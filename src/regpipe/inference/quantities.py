@@ -53,7 +53,7 @@ class Quantities:
     @property
     def uses_sd(self) -> Flags:
         return np.array(
-            [False] * len(self.parameters) + [SCATTER.name in names(t) for t in self.derived]
+            [False] * len(self.parameters) + [SCATTER.name in names(t) for t in self.derived], bool
         )
 
     def of_only(self, parameters: Flags) -> Flags:

@@ -84,8 +84,7 @@ def comparisons(view: View, fit: str, data: Measurements, confidence: float) -> 
     rows = view.sound(rows)
     shifted = _locations(view.fits[fit].model, data.rows.x, rows["parameter"].unique())
     if len(others) > MOST_NAMED:
-        counts = _counts(rows, data.reference, shifted, 1 - confidence)
-        return list(filter(None, [*counts, left_out(view, fit)]))
+        return list(_counts(rows, data.reference, shifted, 1 - confidence))
     said: dict[str, list[str]] = {}
     for row in rows.itertuples():
         clause = f"{row.parameter} {_clause(row, data.reference, shifted)}"
@@ -106,19 +105,22 @@ def _why_not(status: str | None) -> str:
 def _counts(
     rows: pd.DataFrame, reference: str, shifted: Collection[str], level: float
 ) -> Iterator[str]:
+    owner, adjusted, alike = _owner(reference), f"adjusted p < {level:.3g}", []
     for parameter, part in rows.dropna(subset="p_value").groupby("parameter", sort=False):
         clear = part[part["p_adjusted"] < level]
-        above, among = (clear["difference"] > 0).sum(), numbers.counted(len(part), "group")
-        owner, adjusted = _owner(reference), f"adjusted p < {level:.3g}"
         if clear.empty:
-            yield f"{parameter} differs clearly from {owner} in none of {among} ({adjusted})."
+            alike.append(parameter)
             continue
+        above, among = (clear["difference"] > 0).sum(), numbers.counted(len(part), "group")
         most = next(clear.iloc[[clear["difference"].abs().argmax()]].itertuples())
         yield (
             f"{parameter} is above {owner} in {above:,} of {among}, and below it in "
             f"{len(clear) - above:,} ({adjusted}). It differs most in {_group(str(most.group))}, "
             f"where it {_clause(most, reference, shifted)}."
         )
+    if alike:
+        names = listing(alike, _MOST_PARAMETERS)
+        yield f"No group differs clearly from the reference in {names} ({adjusted})."
 
 
 def _clause(row: Any, reference: str, shifted: Collection[str]) -> str:

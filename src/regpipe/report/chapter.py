@@ -114,15 +114,16 @@ class Card:
             (label, [self._value(r, confidence) for r in rows.itertuples() if self._is_headline(r)])
             for label, rows in frames
         ]
-        means = [self._mean(row, confidence) for row in self.means.itertuples()]
-        return [*lines, ("Mean", means)]
+        if self.is_summarised:
+            means = self.view.table("population", self.name).dropna(subset="lower")
+            lines.append(("Mean", [self._mean(row, confidence) for row in means.itertuples()]))
+        return lines
 
-    @cached_property
-    def means(self) -> pd.DataFrame:
-        """Those for the first screen. A few groups with a reference are not a sample of a kind."""
-        rows, data = self.view.table("population", self.name), self.chapter.summary
-        fewest = across.MOST_NAMED + 1 if data.reference else _FEWEST_AVERAGED
-        return rows[rows["lower"].notna() & (len(data.groups) >= fewest)]
+    @property
+    def is_summarised(self) -> bool:
+        """On the first screen. A few groups with a reference are treatments, not a sample."""
+        data = self.chapter.summary
+        return len(data.groups) >= (across.MOST_NAMED + 1 if data.reference else _FEWEST_AVERAGED)
 
     def _is_headline(self, row: Any) -> bool:
         """The line on the noise gives the values that it can."""
