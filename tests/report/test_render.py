@@ -257,9 +257,11 @@ def test_an_equation_breaks_between_its_terms_and_nowhere_else():
 def test_a_notebook_shows_table_and_figure_and_styles_nothing_else():
     data = samples.noisy_line(response=samples.AWKWARD)
     found = samples.conclusion(data, {"fit": {}})
-    tables = {name: found.tables[name] for name in ("coefficients", "findings")}
+    tables = {
+        name: found.tables[name] for name in ("coefficients", "findings", "contrasts", "population")
+    }
     tables["fits"] = found.tables["fits"].drop(columns=["verdict", "selected", "cv_rmse"])
-    shown = fit_html(data, tables, samples.LINE, samples.picture(data))
+    shown = fit_html(data, tables, samples.LINE, samples.picture(data), 0.95)
     assert "1.235" in shown
     assert "<svg" in shown
     assert "<b>$x_1$" not in shown
