@@ -55,12 +55,12 @@ class Plan:
         threads, sized = 1 if size < 50 else 4, sizes.resources(size)
         data = self._add("data", title, reading, [], threads=threads, trivial=size < 10, **sized)
         needs = [data, *self._fits(name, spec, data, size)]
-        task: dict[str, Any] = {
+        task = {
             "dataset": name,
             "spec": _keys(spec),
             "formats": list(study.figure_formats),
+            "confidence": study.confidence,
         }
-        task["confidence"] = study.confidence
         title = f"Correlating, judging and drawing {_readable(name)}"
         return self._add("conclude", title, task, needs, **sized)
 
