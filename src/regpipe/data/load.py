@@ -11,6 +11,7 @@ from regpipe.data.prepare.query import Query, expected_names
 from regpipe.data.prepare.select import new_predictors, select
 from regpipe.data.prepare.unknowns import read_unknowns
 from regpipe.data.read.frames import FrameReader
+from regpipe.data.reference import with_reference
 from regpipe.data.simulate.generate import generate
 from regpipe.data.simulate.recipe import Recipe
 from regpipe.data.table import ColumnRequest, TableReader
@@ -109,7 +110,7 @@ def _predictors(source: TableReader, like: Measurements) -> Columns:
 
 
 def _with_requests(measured: Measurements, query: Query, folder: Path) -> Measurements:
-    measured = _with_predict(measured, query.spec, folder)
+    measured = with_reference(_with_predict(measured, query.spec, folder), query.spec.reference)
     return replace(measured, unknowns=_unknowns(measured, query, folder))
 
 

@@ -124,7 +124,7 @@ def coefficients(frame: pd.DataFrame, symbols: Mapping[str, str]) -> Table:
     ]
     kinds = [kind.replace("wald", "Wald") for kind in frame["interval"].unique() if kind]
     note = f"Intervals: {', '.join(kinds)}." if kinds else ""
-    return Table(columns, note + _rest(frame, "coefficients"))
+    return Table(columns, note + rest(frame, "coefficients"))
 
 
 def rounding_of(row: Any) -> numbers.Rounding:
@@ -177,7 +177,7 @@ def predictions(frame: pd.DataFrame, labels: Mapping[str, str]) -> Table:
     note = "Lower and upper bound the curve; a new point also scatters about it."
     flags = ("extrapolated" * flag for flag in rows["extrapolated"])
     columns = _answers(rows, given, {"estimate": "Estimate", **_LIMITS, **new}, flags)
-    return Table(columns, note + _rest(frame, "predictions"))
+    return Table(columns, note + rest(frame, "predictions"))
 
 
 def inversions(frame: pd.DataFrame, response: str, predictor: str) -> Table:
@@ -194,7 +194,7 @@ def inversions(frame: pd.DataFrame, response: str, predictor: str) -> Table:
     flags = map(_inverse_flag, rows["extrapolated"], rows["message"])
     columns = _answers(rows, given, {"estimate": predictor, **_LIMITS}, flags)
     note = "Each interval allows for the curve’s error and the sample’s own scatter."
-    return Table(columns, note + _rest(frame, "inverse"), list(rows["message"]))
+    return Table(columns, note + rest(frame, "inverse"), list(rows["message"]))
 
 
 def _inverse_flag(extrapolated: bool, message: str) -> str:
@@ -220,7 +220,7 @@ def _as_given(heading: str, values: pd.Series) -> Column:
     return numeric(heading, values, lambda value: f"{value:.12g}".replace("-", "−"))
 
 
-def _rest(frame: pd.DataFrame, name: str) -> str:
+def rest(frame: pd.DataFrame, name: str) -> str:
     if len(frame) <= MOST_ROWS:
         return ""
     return f" These are the first {MOST_ROWS} of {len(frame):,} rows; tables/{name}.csv has all."
