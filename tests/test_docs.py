@@ -15,7 +15,7 @@ from regpipe.tables.conclude import conclude
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-WITH_REAL_DATA = ("README.md", "first-dataset.md")
+WITH_REAL_DATA = ("README.md", "first-dataset.md", "examples.md")
 
 
 def blocks(page, language):
@@ -47,6 +47,26 @@ def test_configs_are_valid_and_those_on_real_data_run(page, tmp_path):
             assessments = assess(measurements, spec, study, list(fits_of(spec)))
             fits = conclude(measurements, spec, assessments).tables["fits"]
             assert set(fits["status"]) == {"ok"}
+
+
+@pytest.mark.parametrize(
+    ("place", "table", "rows", "columns", "truth"),
+    [
+        (0, "contrasts", "parameter == 'ec50'", ["ratio", "ratio_lower", "ratio_upper"], 2.5),
+        (1, "inverse", "sample == 'river'", ["estimate", "lower", "upper"], 12),
+        (1, "inverse", "sample == 'well'", ["estimate", "lower", "upper"], 3.5),
+        (2, "coefficients", "parameter == 'ratio'", ["estimate", "lower", "upper"], 4 / 9),
+    ],
+)
+def test_the_worked_examples_give_the_answers_that_they_print(place, table, rows, columns, truth):
+    page = ROOT / "docs" / "examples.md"
+    study, _ = study_from_keys(yaml.safe_load(blocks(page, "yaml")[place]))
+    [(name, spec)] = study.datasets.items()
+    [measurements] = load(name, spec, ROOT, study.seed)
+    found = conclude(measurements, spec, assess(measurements, spec, study, list(fits_of(spec))))
+    [(value, lower, upper)] = found.tables[table].query(rows)[columns].to_numpy()
+    assert lower < truth < upper
+    assert re.search(rf"{value:.2f}[^(]*\({lower:.2f} to {upper:.2f}\)", page.read_text())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
