@@ -15,7 +15,8 @@ from regpipe.data.load import from_frame, predictors_of
 from regpipe.errors import InputError, suggest
 from regpipe.fitting.request import Refused, Request
 from regpipe.models.equation import equation
-from regpipe.proposal.requests import proposed_requests
+from regpipe.proposal.requests import joint_requests, proposed_requests
+from regpipe.results import Assessment
 from regpipe.rows import join
 from regpipe.selection.choice import judge
 from regpipe.tables.assess import assessors, merged
@@ -140,24 +141,26 @@ def fit(frame: Any, /, **keys: Any) -> FitResult:
             raise InputError(f"Unknown key '{key}'. {suggest(key, known)}")
     own = {key: keys.pop(key) for key in FitSpec.model_fields if key in keys}
     measured, spec, settings = _prepare(frame, keys | {"fits": {ONLY_FIT: own}})
-    return FitResult(
-        [proposed_requests(one, fits_of(spec), settings)[ONLY_FIT] for one in measured], spec
-    )
+    fits = fits_of(spec)
+    linked = joint_requests(measured, fits, settings).values()
+    every = linked or [proposed_requests(one, fits, settings) for one in measured]
+    return FitResult([requests[ONLY_FIT] for requests in every], spec)
 
 
 @np.errstate(all="ignore")
 def compare(frame: Any, /, **keys: Any) -> pd.DataFrame:
     """Fit, validate and judge several models, with the config's dataset keys. As fits.csv."""
     measured, spec, settings = _prepare(frame, keys)
-    frames = []
-    for measurements in measured:
-        found = []
-        for one in assessors(measurements, spec, settings, list(fits_of(spec))):
+    linked, frames = joint_requests(measured, fits_of(spec), settings), []
+    every: dict[str, list[Assessment]] = {one.response: [] for one in measured}
+    for measurements, found in zip(measured, every.values(), strict=True):
+        for one in assessors(measurements, spec, settings, list(fits_of(spec)), linked):
             if one.request.refusal and not uses_default_fits(spec):
                 raise InputError(f"The fit '{one.request.name}': {one.request.refusal}")
             parts = [part for groups in one.parts() for part in one.assess(groups, False)]
             found.append(merged(parts or [one.nothing]))
-        rows, _ = judge(found, spec, len(measurements.groups))
+    for measurements, found in zip(measured, every.values(), strict=True):
+        rows, _ = judge(found, spec, len(measurements.groups), every)
         frames.append(table("fits", rows, measurements))
     return _stacked(frames)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from regpipe import limits
 from regpipe.config.fits import AUTO, complete
+from regpipe.config.joint import joint_problems, y_error_problems
 from regpipe.config.methods import METHODS
 from regpipe.config.noise import drawn_noise_problems, method_noise_problems, noise_problems
 from regpipe.config.problems import Mistake
@@ -46,6 +47,7 @@ def dataset_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
     if dataset.where is not None:
         yield from _unparsed(("where",), dataset.where, conditions=True)
     yield from noise_problems(dataset)
+    yield from y_error_problems(dataset)
     for name, fit in dataset.fits.items():
         if not name.strip():
             yield Mistake(("fits", name), "A fit needs a name.")
@@ -151,6 +153,11 @@ def _model_problems(fit: FitSpec, dataset: DatasetSpec) -> Iterator[Mistake]:
         for term in fit.model:
             if term not in dataset.predictors:
                 yield from _unparsed(("model",), term)
+    elif isinstance(fit.model, dict):
+        yield from joint_problems(fit, dataset)
+        for response, model in fit.model.items():
+            for problem in _formula_problems(model.strip(), dataset):
+                yield Mistake(("model", response), problem.message)
     elif fit.model is not None:
         yield from _formula_problems(fit.model.strip(), dataset)
 

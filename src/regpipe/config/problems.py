@@ -47,8 +47,8 @@ _ERRORS = (
     "or a list of such parts"
 )
 _SHAPES = {
-    "model": "a model's name, a formula, or a list of terms",
-    "y_error": _ERRORS,
+    "model": "a model's name, a formula, a list of terms, or a formula for each response",
+    "y_error": f"{_ERRORS}. With several responses, that may be given for each by name",
     "x_error": f"{_ERRORS}. With several predictors, give that for each by name",
     "predict": "a list of numbers or of dates such as 2026-03-31, or the name of a file",
 }

@@ -91,9 +91,10 @@ class PriorSpec(Spec):
 class FitSpec(Spec):
     """One model, and how to fit it."""
 
-    model: str | tuple[Text, ...] | None = Field(
+    model: str | tuple[Text, ...] | dict[str, Text] | None = Field(
         default=None,
-        description="auto, constant, line, poly(k), linear, a name, a list of terms or a formula.",
+        description="auto, constant, line, poly(k), linear, a name, a list of terms or a formula; "
+        "or for a joint fit, a formula by response.",
     )
     method: str = Field(
         default="",
@@ -154,6 +155,10 @@ class FitSpec(Spec):
     )
     batch_size: Count | None = Field(default=None, description="For sgd: the rows in each step.")
 
+    @property
+    def joint(self) -> bool:
+        return isinstance(self.model, dict)
+
 
 class DefaultFit(FitSpec):
     """One whose method the user left open. `method` is the textbook's for the dataset's keys."""
@@ -176,7 +181,9 @@ def share_in(text: str) -> float | None:
     return float(Decimal(match[1]) / 100) if match and math.isfinite(float(match[1])) else None
 
 
-def parts_of(errors: Errors | None) -> tuple[ErrorPart, ...]:
+def parts_of(errors: Errors | dict[str, Errors] | None) -> tuple[ErrorPart, ...]:
+    if isinstance(errors, dict):
+        return tuple(part for own in errors.values() for part in parts_of(own))
     return errors if isinstance(errors, tuple) else () if errors is None else (errors,)
 
 
@@ -253,10 +260,11 @@ class DatasetSpec(Spec):
     replicate_of: Text | None = Field(
         default=None, description="A column whose labels mark repeated readings of one sample."
     )
-    y_error: Errors | None = Field(
+    y_error: Errors | dict[str, Errors] | None = Field(
         default=None,
         description="One standard deviation of y: a number, 3%, a column, an expression, "
-        "{common: ...}, or a list of these.",
+        "{common: ...}, or a list of these; by response if they differ.",
+        union_mode="left_to_right",
     )
     x_error: Errors | dict[str, Errors] | None = Field(
         default=None,
@@ -298,8 +306,13 @@ class DatasetSpec(Spec):
 
     @property
     def x_error_parts(self) -> tuple[ErrorPart, ...]:
-        given = self.x_error.values() if isinstance(self.x_error, dict) else [self.x_error]
-        return tuple(part for errors in given for part in parts_of(errors))
+        return parts_of(self.x_error)
+
+    def for_response(self, response: str) -> "DatasetSpec":
+        """With this response's `y_error` alone."""
+        if not isinstance(self.y_error, dict):
+            return self
+        return self.model_copy(update={"y_error": self.y_error.get(response)})
 
     @property
     def has_own_y_error(self) -> bool:

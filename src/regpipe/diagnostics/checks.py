@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from regpipe.diagnostics import noise, parameters, patterns, points
+from regpipe.diagnostics import joint, noise, parameters, patterns, points
 from regpipe.diagnostics.finding import Finding
 from regpipe.diagnostics.pooled import Pooled, pooled
 from regpipe.diagnostics.residuals import Residuals
@@ -19,6 +19,8 @@ _FURTHER = (
     points.outlier,
     points.influence,
     points.heavy_tails,
+)
+_OF_PARAMETERS = (
     parameters.collinearity,
     parameters.better_than_start,
     parameters.equivalent,
@@ -28,7 +30,7 @@ _FURTHER = (
 
 class Checks:
     def __init__(self, fit: Fit, leverage: Array | None = None) -> None:
-        self.residuals = Residuals(fit, leverage)
+        self.residuals = Residuals(fit, fit.part.leverage if fit.part else leverage)
 
     @cached_property
     def pooled(self) -> Pooled:
@@ -38,6 +40,7 @@ class Checks:
     def decisive(self) -> list[Finding]:
         """Those on which a verdict rests."""
         found = [
+            joint.joint(self.residuals),
             patterns.lack_of_fit(self.residuals, self.pooled),
             noise.error_bars(self.residuals),
             patterns.autocorrelation(self.residuals),
@@ -52,6 +55,9 @@ class Checks:
     @cached_property
     def findings(self) -> list[Finding]:
         others = [self.swing, *(check(self.residuals) for check in _FURTHER)]
+        fit = self.residuals.fit
+        whole = Residuals(fit.whole) if fit.part else self.residuals
+        others += [check(whole) for check in _OF_PARAMETERS]
         return self.decisive + [finding for finding in others if finding]
 
     @property

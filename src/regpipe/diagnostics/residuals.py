@@ -96,7 +96,10 @@ class Residuals:
     @cached_property
     def scores(self) -> Array:
         """What the loss makes of the residuals: a robust fit must not be judged by its outliers."""
-        return self.fit.likelihood.scores(self.fit.residuals, self.scale)
+        scores = self.fit.likelihood.scores(self.fit.residuals, self.scale)
+        if self.fit.part:  # the other responses leave a pattern along this one's own directions
+            return scores - np.vecmat(np.matvec(self.basis, scores), self.basis)
+        return scores
 
     @cached_property
     def studentised(self) -> Array:

@@ -17,7 +17,7 @@ from regpipe.objective.robust_scale import robust_scale
 from regpipe.objective.stack import Linearised
 from regpipe.objective.terms import Objective
 from regpipe.solvers.solution import Solution
-from regpipe.types import Array, Dataset, Flags
+from regpipe.types import Array, Dataset, Flags, Indices
 
 # Which members, and a sentence for them or a way to word one for each.
 Note = tuple[Flags, str | Callable[[int], str]]
@@ -39,6 +39,8 @@ class Parametric(ParametricCurve):
     linearised: Linearised  # all the batches that were fitted with this one
     place: int  # among those
     dof: Array | None = None  # (batch, p), if the parameters do not all have the fit's
+    # Of any m quantities, from their gradients, where the errors rest on several scales.
+    dof_of: Callable[[Array], Array] | None = None
 
     @property
     def objective(self) -> Objective:
@@ -54,6 +56,15 @@ class Parametric(ParametricCurve):
     def r_factor(self) -> Array:
         """R of the whitened Jacobian, (batch, p, p)."""
         return self.linearised.r_factors[self.place][:, :-1, :-1]
+
+
+@dataclass(frozen=True)
+class Part:
+    """What ties one response's fit to the joint fit that it was cut from."""
+
+    whole: "Fit"  # of the stacked responses
+    leverage: Array
+    refit: Callable[[Dataset, Indices], "Fit"]  # as `inference.resampling.refit`
 
 
 @dataclass(frozen=True)
@@ -74,6 +85,12 @@ class Fit:
     extras: Mapping[str, Extra] = field(default_factory=dict)
     doubts: Mapping[int, str] = field(default_factory=dict)  # by member: the cause and a remedy
     failures: Mapping[int, str] = field(default_factory=dict)  # likewise; its numbers are void
+    part: Part | None = None
+
+    @property
+    def whole(self) -> "Fit":
+        """The fit that has all the parameters: this one, unless it is part of a joint fit."""
+        return self.part.whole if self.part else self
 
     @property
     def scale(self) -> Array:

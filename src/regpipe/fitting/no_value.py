@@ -5,6 +5,7 @@ import numpy as np
 from regpipe.expressions.evaluate import failing_part
 from regpipe.expressions.typeset import plain
 from regpipe.models.formula import Formula
+from regpipe.models.joint import PART
 from regpipe.objective.observed import Observed
 from regpipe.types import Array, Dataset
 
@@ -29,6 +30,6 @@ def where_undefined(data: Dataset, term: Observed, member: int, start: Array | N
         return ""
     point = {name: column[0, rows[0]] for name, column in x.items()}
     part = failing_part(model.tree, point | dict(zip(model.parameters, trials[best], strict=True)))
-    at = ", ".join(f"{name} = {value:g}" for name, value in point.items())
+    at = ", ".join(f"{name} = {value:g}" for name, value in point.items() if name != PART)
     lines = data.naming(data.lines[member, rows])
     return f"It fails on {lines}: at {at}, its part '{plain(part)}' has no value. "

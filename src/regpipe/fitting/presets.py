@@ -22,6 +22,8 @@ def resolved(spec: FitSpec, data: Dataset) -> FitSpec:
     beyond = data.limits is not None or data.samples is not None
     if isinstance(spec, DefaultFit) and (beyond or data.stated.of_curve or data.stated.has_common):
         return spec.model_copy(update={"method": AUTOMATIC})
+    if isinstance(spec, DefaultFit) and spec.method == "wls" and data.y_error is None:
+        return spec.model_copy(update={"method": "ols"})  # only other responses have error bars
     return spec
 
 

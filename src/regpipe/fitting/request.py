@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -28,9 +28,13 @@ from regpipe.fitting.scatter.finder import ScatterFinder
 from regpipe.fitting.task import Task, refuse_extreme_sizes
 from regpipe.models.build import Definition, build_model
 from regpipe.models.expansion import expanded
+from regpipe.models.joint import JointModel
 from regpipe.seeds import stream
 from regpipe.solvers.solution import Solution
 from regpipe.types import Array, Dataset, Indices, Measurements
+
+if TYPE_CHECKING:
+    from regpipe.fitting.joint.groups import JointFit
 
 Made = TypeVar("Made")
 
@@ -47,6 +51,7 @@ class Request:
     refusal: str = ""
     finder: ScatterFinder | None = None  # the same for all the fits, if any of them needs one
     proposal: Proposal | None = None  # if the formula was searched for
+    joint: "JointFit | None" = None  # if this is one response's part of a joint fit
 
     @classmethod
     def of(
@@ -58,10 +63,22 @@ class Request:
             refuse_limits(request.spec, rows)
             if METHODS[spec.method].smoother:
                 return request
+            if spec.joint:
+                return request._as_part(JointModel(spec, tuple(rows.x), measurements.columns))
             definition = build_model(spec, tuple(rows.x), rows.levels, measurements.columns)
         except InputError as error:
             return replace(request, refusal=str(error))
         return replace(request, spec=expanded(request.spec, rows.x), definition=definition)
+
+    def _as_part(self, model: JointModel) -> "Request":
+        response, rows = self.measurements.response, self.measurements.rows
+        spec = resolved(model.spec_of(response), rows)
+        return replace(self, spec=spec, definition=model.definition(response))
+
+    @property
+    def sizes(self) -> Indices:
+        """The points that are fitted in each group."""
+        return self.joint.sizes if self.joint else np.asarray(self.measurements.sizes)
 
     @property
     def takes_growth(self) -> bool:
@@ -106,6 +123,9 @@ def fit_groups(
     if request.refusal:
         yield Refused(groups, request.refusal)
         return
+    if request.joint:
+        yield from request.joint.fit_groups(measurements.response, groups)
+        return
     empty = np.asarray(measurements.sizes)[groups] == 0
     for group in groups[empty]:
         reason = "No usable row is left. Check `where` and the missing values."
@@ -115,12 +135,12 @@ def fit_groups(
         yield from _fit_together(request, batches)
         return
     for members, data in batches:
-        for some, part, task, known in _by_scatter(request, members, data):
+        for some, part, task, known in by_scatter(request, members, data):
             factor = None if task.growth else known_r
             yield from _fit_apart(some, part, task, factor, known)
 
 
-def _by_scatter(
+def by_scatter(
     request: Request, groups: Indices, data: Dataset
 ) -> Iterator[tuple[Indices, Dataset, Task, Solution | None]]:
     """The groups whose scatter is even, with their minimum if a pilot found it; then the others."""
@@ -154,11 +174,11 @@ def _fit_apart(
         (weighted,) = with_bars([part], own, lambda sets, rough: [run(sets[0], rough)])
         return run(weighted, own, known_r=known_r, known=known if part is data else None)
 
-    for found in _isolating(fit, groups, np.arange(data.batch)):
+    for found in isolating(fit, groups, np.arange(data.batch)):
         yield found if isinstance(found, Refused) else [found]
 
 
-def _isolating(
+def isolating(
     action: Callable[[Indices], Made], groups: Indices, members: Indices
 ) -> Iterator[tuple[Indices, Made] | Refused]:
     """The action on all these members or, by bisection, on all but those that it refuses."""
@@ -169,7 +189,7 @@ def _isolating(
             yield Refused(groups[members], str(error))
             return
         for half in np.array_split(members, 2):
-            yield from _isolating(action, groups, half)
+            yield from isolating(action, groups, half)
 
 
 def _fit_together(
@@ -186,7 +206,7 @@ def _fit_together(
     found = [
         part
         for groups, data in batches
-        for part in _isolating(partial(checked, data), groups, np.arange(data.batch))
+        for part in isolating(partial(checked, data), groups, np.arange(data.batch))
     ]
     yield from (part for part in found if isinstance(part, Refused))
     usable = [part for part in found if not isinstance(part, Refused)]

@@ -48,8 +48,8 @@ class Inference:
     @cached_property
     def intervals(self) -> list[Intervals]:
         trees = tuple(self.derived.values())
-        walds = [Wald.of(fit, trees, sd) for fit, (sd, _) in zip(self.fits, self._sds, strict=True)]
-        chosen = [_to_profile(*pair) for pair in zip(self.fits, walds, strict=True)]
+        walds = [Wald.of(fit.whole, trees, sd) for fit, (sd, _) in zip(self.fits, self._sds, strict=True)]
+        chosen = [_to_profile(f.whole, wald) for f, wald in zip(self.fits, walds, strict=True)]
         if self.fits[0].task.spec.shared:
             profiled = shared_limits(walds, chosen, self.fits[0].task.spec.intervals == "profile")
         else:
@@ -70,7 +70,7 @@ class Inference:
         return shared_replicates(self.fits)
 
     def _intervals(self, place: int, wald: Wald, chosen: Flags, profiled: Array) -> Intervals:
-        fit, value, error = self.fits[place], wald.value, wald.error
+        fit, value, error = self.fits[place].whole, wald.value, wald.error
         spec, bayesian, bounds = (
             fit.task.spec,
             fit.task.method.bayesian,

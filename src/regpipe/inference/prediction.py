@@ -79,6 +79,8 @@ class Predictor:
     def _curve_dof(self, x: Columns) -> Array:
         """A robust fit's errors are rough where the curve rests on few points."""
         fit, curve = self.fit, self.fit.parametric
+        if curve is not None and curve.dof_of is not None:
+            return curve.dof_of(curve.model.linearise(x, curve.beta)[1])
         if curve is None or self._basis is None:
             return fit.dof[:, None]
         directions = curve.model.linearise(x, curve.beta)[1].mT @ self._basis.inverse.root

@@ -101,7 +101,9 @@ class Wald:
         if exact.any():
             value = np.where(exact[:, None], _less_rounding(curve, quantities, gradients), value)
         dof = np.repeat(fit.dof[:, None], value.shape[1], axis=1)
-        if curve.dof is not None and p:
+        if curve.dof_of is not None:
+            dof = curve.dof_of(gradients)
+        elif curve.dof is not None and p:
             dof[:, :p], dof[:, p:] = curve.dof, quantities.least_of(curve.dof)
         t = critical(dof, fit.task.confidence)
         return cls(curve, quantities, value, error, dof, t, np.sqrt(fit.scatter.dispersion), exact)

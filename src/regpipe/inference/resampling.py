@@ -33,6 +33,8 @@ def refit(fit: Fit, data: Dataset, members: Indices, prior_means: Sequence[Array
 
     Shared parameters keep their values, which all the other groups still settle.
     """
+    if fit.part:
+        return fit.part.refit(data, members)
     task = replace(fit.task, refit=True, prior_means=prior_means, growth=None)
     if not task.method.weighs_by_readings and not task.method.automatic:
         data = replace(data, y_error=first_bars(data))  # a new count of 0 has no bar of its own

@@ -39,8 +39,9 @@ def build_model(
     else:
         tree, parts_used = let.expand(written), let.used_by(written)
         _check_expression(tree, spec, variables, levels, () if named else columns)
+        _check_varies(tree, spec, variables)
         parameters = tuple(name for name in names(tree) if name not in variables)
-    _check_names(spec, parameters)
+    check_names(spec, parameters)
     fixed: dict[str, Node] = {name: Number(value) for name, value in spec.fixed.items()}
     free = tuple(name for name in parameters if name not in fixed)
     if isinstance(written, dict):
@@ -48,11 +49,34 @@ def build_model(
         model: Model = _linear(free, tuple(written[name] for name in free), offset)
     else:
         tree = substitute(tree, fixed)
-        parts = linear_parts(tree, free) if variables == tuple(predictors) else None
-        model = _linear(free, parts[1], parts[0]) if parts else Formula(tree, free)
+        model = model_of(tree, free) if variables == tuple(predictors) else Formula(tree, free)
     _check_solvable(spec, model)
     derived = {name: substitute(tree, fixed) for name, tree in let.derived(parameters).items()}
     return Definition(model, parameters, written, derived, parts_used)
+
+
+def read_formula(
+    spec: FitSpec, predictors: Sequence[str], columns: Sequence[str]
+) -> tuple[Node | terms.Terms, Node, tuple[str, ...]]:
+    """One formula of several, which may be a constant: as written, in full, and its parameters."""
+    let = Let(spec, predictors)
+    named = named_tree(spec, predictors, {})
+    if basis := _basis(str(spec.model), let, {}):
+        return basis, _total([Call("*", (Name(n), t)) for n, t in basis.items()]), tuple(basis)
+    if named and "x" in names(named) and "x" not in predictors:
+        raise InputError(f"`{spec.model}` has a parameter '{predictors[0]}'. Write the formula out.")
+    # A short or numbered name, such as Rs or R_series, is a parameter. A word is a model's name.
+    if not (word := str(spec.model).strip()).isidentifier() or (word.islower() and word.isalpha()):
+        refuse_unknown_name(spec, predictors)
+    written = named or let.read(str(spec.model))
+    tree = let.expand(written)
+    _check_expression(tree, spec, predictors, {}, () if named else columns)
+    return written, tree, tuple(name for name in names(tree) if name not in predictors)
+
+
+def model_of(tree: Node, free: tuple[str, ...]) -> Model:
+    parts = linear_parts(tree, free)
+    return _linear(free, parts[1], parts[0]) if parts else Formula(tree, free)
 
 
 def _total(parts: Sequence[Node]) -> Node:
@@ -64,7 +88,7 @@ def _total(parts: Sequence[Node]) -> Node:
 
 
 def _basis(
-    model: str | tuple[str, ...] | None, let: Let, levels: terms.Levels
+    model: object, let: Let, levels: terms.Levels
 ) -> terms.Terms | None:
     predictors = let.predictors
     if isinstance(model, tuple):
@@ -91,6 +115,9 @@ def _check_expression(
                 f"'{name}' in the model '{spec.model}' is ambiguous: it is a column of the data "
                 "but is not under `x`. Add it to `x`, or give the parameter another name."
             )
+
+
+def _check_varies(tree: Node, spec: FitSpec, predictors: Sequence[str]) -> None:
     # Correlated errors predict from the neighbours, so a mean that is a bare number has a use.
     known_mean = "kernel" in METHODS[spec.method].keys and not names(tree)
     if not known_mean and not set(names(tree)) & set(predictors):
@@ -98,7 +125,7 @@ def _check_expression(
         raise InputError(f"The model '{spec.model}' uses no predictor. {remedy}")
 
 
-def _check_names(spec: FitSpec, parameters: tuple[str, ...]) -> None:
+def check_names(spec: FitSpec, parameters: tuple[str, ...]) -> None:
     used = {
         key: list(getattr(spec, key)) for key in ("start", "bounds", "fixed", "shared", "prior")
     }

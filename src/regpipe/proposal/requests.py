@@ -1,6 +1,6 @@
 """The fits of a response, with a formula in place of each `model: auto`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,6 +28,21 @@ def proposed_requests(
             refused[name] = Request(name, measurements, specs.pop(name), settings, None, str(error))
     every = requests_of(measurements, specs, settings) | refused
     return {name: replace(every[name], proposal=proposals.get(name)) for name in fits}
+
+
+def joint_requests(
+    responses: Sequence[Measurements], fits: Mapping[str, FitSpec], settings: Settings
+) -> dict[str, dict[str, Request]]:
+    """By response, all its fits, if a joint one ties the responses together. Otherwise nothing."""
+    if not (joint := [name for name, spec in fits.items() if spec.joint]) or not responses:
+        return {}
+    from regpipe.fitting.joint.groups import linked
+
+    every = {one.response: proposed_requests(one, fits, settings) for one in responses}
+    for name in joint:
+        for request in linked([own[name] for own in every.values()], fits[name]):
+            every[request.measurements.response][name] = request
+    return every
 
 
 def _proposed(

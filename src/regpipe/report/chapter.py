@@ -9,6 +9,7 @@ import pandas as pd
 
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec
+from regpipe.errors import listing
 from regpipe.figures.view import GROWTH, Figure, View
 from regpipe.report import attention, groups, noise, numbers, prose, solvers, tables
 from regpipe.report.equation import equation, left_side, meaning, symbol, symbols_of
@@ -91,6 +92,9 @@ class Card:
         words = prose.fitted_by(self.view, self.name, self.chapter.summary.rows)
         if fit and "quantile" in METHODS[self.row.method].keys:
             return f"{words} at {numbers.percent(fit.quantile)}"
+        if fit and fit.joint:
+            own, responses = self.chapter.summary.response, self.chapter.spec.responses
+            return f"{words}, in a joint fit with {listing(y for y in responses if y != own)}"
         return words
 
     @property

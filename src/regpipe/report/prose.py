@@ -6,7 +6,7 @@ from itertools import count, takewhile
 
 from regpipe.config.fits import AUTO, fits_of
 from regpipe.config.methods import METHODS
-from regpipe.config.schema import DatasetSpec, FitSpec
+from regpipe.config.schema import DatasetSpec, DefaultFit, FitSpec
 from regpipe.errors import listing
 from regpipe.figures.view import STEPWISE, View
 from regpipe.models.expansion import expanded, named_model
@@ -48,7 +48,7 @@ def selection_counts(view: View) -> str:
 def fit_methods(spec: DatasetSpec, section: ResponseSection, view: View) -> str:
     fits = {name: fit for name, fit in fits_of(spec).items() if name in view.fits}
     sentences = [
-        *noise.sentences(spec, view),
+        *noise.sentences(spec.for_response(section.summary.response), view),
         *_fit_sentences(fits, view, section.summary.rows),
         _interval_sentence(view),
         section.conclusion.validation,
@@ -87,7 +87,9 @@ def _searched(fit: FitSpec, solver: str) -> bool:
     return fit.search and nonlinear and _is_formula(fit.model)
 
 
-def _is_formula(model: str | tuple[str, ...] | None) -> bool:
+def _is_formula(model: object) -> bool:
+    if isinstance(model, dict):
+        return any(map(_is_formula, model.values()))
     return isinstance(model, str) and model != "linear" and degree_of(model) is None
 
 
@@ -101,6 +103,9 @@ def _remarks(fit: FitSpec) -> str:
         remarks.append(f"prior {', '.join(priors)}")
     elif method.bayesian:
         remarks.append("weak conjugate prior")
+    if fit.joint:
+        own = "a scale of its own for each response that has no known errors"
+        remarks.append(own if isinstance(fit, DefaultFit) else "the responses stacked as one")
     if fit.standard_errors == "hc3":
         remarks.append("HC3 standard errors")
     return f" ({'; '.join(remarks)})" if remarks else ""
@@ -136,7 +141,9 @@ def _model(fit: FitSpec, predictors: Collection[str]) -> str:
     return model + (f" ({', '.join(terms)})" if terms else "")
 
 
-def _model_name(model: str | tuple[str, ...] | None) -> str:
+def _model_name(model: object) -> str:
+    if isinstance(model, dict):
+        return f"the joint model {listing((f'{y} = {f}' for y, f in model.items()), _EVERY)}"
     if model == AUTO:
         return "a formula from a search of named models, and of sums and products of simple shapes,"
     if _is_formula(model):

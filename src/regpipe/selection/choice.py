@@ -1,6 +1,6 @@
 """From the assessments of a response's fits to its table of verdicts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from regpipe.diagnostics.finding import Finding
 from regpipe.errors import listing
 from regpipe.results import Assessment
 from regpipe.rows import NUMBER, join
+from regpipe.selection.joint import reconciled, unanimous
 from regpipe.selection.rivals import SMOOTHER_SIZE, Assessed, Rivals
 from regpipe.selection.together import in_each_group, pooled
 from regpipe.selection.verdicts import Verdicts, decide
@@ -19,11 +20,26 @@ from regpipe.types import Flags, Rows
 _UNTESTED = " Its shape was not tested: the points are too few."
 
 
-def judge(assessments: Sequence[Assessment], spec: DatasetSpec, groups: int) -> tuple[Rows, Rows]:
-    """The `fits` table with its verdicts, and the findings about the choice."""
-    assessed = Assessed(assessments, fits_of(spec), groups)
-    rivals = assessed.rivals()
-    verdicts, odd = _verdicts(rivals, assessed, spec.select == "together")
+def judge(
+    assessments: Sequence[Assessment],
+    spec: DatasetSpec,
+    groups: int,
+    responses: Mapping[str, Sequence[Assessment]] | None = None,
+) -> tuple[Rows, Rows]:
+    """The `fits` table with its verdicts, and the findings about the choice.
+
+    A joint fit that was made needs the assessments of all the `responses`.
+    """
+    own, specs = assessments[0].response, fits_of(spec)
+    if not responses or not any(specs[one.fit].joint and one.evidence for one in assessments):
+        responses = {own: assessments}
+    every = {name: Assessed(found, specs, groups) for name, found in responses.items()}
+    by_response = {name: one.rivals() for name, one in every.items()}
+    assessed, rivals = every[own], by_response[own]
+    decided = _verdicts(by_response, every, spec.select == "together")
+    verdicts, odd = decided[own]
+    others = {name: found for name, (found, _) in decided.items()}
+    verdicts = unanimous(verdicts, others, assessed.joint[:, None])
     untested = (verdicts.verdict == "adequate") & ~assessed.gathered(lambda e: e.tested, False)
     reason = np.where(untested, verdicts.reason + _UNTESTED, verdicts.reason)
     judged = vars(verdicts) | {"reason": reason}
@@ -35,19 +51,30 @@ def judge(assessments: Sequence[Assessment], spec: DatasetSpec, groups: int) -> 
     return join(fits), join(notes)
 
 
-def _verdicts(rivals: Rivals, assessed: Assessed, together: bool) -> tuple[Verdicts, Flags]:
-    """Also gives where a group does not follow the others."""
-    none, shared = np.zeros(rivals.present.shape, bool), assessed.shared[:, None]
-    if assessed.groups == 1 or not (together or shared.any()):
-        return decide(rivals), none
-    joint = decide(pooled(rivals))
-    found, odd = in_each_group(joint, rivals, assessed)
-    if together or (joint.selected & shared).any():
-        return found, odd
+def _verdicts(
+    rivals: Mapping[str, Rivals], assessed: Mapping[str, Assessed], together: bool
+) -> dict[str, tuple[Verdicts, Flags]]:
+    """By response. Also gives where a group does not follow the others."""
+    first = next(iter(assessed.values()))
+    none, shared = np.zeros(first.n.shape, bool), first.shared[:, None]
+
+    def decided(change: Callable[[Rivals], Rivals]) -> dict[str, Verdicts]:
+        changed = {name: change(one) for name, one in rivals.items()}
+        return {name: decide(r) for name, r in reconciled(changed, first.joint[:, None]).items()}
+
+    def unshared(one: Rivals) -> Rivals:
+        scores = np.where(shared[:, None], np.nan, one.scores)
+        return replace(one, competes=one.competes & ~shared, scores=scores)
+
+    if first.groups == 1 or not (together or shared.any()):
+        return {name: (found, none) for name, found in decided(lambda one: one).items()}
+    common = decided(pooled)
+    found = {name: in_each_group(common[name], rivals[name], assessed[name]) for name in rivals}
     # A shared fit is chosen for all groups or for none.
-    scores = np.where(shared[:, None], np.nan, rivals.scores)
-    each = decide(replace(rivals, competes=rivals.competes & ~shared, scores=scores))
-    return each.unless(shared, found), none
+    for name, each in {} if together else decided(unshared).items():
+        if not (common[name].selected & shared).any():
+            found[name] = each.unless(shared, found[name][0]), none
+    return found
 
 
 def _ambiguity(verdicts: Verdicts, rivals: Rivals, assessed: Assessed) -> Rows:

@@ -16,6 +16,7 @@ from regpipe.selection.validation import Scheme, held_out, loss_units, losses, m
 from regpipe.types import Array, Flags, Indices, Texts
 
 REJECTED_BY = {
+    "joint": "The responses differ in a parameter that it shares between them.",
     "sharing": "The groups differ in a parameter that it shares.",
     "lack_of_fit": "Its residuals follow a pattern that it misses.",
     "error_bars": "It misses the points by more than their error bars allow.",

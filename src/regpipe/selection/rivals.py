@@ -51,6 +51,7 @@ class Assessed:
         self.specs = [specs[one.fit] for one in assessments]
         self.methods = [METHODS[spec.method] for spec in self.specs]
         self.shared = np.array([bool(spec.shared) for spec in self.specs])
+        self.joint = np.array([spec.joint for spec in self.specs])
         self.n = self.gathered(lambda e: e.units, np.nan)
         self.complexity = self.gathered(lambda e: e.complexity, np.nan)
         self.deviance = self.gathered(lambda e: e.deviance, np.nan)
@@ -116,6 +117,8 @@ class Assessed:
         """The p-value, and the level that the penalty sets."""
         added = self.complexity[rival] - self.complexity[fit]
         added = np.where(added > 0, added, 1)  # a rival that is no richer must still gain clearly
+        if self.joint[rival] or self.joint[fit]:  # a response may have a mere sliver of a parameter
+            added = np.maximum(added, 1)
         gain = self.deviance[fit] - self.deviance[rival]
         dof = self.n[rival] - self.complexity[rival]
         # Where the scatter is uneven, a parameter can take up far more than its share of noise.

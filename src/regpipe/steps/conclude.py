@@ -1,8 +1,10 @@
 """The job that correlates a dataset, judges its fits against each other, and draws them."""
 
+from regpipe.config.fits import fits_of
 from regpipe.config.schema import DatasetSpec, Settings
 from regpipe.figures.draw import draw
 from regpipe.fitting.request import Refused
+from regpipe.proposal.requests import joint_requests
 from regpipe.report.inputs import ResponseSection, Section, summarise
 from regpipe.results import Assessment, LoadedData
 from regpipe.steps.jobs import Job, read_job, read_jobs
@@ -42,9 +44,9 @@ def _concluded(job: Job, waiting: list[Job]) -> Section:
 def _failed(job: Job, data: LoadedData) -> list[Assessment]:
     task, message = job.task, _why_stopped(job)
     spec, settings = DatasetSpec.model_validate(task["spec"]), Settings(**task["settings"])
-    assessments = []
+    assessments, linked = [], joint_requests(data.responses, fits_of(spec), settings)
     for measured in data.responses:
-        for one in assessors(measured, spec, settings, task["fits"]):
+        for one in assessors(measured, spec, settings, task["fits"], linked):
             parts = list(one.parts())[task["shard"] :: task["shards"]]
             refused = [one.refused(Refused(groups, message)) for groups in parts]
             assessments.append(merged([one.nothing, *refused]))

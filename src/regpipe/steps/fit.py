@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from time import monotonic
 
+from regpipe.config.fits import fits_of
 from regpipe.config.schema import DatasetSpec, Settings
+from regpipe.proposal.requests import joint_requests
 from regpipe.results import LoadedData
 from regpipe.steps.jobs import Job, result_of
 from regpipe.store import results
@@ -15,10 +17,11 @@ SECONDS_BETWEEN_LINES = 5
 def run(job: Job) -> None:
     task = job.task
     spec, settings = DatasetSpec.model_validate(task["spec"]), Settings(**task["settings"])
-    assessments = []
-    for measured in results.load(result_of(job.needs[0]), LoadedData).responses:
-        share = task["shard"], task["shards"]
-        assessments += assess(measured, spec, settings, task["fits"], *share, progress(job.title))
+    responses, assessments = results.load(result_of(job.needs[0]), LoadedData).responses, []
+    linked = joint_requests(responses, fits_of(spec), settings)
+    for measured in responses:
+        share = task["fits"], task["shard"], task["shards"]
+        assessments += assess(measured, spec, settings, *share, progress(job.title), linked)
     results.save(job.result, assessments)
 
 

@@ -10,6 +10,7 @@ from regpipe.config.schema import FitSpec
 from regpipe.data.load import check_columns, columns_of, load
 from regpipe.errors import InputError
 from regpipe.models.build import build_model
+from regpipe.models.joint import JointModel
 
 _UNSEEN_LEVELS = ("first", "second")
 _MODEL_KEYS = ("model", "method", "let", "derived", "fixed", "shared", "prior")
@@ -73,6 +74,9 @@ def _model_problems(
         if not names_known:
             fit = FitSpec(model=fit.model, method=fit.method, let=fit.let)
         try:
-            build_model(fit, spec.predictors, levels, columns)
+            if not fit.joint:
+                build_model(fit, spec.predictors, levels, columns)
+            elif fit.model:
+                JointModel(fit, spec.predictors, columns)
         except InputError as error:
             yield Mistake(keys, str(error))

@@ -1,7 +1,7 @@
 """Fitting and validating: all that can be said of a fit before it meets its rivals."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,6 +25,8 @@ from regpipe.types import Indices, Measurements, Rows
 
 PICTURED = 12  # groups
 
+Linked = Mapping[str, Mapping[str, Request]]  # as `joint_requests` gives them
+
 
 @dataclass(frozen=True)
 class Assessor:
@@ -44,7 +46,7 @@ class Assessor:
 
     def parts(self) -> Iterator[Indices]:
         """The groups in the blocks that are fitted together. They depend on the data alone."""
-        spec, sizes = self.request.spec, np.asarray(self.request.measurements.sizes)
+        spec, sizes = self.request.spec, self.request.sizes
         by_size = np.argsort(sizes, kind="stable")
         most = 25 if self.request.task.method.slow or spec.intervals == "bootstrap" else 1000
         size = len(sizes) if spec.shared else int(np.clip(200_000 // max(sizes.mean(), 1), 1, most))
@@ -134,9 +136,9 @@ def merged(parts: Sequence[Assessment]) -> Assessment:
 
 
 def assessors(
-    measurements: Measurements, spec: DatasetSpec, settings: Settings, fits: Sequence[str]
+    measurements: Measurements, spec: DatasetSpec, settings: Settings, fits: Sequence[str], linked: Linked | None = None
 ) -> list[Assessor]:
-    every = proposed_requests(measurements, fits_of(spec), settings)
+    every = linked[measurements.response] if linked else proposed_requests(measurements, fits_of(spec), settings)
     scheme, ladder_of = scheme_of(every.values()), ladders([every[name] for name in fits])
     return [Assessor(every[name], spec, scheme, ladder_of.get(name)) for name in fits]
 
@@ -150,9 +152,10 @@ def assess(
     shard: int = 0,
     shards: int = 1,
     progress: Callable[[int, int], None] | None = None,
+    linked: Linked | None = None,
 ) -> list[Assessment]:
     """The named fits, on this shard's share of the groups. A fault becomes a failed row."""
-    every = assessors(measurements, spec, settings, fits)
+    every = assessors(measurements, spec, settings, fits, linked)
     work = [list(assessor.parts())[shard::shards] for assessor in every]
     done, total, results = 0, sum(len(groups) for parts in work for groups in parts), []
     for assessor, parts in zip(every, work, strict=True):

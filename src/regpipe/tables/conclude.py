@@ -23,14 +23,21 @@ def conclude(
     measurements: Measurements, spec: DatasetSpec, assessments: Sequence[Assessment]
 ) -> Conclusion:
     specs = fits_of(spec)
-    own = [part for part in assessments if part.response == measurements.response]
-    whole = [merged([part for part in own if part.fit == name]) for name in specs]
+    joint = any(fit.joint for fit in specs.values())
+    every = {
+        response: [
+            merged([part for part in assessments if (part.response, part.fit) == (response, name)])
+            for name in specs
+        ]
+        for response in (spec.responses if joint else [measurements.response])
+    }
+    whole = every[measurements.response]
     rows = {
         name: join(one.tables[name] for one in whole if name in one.tables)
         for name in TABLES
         if name != "fits"
     }
-    rows["fits"], about_choice = judge(whole, spec, len(measurements.groups))
+    rows["fits"], about_choice = judge(whole, spec, len(measurements.groups), every)
     rows["findings"] = join([rows["findings"], about_choice])
     rows["correlations"] = correlations(measurements, _caveats(rows["fits"], spec, measurements))
     tried = [one for one in whole if len(one.tables["fits"][NUMBER])]

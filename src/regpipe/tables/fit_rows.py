@@ -46,6 +46,7 @@ def fitted(
 
 def _identity(request: Request) -> dict[str, Any]:
     model = request.spec.model or ""
+    model = model[request.measurements.response] if isinstance(model, dict) else model
     text = model if isinstance(model, str) else f"[{', '.join(model)}]"
     return {"fit": request.name, "model": text, "method": request.spec.method}
 
@@ -124,7 +125,7 @@ class FitRows:
         fit, rss, y = self.fit, self.checks.residuals.rss, self.fit.data.y
         about_mean = y - y.mean(axis=1, keepdims=True)
         return {
-            "parameters": fit.parametric.beta.shape[1] if fit.parametric else fit.complexity,
+            "parameters": curve.beta.shape[1] if (curve := fit.whole.parametric) else fit.complexity,
             "dof": fit.data.n - fit.complexity,
             "rss": rss,
             "r2": np.where(
@@ -162,9 +163,10 @@ class FitRows:
         return status, message
 
     def _doubts(self) -> dict[int, str]:
-        if not (self.fit.parametric and may_be_unbounded(self.fit)):
+        whole = self.fit.whole
+        if not (whole.parametric and may_be_unbounded(whole)):
             return dict(self.fit.doubts)
-        names = np.array(self.fit.parametric.model.parameters, dtype=object)
+        names = np.array(whole.parametric.model.parameters, dtype=object)
         unbounded = self.intervals.unbounded[:, : len(names)]
 
         def message(i: int) -> str:

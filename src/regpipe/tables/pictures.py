@@ -180,7 +180,7 @@ def _joint(fit: Fit, curve: Parametric) -> tuple[Array | None, JointRegion | Non
         return correlation, None
     u, v = np.meshgrid(steps, steps)
     rise = (u**2 - 2 * r * u * v + v**2) / (1 - r**2)
-    curved = not curve.model.linear and fit.criterion
+    curved = not curve.model.linear and fit.criterion and not fit.part
     if curved and len(errors) == 2 and fit.data.n <= 1000:
         beta = values + np.stack([u.ravel(), v.ravel()], axis=1) * errors
         squares = curve.observed.take(np.zeros(len(beta), int)).squares(beta).reshape(u.shape)

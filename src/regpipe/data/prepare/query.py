@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from typing import NamedTuple
 
 from regpipe.config.schema import CommonError, DatasetSpec, Errors, parts_of, share_in
@@ -49,7 +50,7 @@ class Query:
             for name in listed:
                 self._check(key, name)
         self.responses = {text: self._node("y", text) for text in spec.responses}
-        self.y_error = self._errors("y_error", spec.y_error, RESPONSE)
+        self.y_error = self._errors("y_error", spec.y_error, RESPONSE)  # of all the responses
         given = {} if spec.x_error is None else spec.x_error
         if not isinstance(given, dict):
             given = dict.fromkeys(self.numeric or spec.predictors, given)
@@ -65,6 +66,15 @@ class Query:
         if self.problems:
             raise InputError("\n".join(f"{key}: {message}" for key, message in self.problems))
         return self
+
+    def for_response(self, response: str) -> "Query":
+        """With this response's `y_error` alone."""
+        if not isinstance(self.spec.y_error, dict):
+            return self
+        own = copy(self)
+        own.spec = self.spec.for_response(response)
+        own.y_error = self._errors("y_error", own.spec.y_error, RESPONSE)
+        return own
 
     def values_for(self, response: str) -> tuple[str, ...]:
         """The numeric columns in which a row needs a value, to count for this response."""
@@ -107,7 +117,7 @@ class Query:
         self._check("replicate_of", name)
         return self._predictor(name) or name
 
-    def _errors(self, key: str, errors: Errors | None, of: Name) -> ErrorParts:
+    def _errors(self, key: str, errors: Errors | dict[str, Errors] | None, of: Name) -> ErrorParts:
         def node(text: str, whole: Node) -> Node:
             share = None if text in self.columns else share_in(text)
             return self._node(key, text) if share is None else Call("*", (Number(share), whole))

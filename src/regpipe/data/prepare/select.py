@@ -58,6 +58,7 @@ class _Selection(RowFilter):
         self, table: RawTable, query: Query, response: str, like: Measurements | None = None
     ) -> None:
         super().__init__(table, like.origins if like else None)
+        query = query.for_response(response)
         self.query, self.spec, self.response, self.like = query, query.spec, response, like
         self.excluded = 0
         admit_limits(self, query, response)

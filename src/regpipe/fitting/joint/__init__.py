@@ -1,0 +1,1 @@
+"""One fit to several responses: they are stacked, fitted as one, and cut apart again."""
