@@ -155,9 +155,11 @@ def _model_problems(fit: FitSpec, dataset: DatasetSpec) -> Iterator[Mistake]:
                 yield from _unparsed(("model",), term)
     elif isinstance(fit.model, dict):
         yield from joint_problems(fit, dataset)
-        for response, model in fit.model.items():
-            for problem in _formula_problems(model.strip(), dataset):
-                yield Mistake(("model", response), problem.message)
+        yield from (
+            Mistake(("model", response), problem.message)
+            for response, model in fit.model.items()
+            for problem in _formula_problems(model.strip(), dataset)
+        )
     elif fit.model is not None:
         yield from _formula_problems(fit.model.strip(), dataset)
 

@@ -48,7 +48,9 @@ class Inference:
     @cached_property
     def intervals(self) -> list[Intervals]:
         trees = tuple(self.derived.values())
-        walds = [Wald.of(fit.whole, trees, sd) for fit, (sd, _) in zip(self.fits, self._sds, strict=True)]
+        walds = [
+            Wald.of(fit.whole, trees, sd) for fit, (sd, _) in zip(self.fits, self._sds, strict=True)
+        ]
         chosen = [_to_profile(f.whole, wald) for f, wald in zip(self.fits, walds, strict=True)]
         if self.fits[0].task.spec.shared:
             profiled = shared_limits(walds, chosen, self.fits[0].task.spec.intervals == "profile")

@@ -64,10 +64,9 @@ def read_formula(
     if basis := _basis(str(spec.model), let, {}):
         return basis, _total([Call("*", (Name(n), t)) for n, t in basis.items()]), tuple(basis)
     if named and "x" in names(named) and "x" not in predictors:
-        raise InputError(f"`{spec.model}` has a parameter '{predictors[0]}'. Write the formula out.")
-    # A short or numbered name, such as Rs or R_series, is a parameter. A word is a model's name.
-    if not (word := str(spec.model).strip()).isidentifier() or (word.islower() and word.isalpha()):
-        refuse_unknown_name(spec, predictors)
+        raise InputError(
+            f"`{spec.model}` has a parameter '{predictors[0]}'. Write the formula out."
+        )
     written = named or let.read(str(spec.model))
     tree = let.expand(written)
     _check_expression(tree, spec, predictors, {}, () if named else columns)
@@ -87,9 +86,7 @@ def _total(parts: Sequence[Node]) -> Node:
     return Call("+", (_total(parts[:half]), _total(parts[half:])))
 
 
-def _basis(
-    model: object, let: Let, levels: terms.Levels
-) -> terms.Terms | None:
+def _basis(model: object, let: Let, levels: terms.Levels) -> terms.Terms | None:
     predictors = let.predictors
     if isinstance(model, tuple):
         if not model:

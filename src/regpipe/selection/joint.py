@@ -22,7 +22,9 @@ def reconciled(every: Mapping[str, Rivals], joint: Flags) -> dict[str, Rivals]:
     underfit = [np.where(r.rejection == "", beaten(r, r.needed), r.rejection) for r in rivals]
     faults = _first(dict(zip(every, underfit, strict=True)))
     excess = _first({response: one.excess for response, one in every.items()})
-    sound = [r.competes & (u == "") & (r.excess == "") for r, u in zip(rivals, underfit, strict=True)]
+    sound = [
+        r.competes & (u == "") & (r.excess == "") for r, u in zip(rivals, underfit, strict=True)
+    ]
     sizes = np.where(sound, [one.size for one in rivals], np.inf)
     # Each response counts its share of the parameters. A prior takes a little of theirs.
     total = np.where(joint, np.round(sizes.sum(axis=0), 3), np.inf)

@@ -136,9 +136,17 @@ def merged(parts: Sequence[Assessment]) -> Assessment:
 
 
 def assessors(
-    measurements: Measurements, spec: DatasetSpec, settings: Settings, fits: Sequence[str], linked: Linked | None = None
+    measurements: Measurements,
+    spec: DatasetSpec,
+    settings: Settings,
+    fits: Sequence[str],
+    linked: Linked | None = None,
 ) -> list[Assessor]:
-    every = linked[measurements.response] if linked else proposed_requests(measurements, fits_of(spec), settings)
+    every = (
+        linked[measurements.response]
+        if linked
+        else proposed_requests(measurements, fits_of(spec), settings)
+    )
     scheme, ladder_of = scheme_of(every.values()), ladders([every[name] for name in fits])
     return [Assessor(every[name], spec, scheme, ladder_of.get(name)) for name in fits]
 

@@ -125,7 +125,9 @@ class FitRows:
         fit, rss, y = self.fit, self.checks.residuals.rss, self.fit.data.y
         about_mean = y - y.mean(axis=1, keepdims=True)
         return {
-            "parameters": curve.beta.shape[1] if (curve := fit.whole.parametric) else fit.complexity,
+            "parameters": curve.beta.shape[1]
+            if (curve := fit.whole.parametric)
+            else fit.complexity,
             "dof": fit.data.n - fit.complexity,
             "rss": rss,
             "r2": np.where(

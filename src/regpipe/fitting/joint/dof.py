@@ -4,7 +4,7 @@ Satterthwaite's allow for the error of its variance. Weights that are estimated 
 variance, by Kenward and Roger's term, and the degrees of freedom are lowered to cover this too.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -51,20 +51,19 @@ class JointDof:
         reciprocal = np.einsum("bsm,bst,btm->bm", shares, covariance, shares) / 2
         added = np.einsum("bss,bsm->bm", covariance, shares)
         added -= np.einsum("bspm,bst,btpm->bm", images, covariance, images, optimize=True)
-        reciprocal = reciprocal + self._of_growth(directions)
+        for share, more in self._of_growths(directions):
+            reciprocal, added = reciprocal + more * share**2, added + 2 * more * share * (1 - share)
         dof = 1 / _widened(np.maximum(reciprocal, 0), np.maximum(2 * added, 0), self.confidence)
         return np.where(dof > _FEWEST, dof, np.nan)
 
-    def _of_growth(self, directions: Array) -> Array | float:
-        """What the uncertain shape of a growing scatter adds to one over the degrees of freedom."""
-        total: Array | float = 0.0
+    def _of_growths(self, directions: Array) -> Iterator[tuple[Array, Array]]:
+        """Of each response whose scatter grows: its share, and what that adds to its 1/dof."""
         for k, (growth, curve) in self.growths.items():
             basis = self.bases[k]
             shares, dof = (directions.mT @ basis) ** 2, basis.shape[2] - np.sum(basis**2, (1, 2))
             whole = shares.sum(axis=2)
             fewer = growth.lessened(dof[:, None], curve, shares / whole[:, :, None])
-            total = total + np.nan_to_num(whole**2 * (1 / fewer - 1 / dof[:, None]))
-        return total
+            yield whole, np.nan_to_num(1 / fewer - 1 / dof[:, None])
 
 
 def _widened(reciprocal: Array, added: Array, confidence: float) -> Array:

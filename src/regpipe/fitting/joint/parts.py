@@ -43,18 +43,18 @@ def fit_jointly(
     dof_of = JointDof(curve.covariance.root, bases, likelihood.owners, task.confidence)
     leverages = [np.sum(own**2, axis=1) for own in bases]
     dofs = likelihood.pooled(np.column_stack([np.sum(1 - h, axis=1) for h in leverages]), np.inf)
-    fits, notes = [], []
+    fits: list[Fit] = []
+    notes: list[Note] = []
     for k, (part, leverage) in enumerate(zip(parts, leverages, strict=True)):
         own = _own_curve(curve, task, k, part, dof_of)
         dof, scale = dofs[:, k], likelihood.scales[:, k]
         scatter = Scatter.of(*np.where(dof > NO_DOF, [scale, dof], np.nan))
         family = likelihood.parts[k]
-        results, logliks = (
-            family.own_results(own, scatter.scale, task.confidence),
-            family.log_likelihood(own.linearised),
-        )
+        results = family.own_results(own, scatter.scale, task.confidence)
+        logliks = family.log_likelihood(own.linearised)
         notes += results.doubts
-        fit = Fit(part, task.parts[k], family, own, scatter, leverage.sum(axis=1), own)
+        reported = task.reported(k, fits_scales=likelihood.owners.size > 0)
+        fit = Fit(part, reported, family, own, scatter, leverage.sum(axis=1), own)
         fits.append(replace(fit, loglik=logliks[0] if logliks else None, extras=results.extras))
     growths = {k: (f.task.growth, f.fitted) for k, f in enumerate(fits) if f.task.growth}
     dof_of = replace(dof_of, growths=growths)
@@ -124,7 +124,9 @@ def _refit(whole: Fit, k: int, fit: Fit, data: Dataset, members: Indices) -> Fit
     assert whole.parametric is not None and own is not None
     parts = [data if j == k else stacked.part(j) for j in range(len(task.parts))]
     start = Solution.at(whole.parametric.beta[members])
-    again = run(Stacked.of(parts, stacked.units), replace(task, refit=True), start.beta, known=start)
+    again = run(
+        Stacked.of(parts, stacked.units), replace(task, refit=True), start.beta, known=start
+    )
     assert again.parametric is not None
     beta: Array = again.parametric.beta[:, task.places(k)]
     curve = ParametricCurve(own.observed, beta, beta, Covariance.unknown(*beta.shape))

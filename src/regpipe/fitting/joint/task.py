@@ -1,13 +1,12 @@
 """The task of the stacked problem, and the search for its lowest minimum."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regpipe.config.methods import AUTOMATIC
 from regpipe.config.schema import DefaultFit
-from regpipe.errors import InputError
 from regpipe.fitting.minimum import Minimum
 from regpipe.fitting.run import minimum_of
 from regpipe.fitting.search import smooth_minimum
@@ -29,6 +28,13 @@ class JointTask(Task):
     def one_scale(self) -> bool:
         """A named method is the textbook's on the stacked problem."""
         return not isinstance(self.spec, DefaultFit)
+
+    def reported(self, k: int, fits_scales: bool) -> Task:
+        """One response's task. No textbook method has several scales."""
+        own = self.parts[k]
+        if self.one_scale or not fits_scales:
+            return own
+        return replace(own, spec=own.spec.model_copy(update={"method": AUTOMATIC}))
 
     def places(self, k: int) -> list[int]:
         """Of one response's parameters among them all."""
@@ -76,11 +82,11 @@ def _own_starts(
     """For each response, its own minimum, with the others' for the parameters that it lacks."""
     own, filled = [], beta.copy()
     for k, (part, solution) in enumerate(zip(task.parts, known, strict=True)):
-        values = np.full_like(beta, np.nan)
-        with suppress(InputError):  # alone it may have too few points
-            found = minimum_of(data.part(k), part, known=solution)
-            transform = found.stack.observed[0].model.transform
-            values[:, task.places(k)] = np.matvec(transform, found.betas[0])
+        if data.forms[k].n <= len(task.places(k)):
+            continue  # it would be met exactly, and then have all the weight
+        found, values = minimum_of(data.part(k), part, known=solution), np.full_like(beta, np.nan)
+        transform = found.stack.observed[0].model.transform
+        values[:, task.places(k)] = np.matvec(transform, found.betas[0])
         own.append(values)
         filled = np.where(np.isfinite(values), values, filled)
     return [np.where(np.isfinite(values), values, filled) for values in own]

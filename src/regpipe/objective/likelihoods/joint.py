@@ -12,7 +12,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from regpipe.batches import take_rows
-from regpipe.models.joint import PART
+from regpipe.models.joint import PART, responses_in
 from regpipe.objective.likelihoods.base import Likelihood
 from regpipe.objective.likelihoods.gaussian import Gaussian
 from regpipe.objective.likelihoods.stated import Reweighted, bars_at
@@ -91,7 +91,7 @@ class Joint(Likelihood):
         owners = np.eye(len(parts))[unknown]
         owners = owners.sum(axis=0, keepdims=True) if one_scale and unknown.any() else owners
         kind = JointGaussian if all(part.quadratic for part in parts) else Joint
-        which = data.x[PART][:1].astype(np.intp)
+        which = responses_in(data.x[PART][:1])
         ones = np.ones((data.batch, len(parts)))
         joint = kind(parts=tuple(parts), scales=ones, owners=owners, which=which)
         spread = joint._sizes(data)[0]

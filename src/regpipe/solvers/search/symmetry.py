@@ -13,6 +13,7 @@ from regpipe.batches import take, take_rows
 from regpipe.expressions.differentiate import linear_parts
 from regpipe.expressions.nodes import Call, Name, Node
 from regpipe.models.formula import Formula
+from regpipe.models.joint import PART, responses_in
 from regpipe.objective.likelihoods.gaussian import Gaussian
 from regpipe.objective.noise import Independent
 from regpipe.objective.observed import Observed
@@ -66,9 +67,10 @@ class Curves:
     @cached_property
     def resolution(self) -> Array:
         """The least change of each parameter that is more than what fitting a move may leave."""
-        values, jacobian = self.structure.formula.linearise(thinned(self).x, self.beta)
+        x = thinned(self).x
+        values, jacobian = self.structure.formula.linearise(x, self.beta)
         # Beside a large offset a real change is a small fraction, and near zero the reverse.
-        unit = np.ptp(values, axis=1)[:, None] / np.abs(jacobian).max(axis=2)
+        unit = 1 / np.abs(jacobian / _sizes(x, values)[0][:, None]).max(axis=2)
         return np.clip(1e-6 * np.abs(self.beta), 1e-9 * unit, 1e-3 * unit)
 
     def keeps(self, other: Array) -> Flags:
@@ -87,11 +89,11 @@ def image(curves: Curves, move: Move) -> Array:
     probed = _probed(curves)
     beta = _matched(probed, move)
     beta = np.where(unchanged(curves.beta, beta), curves.beta, beta)
-    valid = _same(probed.values, probed.at(beta).values)
+    valid = _same(probed, probed.at(beta).values)
     valid &= (curves.parameters.clip(beta) == beta).all(axis=1)
     if valid.any():  # at a dose of zero, say, the other branch may have no value
         values, jacobian = curves.structure.formula.linearise(curves.x, beta)
-        valid &= _same(curves.values, values) & np.isfinite(jacobian).all(axis=(1, 2))
+        valid &= _same(curves, values) & np.isfinite(jacobian).all(axis=(1, 2))
     return np.where(valid[:, None], beta, np.nan)
 
 
@@ -99,9 +101,21 @@ def unchanged(old: Array, new: Array, tolerance: float = 1e-12) -> Flags:
     return np.abs(new - old) <= tolerance * np.abs(old)
 
 
-def _same(old: Array, new: Array) -> Flags:
-    allowed = 1e-8 * np.ptp(old, axis=1) + 1e-13 * np.abs(old).max(axis=1)
-    return np.asarray(np.abs(new - old).max(axis=1) <= allowed)
+def _same(old: Curves, new: Array) -> Flags:
+    extent, largest = _sizes(old.x, old.values)
+    return np.asarray((np.abs(new - old.values) <= 1e-8 * extent + 1e-13 * largest).all(axis=1))
+
+
+def _sizes(x: Columns, values: Array) -> tuple[Array, Array]:
+    """The range and the largest size of the values; in a joint fit, of each point's response."""
+    if PART not in x:
+        return np.ptp(values, axis=1, keepdims=True), np.abs(values).max(axis=1, keepdims=True)
+    which, low, high = responses_in(x[PART]), values, values
+    for own in (which == k for k in np.unique(which)):
+        low = np.where(own, np.where(own, values, np.inf).min(axis=1, keepdims=True), low)
+        high = np.where(own, np.where(own, values, -np.inf).max(axis=1, keepdims=True), high)
+    largest = np.maximum(high, -low)
+    return np.where(high > low, high - low, np.where(largest > 0, largest, 1)), largest
 
 
 def thinned(curves: Curves) -> Curves:
@@ -160,7 +174,7 @@ def _matched(curves: Curves, move: Move) -> Array:
             Sum(own, (whole, *pins)),
         ]
     for stage in stages:
-        left = np.flatnonzero(~_same(curves.values, curves.at(whole.complete(theta)).values))
+        left = np.flatnonzero(~_same(curves, curves.at(whole.complete(theta)).values))
         left = left if direct else np.arange(len(theta))  # before it is made, any move would pass
         if left.size:
             _descend(stage, theta, left)
@@ -175,7 +189,7 @@ def _descend(stage: Objective, theta: Array, members: Indices) -> None:
 
 def _term(curves: Curves, parameters: Parameters, formula: Formula, aim: Array) -> Observed:
     """Weighted to a size of one, so that terms in different units can be added."""
-    weights = np.ones_like(aim) / np.ptp(aim, axis=1, keepdims=True)
+    weights = np.ones_like(aim) / _sizes(curves.x, aim)[0]
     return Observed(parameters, formula, curves.x, aim, Gaussian(Independent(weights)))
 
 
