@@ -99,9 +99,10 @@ def requests_of(
     if not any(request.takes_growth for request in every.values()):
         return every
     tasks = [request.task for request in every.values() if not request.refusal]
-    finder = ScatterFinder(
-        pilots(tasks, measurements.rows), measurements.rows.stated.noise == "growing"
-    )
+    # Growth that is found by chance in any one response would mislead a joint fit in all.
+    chances = max(len(fit.model) if isinstance(fit.model, dict) else 1 for fit in fits.values())
+    rows = measurements.rows
+    finder = ScatterFinder(pilots(tasks, rows), rows.stated.noise == "growing", np.log(chances))
     return {name: replace(request, finder=finder) for name, request in every.items()}
 
 

@@ -86,6 +86,7 @@ def _score(squares: Array, complexity: Array, data: Dataset, surcharge: float = 
 class ScatterFinder:
     pilots: Sequence[Task]
     stated: bool  # the user said that it grows, and only its form is to be found
+    needed: float = 0.0  # the evidence from which it is taken to grow
     _known: dict[bytes, FoundScatter] = field(default_factory=dict)
 
     def of(self, groups: Indices, data: Dataset) -> FoundScatter:
@@ -122,7 +123,8 @@ class ScatterFinder:
             evidence, growth = last.weigh(level, FINE)
         # Weights must not excuse a model that a more curved one, with even scatter, would beat.
         better = last.pool(last.scores.min(axis=0) - even.score_if_curved()[members]) < 0
-        shown = (((evidence > 0) & better) | self.stated) & np.isfinite(level).all(axis=1)
+        shown = ((evidence > self.needed) & better) | self.stated
+        shown &= np.isfinite(level).all(axis=1)
         if not shown.any():
             return FoundScatter(grows, solutions=solutions)
         grows[members[shown]], sd = True, np.ones(data.y.shape)
