@@ -48,12 +48,14 @@ class Inference:
     @cached_property
     def walds(self) -> list[Wald]:
         trees = tuple(self.derived.values())
-        return [Wald.of(fit, trees, sd) for fit, (sd, _) in zip(self.fits, self.sds, strict=True)]
+        return [
+            Wald.of(fit.whole, trees, sd) for fit, (sd, _) in zip(self.fits, self.sds, strict=True)
+        ]
 
     @cached_property
     def intervals(self) -> list[Intervals]:
         walds = self.walds
-        chosen = [_to_profile(*pair) for pair in zip(self.fits, walds, strict=True)]
+        chosen = [_to_profile(f.whole, wald) for f, wald in zip(self.fits, walds, strict=True)]
         if self.fits[0].task.spec.shared:
             profiled = shared_limits(walds, chosen, self.fits[0].task.spec.intervals == "profile")
         else:
@@ -74,7 +76,7 @@ class Inference:
         return shared_replicates(self.fits)
 
     def _intervals(self, place: int, wald: Wald, chosen: Flags, profiled: Array) -> Intervals:
-        fit, value, error = self.fits[place], wald.value, wald.error
+        fit, value, error = self.fits[place].whole, wald.value, wald.error
         spec, bayesian, bounds = (
             fit.task.spec,
             fit.task.method.bayesian,
