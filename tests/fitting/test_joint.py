@@ -250,3 +250,16 @@ def test_a_group_that_one_response_rejects_is_rejected_for_both(select, instead)
 def test_mistakes_are_named(keys, message):
     with pytest.raises(InputError, match=message):
         regpipe.fit(decays(), **KEYS | {"model": DECAY} | keys)
+
+
+def test_groups_compare_in_every_parameter_of_a_joint_fit():
+    rng, w = np.random.default_rng(0), np.tile(np.geomspace(0.01, 100, 15), 2)
+    size = np.repeat([10, 20], 15) / (1 + w**2)
+    frame = {"run": np.repeat(["a", "b"], 15), "w": w}
+    frame |= {"re": 5 + size + rng.normal(0, 0.1, 30), "im": -w * size + rng.normal(0, 0.02, 30)}
+    model = {"re": "R0 + R/(1 + (w*t)^2)", "im": "-R*w*t/(1 + (w*t)^2)"}
+    fit = regpipe.fit(frame, x="w", y=["re", "im"], group_by="run", reference="a", model=model)
+    ratios = fit.contrasts.query("response == 'im'").set_index("parameter")["ratio"]
+    assert ratios.to_dict() == pytest.approx({"R0": 1, "R": 2, "t": 1}, rel=0.03)
+    variances = fit.covariances.query("parameter == other")["covariance"]
+    assert variances.tolist() == pytest.approx((fit.coefficients["std_error"] ** 2).tolist())

@@ -114,7 +114,7 @@ class FitRows:
 
     def estimates(self) -> Rows:
         """For `tables.across`: a row for each group, whose cells hold all its own values."""
-        definition, fit = self.request.definition, self.fit
+        definition, fit = self.request.definition, self.fit.whole
         if definition is None or fit.parametric is None or not self.request.measurements.grouped:
             return join([])
         names = np.array([*fit.parametric.model.parameters, *definition.derived], dtype=object)
@@ -127,7 +127,7 @@ class FitRows:
 
     def covariances(self, most: int) -> Rows:
         """Of as many of the dataset's first groups as have room in `most` rows."""
-        curve = self.fit.parametric
+        curve = self.fit.whole.parametric
         if curve is None or not (p := curve.beta.shape[1]):
             return join([])
         kept = self.groups < most // p**2
