@@ -77,7 +77,8 @@ class Candidate:
         if self.label in _PLAIN:
             return _PLAIN[self.label]
         varying = [kind for kind in self.structure if kind]
-        cost = _BARE * (self.size == 1) + _TERM * (len(varying) - 1)
+        along_one = len({axis for kind in varying for _, axis in kind}) == 1
+        cost = _BARE * (self.size == 1 and along_one) + _TERM * (len(varying) - 1)
         sloping = any(len(kind) == 1 and kind[0][0] in _DEGREES for kind in varying)
         if sloping and () not in self.structure and self.label not in LAWS:
             cost += _NO_INTERCEPT

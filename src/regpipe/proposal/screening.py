@@ -13,8 +13,10 @@ from regpipe.proposal.sums import Points, evaluated
 from regpipe.qr import orthonormal
 from regpipe.types import Array, Indices
 
+_HANDICAP = 0.5  # in the logarithm of the squares
 _ENVELOPES = 7  # atoms of each simple shape
 _WAVES = ("sine", "cosine")  # too many to be envelopes
+_UNDER_ENVELOPES = ("wave", "hill", "hill_down", "logistic_down", "critical", "shifted_power")
 _NEW = 1e-9  # of an atom's squares must lie outside what a formula holds already
 
 # What would be left of the sum of squares, and the factors that achieve that.
@@ -52,6 +54,11 @@ class Atoms:
         return np.cumsum([0, *map(len, self.grids)])
 
     @cached_property
+    def sizes(self) -> Indices:
+        """The parameters of each kind."""
+        return np.array([grid.shape[1] for grid in self.grids])
+
+    @cached_property
     def squared(self) -> Array:
         return self.values**2
 
@@ -85,10 +92,9 @@ class Screen:
         """Envelopes, and the shapes with few parameters that they may multiply."""
         atoms, envelopes, others = self.atoms, {}, {}
         for k, ((name, _), grid) in enumerate(zip(atoms.kinds, atoms.grids, strict=True)):
-            wanted = not (self.rare and grid.shape[1])  # a rare shape is tried under powers alone
-            if SHAPES[name].simple and name not in _WAVES and wanted:
+            if SHAPES[name].simple and name not in _WAVES:
                 envelopes[k] = slice(len(grid) // 12, None, -(-len(grid) // _ENVELOPES))
-            if grid.shape[1] < 2 or name in ("wave", "hill", "hill_down", "logistic_down"):
+            if grid.shape[1] < 2 or name in _UNDER_ENVELOPES:
                 others[k] = slice(None)
         return atoms.thinned(envelopes), atoms.thinned(others)
 
@@ -106,7 +112,9 @@ class Screen:
         left = self._left(atoms, held, envelopes.values * self.weights)
         best = np.minimum.reduceat(left, atoms.starts[:-1], axis=0)
         best = np.minimum.reduceat(best, envelopes.starts[:-1], axis=1)
-        for flat in np.argsort(best, axis=None)[:count].tolist():
+        # With a parameter more, an envelope lies closer on the grid, though not after a fit.
+        scores = np.log(best + 1e-300) + _HANDICAP * (atoms.sizes[:, None] + envelopes.sizes)
+        for flat in np.argsort(scores, axis=None)[:count].tolist():
             i, j = divmod(flat, best.shape[1])
             rows = slice(atoms.starts[i], atoms.starts[i + 1])
             block = left[rows, envelopes.starts[j] : envelopes.starts[j + 1]]

@@ -73,7 +73,7 @@ class Search:
         for terms, count in zip(roots, (60, 40, 15), strict=True):
             held = self._held(Candidate.of(terms))
             found += self._best(terms, (), self.screen.single(held), count)
-            found += self._best(terms, (), self.screen.products(held, 2 * count), count)
+            found += self._best(terms, (), self.screen.products(held, 2 * count), 2 * count)
         self.fit(found)
         self.improve(2)
 
@@ -227,7 +227,7 @@ class Search:
             column = self._columns(Candidate((kept,)))[0][0]
             offers = self.screen.single(held, column)
             yield from self._best(others, kept, offers, _OFFERS if len(term) < 3 else 4)
-        if term and any(others):
+        if term and any(others) and not self.screen.rare:
             yield from self._best(others, (), self.screen.products(held, 30), _OFFERS // 2)
 
     def _variants(
