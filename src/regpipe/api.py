@@ -179,7 +179,7 @@ def compare(frame: Any, /, **keys: Any) -> pd.DataFrame:
 
 
 def _prepare(frame: Any, keys: dict[str, Any]) -> tuple[list[Measurements], DatasetSpec, Settings]:
-    for key in ("file", "generate"):
+    for key in ("file", "table", "generate"):
         if key in keys:
             raise InputError(f"`{key}` does not apply here: the data are the DataFrame.")
     given = {key: keys.pop(key) for key in Settings.model_fields if key in keys}

@@ -1,6 +1,7 @@
 """Checks that a dataset's keys have a meaning together. None of them needs the data."""
 
 import re
+import zoneinfo
 from collections.abc import Iterator
 
 from regpipe import limits
@@ -15,6 +16,7 @@ from regpipe.expressions.parse import parse
 # Mere words, as "power law", are meant as a name, and are looked up when the model is built.
 WORDS = re.compile(r"[A-Za-z]\w{2,}([ –-]\w{3,})*", re.ASCII)
 _POLYNOMIAL = re.compile(r"poly\s*\((.*)\)")
+_FILE_KEYS = ("sheet", "table", "date_format", "timezone", "missing", "columns")
 _DESCENT = ("gd", "sgd")
 _SOLVERS_OF_KEY = {
     "learning_rate": _DESCENT,
@@ -40,16 +42,30 @@ def dataset_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
         recipe = dataset.generate
         for problem in (*_generate_problems(recipe), *drawn_noise_problems(recipe, dataset)):
             yield problem.under("generate")
-        for key in ("sheet", "date_format", "fresh", "group_by", "categorical"):
+        for key in (*_FILE_KEYS, "fresh", "group_by", "categorical"):
             if getattr(dataset, key) and dataset.file is None:
                 yield Mistake((key,), "This applies to a `file`, not to generated data.")
     if dataset.where is not None:
         yield from _unparsed(("where",), dataset.where, conditions=True)
+    yield from _reading_problems(dataset)
     yield from noise_problems(dataset)
     for name, fit in dataset.fits.items():
         if not name.strip():
             yield Mistake(("fits", name), "A fit needs a name.")
         yield from (problem.under("fits", name) for problem in _fit_problems(fit, dataset))
+
+
+def _reading_problems(dataset: DatasetSpec) -> Iterator[Mistake]:
+    for name, text in dataset.columns.items():
+        if not name.strip():
+            yield Mistake(("columns", name), "A column needs a name.")
+        yield from _unparsed(("columns", name), text)
+    if (zone := dataset.timezone) is not None:
+        try:
+            zoneinfo.ZoneInfo(zone)
+        except (KeyError, ValueError, OSError):
+            hint = suggest(zone, sorted(zoneinfo.available_timezones()))
+            yield Mistake(("timezone",), f"'{zone}' is no zone such as Europe/Berlin. {hint}")
 
 
 def _column_problems(dataset: DatasetSpec) -> Iterator[Mistake]:

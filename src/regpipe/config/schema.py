@@ -25,6 +25,10 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple | range) else [value]
 
 
+def _codes(value: Any) -> Any:
+    return None if value is None else _as_list(value)
+
+
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else None
 
@@ -262,6 +266,9 @@ class DatasetSpec(Spec):
         description="Delimited text, xlsx, ods or Parquet. A glob makes each file a group.",
     )
     sheet: Text | None = Field(default=None, description="The sheet of a workbook.")
+    table: Count | Literal["all"] | None = Field(
+        default=None, description="Which table, from 1, where several in the file have the columns."
+    )
     separator: str | None = Field(
         default=None, description="What separates the columns of a text file."
     )
@@ -269,6 +276,16 @@ class DatasetSpec(Spec):
     encoding: str | None = Field(default=None, description="The encoding of a text file.")
     date_format: str | None = Field(
         default=None, description="How dates are written, as in %d/%m/%Y."
+    )
+    timezone: str | None = Field(
+        default=None, description="The zone of local clock times, as in Europe/Berlin."
+    )
+    missing: Annotated[
+        tuple[str, ...] | None,
+        BeforeValidator(_codes, json_schema_input_type=float | str | list[float | str] | None),
+    ] = Field(default=None, description="Codes that mean no value, as in [-999]; [] for none.")
+    columns: dict[str, Text] = Field(
+        default={}, description="New columns from expressions; `row` counts the rows from 1."
     )
     generate: GenerateSpec | None = Field(
         default=None, description="Simulated data, in place of a file."

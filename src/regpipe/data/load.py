@@ -6,15 +6,18 @@ from typing import Any
 
 from regpipe.config.schema import DatasetSpec, UnknownsSpec
 from regpipe.data.covariance import checked_covariance
-from regpipe.data.names import numbered
+from regpipe.data.names import matches, numbered
 from regpipe.data.prepare.query import Query, expected_names
 from regpipe.data.prepare.select import new_predictors, select
 from regpipe.data.prepare.unknowns import read_unknowns
 from regpipe.data.read.frames import FrameReader
+from regpipe.data.read.keyed import KeyedReader
 from regpipe.data.simulate.generate import generate
 from regpipe.data.simulate.recipe import Recipe
 from regpipe.data.table import ColumnRequest, TableReader
 from regpipe.errors import InputError
+from regpipe.expressions.nodes import names
+from regpipe.expressions.parse import parse
 from regpipe.types import Columns, Measurements, Unknowns
 
 
@@ -42,13 +45,13 @@ def from_frame(
     frame: Any, spec: DatasetSpec, name: str = "data", *, covariance: Any = None, fresh: Any = None
 ) -> list[Measurements]:
     """As `load`, for a DataFrame or a mapping of columns, an array and a second frame."""
-    source = FrameReader(frame, spec)
+    source = KeyedReader(FrameReader(frame, spec), spec)
     query = Query(spec, source.columns, source.name).checked()
     table = query.read(source)
     if covariance is not None:
         covariance = checked_covariance(covariance, None)
     if fresh is not None:
-        fresh = query.read(FrameReader(fresh, spec, "The fresh table"))
+        fresh = query.read(KeyedReader(FrameReader(fresh, spec, "The fresh table"), spec))
     return [_with_requests(m, query, Path()) for m in select(name, table, query, covariance, fresh)]
 
 
@@ -61,7 +64,7 @@ def unknowns_of(frame: Any, by: str | None, spec: DatasetSpec, like: Measurement
     """A frame's unknowns, to be read off the curves of these measurements."""
     stacked = like.rows.headings
     query = Query(spec, (*(name for name in like.columns if name not in stacked), *stacked), "")
-    return read_unknowns(FrameReader(frame, spec), by, query, like)
+    return read_unknowns(_keyed_unknowns(FrameReader(frame, spec), spec), by, query, like)
 
 
 def columns_of(spec: DatasetSpec, folder: Path) -> tuple[str, ...]:
@@ -75,13 +78,6 @@ def check_columns(spec: DatasetSpec, folder: Path) -> list[tuple[str, str]]:
         return _query(spec, folder).problems
     except InputError as error:
         return [("file", str(error))]
-
-
-def describe(path: Path) -> dict[str, str]:
-    """Each column of a file that can be named, with its kind: number, date or text."""
-    from regpipe.data.read.files import column_kinds
-
-    return column_kinds(path)
 
 
 def _query(spec: DatasetSpec, folder: Path) -> Query:
@@ -123,7 +119,18 @@ def _unknowns(like: Measurements, query: Query, folder: Path) -> Unknowns | None
     own = DatasetSpec(decimal=spec.decimal, encoding=spec.encoding, sheet=given.sheet)
     hints = [name for name in expected_names(spec) if name not in spec.predictors]
     source = FileReader(given.file, own, folder, [*hints, *filter(None, [given.by])])
-    return read_unknowns(source, given.by, query, like)
+    return read_unknowns(_keyed_unknowns(source, spec), given.by, query, like)
+
+
+def _keyed_unknowns(source: TableReader, spec: DatasetSpec) -> TableReader:
+    """With the new columns that the response is made of, unless the table holds them ready."""
+    columns = {
+        name: text
+        for name, text in spec.columns.items()
+        if name not in spec.predictors
+        and (not matches(name, source.columns) or name in names(parse(text)))
+    }
+    return KeyedReader(source, DatasetSpec(missing=spec.missing, columns=columns))
 
 
 def _with_predict(measured: Measurements, spec: DatasetSpec, folder: Path) -> Measurements:
@@ -131,7 +138,8 @@ def _with_predict(measured: Measurements, spec: DatasetSpec, folder: Path) -> Me
         return measured
     if isinstance(spec.predict, str):
         # This file has a layout of its own, so only the keys that say how cells are typed apply.
-        own = DatasetSpec(x=spec.predictors, decimal=spec.decimal, date_format=spec.date_format)
+        typed = spec.model_dump(include={"decimal", "date_format", "timezone"})
+        own = DatasetSpec(x=spec.predictors, **typed)
         at = _predictors(_open(spec.predict, own, folder), measured)
     else:
         listed = {spec.predictors[0]: spec.predict}

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from regpipe.errors import InputError, listing, suggest
 
 _WITH_UNIT = re.compile(r"(.*?\S)(?:\s*\([^()]*\)|\s*\[[^\[\]]*\]|\s+/\s+\S+)", re.DOTALL)
+_REPLICATE = re.compile(r"(.*\S)~\d+")
 
 
 def numbered(width: int) -> tuple[str, ...]:
@@ -30,6 +31,21 @@ def matches(name: str, columns: Sequence[str]) -> list[int]:
             if found:
                 return found
     return []
+
+
+def replicate_name(heading: str, number: int) -> str:
+    """For one of the columns that share a heading."""
+    return f"{heading}~{number}"
+
+
+def shared_heading(name: str) -> str:
+    return match[1] if (match := _REPLICATE.fullmatch(name)) else name
+
+
+def replicates(name: str, columns: Sequence[str]) -> list[str]:
+    """The columns that share the heading of this name."""
+    headings = [shared_heading(c) if _REPLICATE.fullmatch(c) else "" for c in columns]
+    return [columns[index] for index in matches(name, headings)] if name.strip() else []
 
 
 def find(name: str, columns: Sequence[str], source: str) -> int:

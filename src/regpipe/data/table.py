@@ -1,14 +1,23 @@
 """What every kind of source hands over: the wanted columns, with nothing yet dropped."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from regpipe.errors import InputError
 from regpipe.types import Array, Flags, Indices
+
+
+class KeyNeededError(InputError):
+    """A refusal that a key settles. `guess` holds its likeliest value, for `regpipe init`."""
+
+    def __init__(self, message: str, **guess: Any) -> None:
+        super().__init__(message)
+        self.guess = guess
 
 
 class Limits(NamedTuple):
@@ -27,6 +36,12 @@ class Values(NamedTuple):
     unit: str = ""  # a sign that stood beside the numbers, such as %
     note: str = ""  # how the cells were read, where that is not plain
     limits: Limits | None = None  # these are unreadable too, except as a response
+    utc: bool = False  # the times came with their zone
+
+    def head(self, count: int) -> "Values":
+        limits = self.limits and Limits(*(part[self.limits.rows < count] for part in self.limits))
+        unreadable = {row: text for row, text in self.unreadable.items() if row < count}
+        return self._replace(array=self.array[:count], unreadable=unreadable, limits=limits)
 
 
 class Labels(NamedTuple):
@@ -102,6 +117,15 @@ class RawTable:
             heading = headings[row % len(headings)]
             sentence = sentence.replace(f"column '{name}'", f"column '{heading}'")
         return f"{self.place(row)}: {sentence}"
+
+    def head(self, count: int) -> "RawTable":
+        """The first rows of one file."""
+        labels = {}
+        for name, (codes, names) in self.labels.items():
+            # Labels are numbered as they first appear, so those of the last rows come last.
+            labels[name] = Labels(codes[:count], names[: codes[:count].max(initial=-1) + 1])
+        values = {name: column.head(count) for name, column in self.values.items()}
+        return replace(self, lines=self.lines[:count], values=values, labels=labels)
 
     def place(self, row: int) -> str:
         source = self.source if self.files is None else self.paths[self.files.codes[row]]

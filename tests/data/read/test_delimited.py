@@ -8,7 +8,6 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from regpipe.data.load import describe
 from regpipe.data.read import text
 from regpipe.data.read.body import Body
 from regpipe.errors import InputError
@@ -177,12 +176,12 @@ CONTENT = st.binary(max_size=60) | NOISE | NOISE.map("x,y\n".__add__) | TABLES.m
 
 @PROPERTY
 @given(content=CONTENT, keys=st.sampled_from([{}, {"x": 1, "y": 2}, {"categorical": "x"}]))
-def test_any_bytes_give_a_result_or_an_input_error(read, tmp_path, content, keys):
+def test_any_bytes_give_a_result_or_an_input_error(read, describe, content, keys):
     with contextlib.suppress(InputError):
         rows = read(content, **keys).rows
         assert np.isfinite([rows.y, *rows.x.values()]).all()
     with contextlib.suppress(InputError):
-        assert set(describe(tmp_path / "data.csv").values()) <= {"number", "date", "text"}
+        assert set(describe("data.csv").values()) <= {"number", "date", "text"}
 
 
 @settings(PROPERTY, max_examples=60)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from regpipe.config.schema import DatasetSpec
-from regpipe.data.load import check_columns, columns_of, describe, load
+from regpipe.data.load import check_columns, columns_of, load
 from regpipe.errors import InputError
 
 X, Y = [1, 2, 3], [2.5, -4.25, 6]
@@ -62,7 +62,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_each_form_gives_the_clean_rows(read, tmp_path, form):
+def test_each_form_gives_the_clean_rows(read, describe, form):
     text, lines = FORMS[form]
     measured = read(text)
     assert measured.rows.x["x"].tolist() == [X]
@@ -70,7 +70,7 @@ def test_each_form_gives_the_clean_rows(read, tmp_path, form):
     assert measured.rows.lines.tolist() == [lines]
     assert measured.dropped == 0
     # The header is found without the config's names too.
-    kinds = describe(tmp_path / "data.csv")
+    kinds = describe("data.csv")
     assert (kinds["x"], kinds["y"]) == ("number", "number")
 
 
@@ -100,17 +100,17 @@ def test_a_number_names_a_column_of_error_bars_unless_that_is_x_or_y(read):
     assert read(text, x=1, y=2, y_error=2).rows.y_error.tolist() == [[2, 2]]
 
 
-def test_a_long_preamble(read, tmp_path):
+def test_a_long_preamble(read, tmp_path, describe):
     preamble = "".join(f"key{i},{i}\n" for i in range(300))
     assert read(preamble + CLEAN).rows.lines.tolist() == [[302, 303, 304]]
     # Without the config's names, the data must be long enough to show their shape.
     (tmp_path / "a.csv").write_text(preamble + CLEAN + 10 * ROWS)
-    assert list(describe(tmp_path / "a.csv")) == ["x", "y"]
+    assert list(describe("a.csv")) == ["x", "y"]
 
 
-def test_headings_may_be_numbers(read, tmp_path):
+def test_headings_may_be_numbers(read, describe):
     assert read("x,400,450\n1,5,6\n2,7,8\n", y=450).rows.y.tolist() == [[6, 8]]
-    assert list(describe(tmp_path / "data.csv")) == ["x", "400", "450"]
+    assert list(describe("data.csv")) == ["x", "400", "450"]
 
 
 @pytest.mark.parametrize(
@@ -213,9 +213,9 @@ def test_every_absent_column_is_listed_with_the_nearest_name(tmp_path):
     assert columns_of(spec, tmp_path) == ("time", "counts", "sigma", "run")
 
 
-def test_kinds_of_columns(tmp_path):
+def test_kinds_of_columns(tmp_path, describe):
     (tmp_path / "a.csv").write_text("day;site;mass\n03/04/2026;a;1,234\n04/04/2026;b;NA\n")
-    assert describe(tmp_path / "a.csv") == {"day": "date", "site": "text", "mass": "number"}
+    assert describe("a.csv") == {"day": "date", "site": "text", "mass": "number"}
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,13 @@
 """What a dataset's keys ask of a source with given columns."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from regpipe.config.schema import CommonError, DatasetSpec, Errors, WideSpec, parts_of, share_in
-from regpipe.data.names import find, matches
+from regpipe.data.names import find, matches, replicates
 from regpipe.data.prepare.response import RESPONSE
 from regpipe.data.prepare.wide import WideColumns, ends
+from regpipe.data.read.keyed import ROW
 from regpipe.data.table import ColumnRequest, RawTable, TableReader
 from regpipe.errors import InputError
 from regpipe.expressions.nodes import (
@@ -48,8 +48,11 @@ class Query:
         self.problems: list[tuple[str, str]] = []  # each with its key
         self.headings = columns  # as the source has them
         self.wide: WideColumns | None = None
+        self._check_new_columns()
         if isinstance(spec.y, WideSpec) and spec.y.entries:
-            self._stack(spec.y)
+            self._stack(spec.y, spec.responses[0])
+        else:
+            self._stack_merged()
         self.numeric = [name for name in spec.predictors if name not in spec.categorical]
         for key, listed in (("x", spec.predictors), ("group_by", spec.group_by)):
             for name in listed:
@@ -101,9 +104,38 @@ class Query:
                 (labels if quoted else values).append(name)
         return ColumnRequest(tuple(dict.fromkeys(values)), tuple(dict.fromkeys(labels)))
 
-    def _stack(self, wide: WideSpec) -> None:
+    def _check_new_columns(self) -> None:
+        """Each may use the source's columns, and the new ones above it."""
+        new = list(self.spec.columns)
+        for index, (name, text) in enumerate(self.spec.columns.items()):
+            for used in _names_in(text, euler="e" not in self.columns):
+                if used in new[index + 1 :]:
+                    self.problems.append(
+                        ("columns", f"Put '{used}' above '{name}', which uses it.")
+                    )
+                elif used != ROW:
+                    self._check("columns", used)
+
+    def _stack_merged(self) -> None:
+        """The columns under one merged heading are replicates of the column of that name."""
+        used = (name for text in self.spec.responses for name in (text, *_names_in(text)))
+        shared = {name: found for name in used if (found := replicates(name, self.columns))}
+        for name, found in shared.items():
+            if matches(name, self.columns):
+                message = (
+                    f"Numbers with no heading stand beside '{name}', as under a merged cell. "
+                    f'If they are replicates, write {{replicates: "{name}..{found[-1]}"}}, '
+                    f'and if not, {{replicates: "{name}"}}.'
+                )
+                self.problems.append(("y", message))
+            elif len(shared) > 1:
+                message = f"'{name}' heads several columns. List such headings under `groups`."
+                self.problems.append(("y", message))
+            else:
+                self._stack(WideSpec(replicates=tuple(found)), name)
+
+    def _stack(self, wide: WideSpec, response: str) -> None:
         """From here on the keys see one long column, in place of those side by side."""
-        [response] = self.spec.responses
         try:
             self.wide = WideColumns.of(wide, response, self.columns, self.source)
         except InputError as error:
@@ -172,18 +204,34 @@ class Query:
 
 def expected_names(spec: DatasetSpec) -> tuple[str, ...]:
     """Names that the header probably holds, by which a reader can tell it from other rows."""
+    expected = dict.fromkeys(_used_names(spec))
+    for name, text in reversed(spec.columns.items()):
+        if name in expected:
+            del expected[name]
+            expected |= dict.fromkeys(used for used in _names_in(text) if used != ROW)
+    return tuple(expected)
+
+
+def _names_in(text: str, euler: bool = True) -> tuple[str, ...]:
+    """None if it is no expression, which is reported elsewhere."""
+    try:
+        return names(parse(text, euler=euler))
+    except InputError:
+        return ()
+
+
+def _used_names(spec: DatasetSpec) -> tuple[str, ...]:
     expected = [*spec.predictors, *spec.group_by]
     if isinstance(spec.y, WideSpec):
         entries = spec.y.entries[:_MOST_HINTS]
         return tuple(dict.fromkeys(expected + [end for _, one in entries for end in ends(one)]))
     for text in spec.y:
         expected.append(text)
-        with suppress(InputError):
-            used = names(parse(text))
-            # Text such as `log(k)` may be a heading itself, unless it is of numbered columns.
-            if used and all(map(str.isdigit, used)):
-                expected.pop()
-            expected += used
+        used = _names_in(text)
+        # Text such as `log(k)` may be a heading itself, unless it is of numbered columns.
+        if used and all(map(str.isdigit, used)):
+            expected.pop()
+        expected += used
     return tuple(dict.fromkeys(expected))
 
 

@@ -7,8 +7,10 @@ import numpy as np
 
 from regpipe.data.prepare import times
 from regpipe.data.prepare.groups import recode
+from regpipe.data.read.clocks import compact_dates
+from regpipe.data.read.codes import suspected_codes
 from regpipe.data.read.kinds import LIMIT
-from regpipe.data.table import Labels, RawTable
+from regpipe.data.table import KeyNeededError, Labels, RawTable
 from regpipe.errors import InputError, listing, suggest
 from regpipe.expressions.evaluate import evaluate
 from regpipe.expressions.nodes import Name, Node, names
@@ -18,8 +20,11 @@ from regpipe.types import Array, Flags, Indices
 class RowFilter:
     """A table's columns as numbers, and the rows that are kept so far."""
 
-    def __init__(self, table: RawTable, origins: Mapping[str, times.Origin] | None) -> None:
-        self.table = table
+    def __init__(
+        self, table: RawTable, origins: Mapping[str, times.Origin] | None, zone: str | None = None
+    ) -> None:
+        self.table, self.zone = table, zone
+        self.notes: list[str] = []
         self.origins = dict(origins or {})
         self.numbers = {name: self._as_numbers(name, origins is None) for name in table.values}
         self.kept = np.ones(len(table.lines), dtype=bool)
@@ -28,20 +33,30 @@ class RowFilter:
         self.refusals = dict(table.refusals)
         self.dropped = 0
         self._limited: set[str] = set()
+        for name in self.origins.keys() & table.values.keys():
+            self.refuse(
+                np.isnan(self.numbers[name]) & ~np.isnan(table.values[name].array),
+                f"the time in column '{name}' never was in its `timezone`, or came twice and the "
+                "order of the rows does not show which is meant. Write the times with their "
+                "offsets, as in 02:30+01:00.",
+            )
 
     def _as_numbers(self, name: str, choose_origin: bool) -> Array:
-        array = self.table.values[name].array
+        array, utc = self.table.values[name].array, self.table.values[name].utc
+        if name in self.origins and not times.is_time(array):
+            dates = compact_dates(array)
+            array = array if dates is None else dates
         if not times.is_time(array):
             return array
         if choose_origin:
-            self.origins[name] = times.choose_origin(array)
+            self.origins[name] = times.choose_origin(array, self.zone, utc)
         origin = self.origins.get(name)
         if origin is None or times.is_date(origin) != (array.dtype.kind == "M"):
             raise InputError(
                 f"{self.table.source or 'The table'} has dates or times in column '{name}', "
                 "where the fitted data have something else. Write both in the same way."
             )
-        return times.since(array, origin)
+        return times.since(array, origin, utc)
 
     def kept_rows(self) -> Indices | slice:
         """A slice if all are kept, so that no column is copied."""
@@ -85,7 +100,7 @@ class RowFilter:
         cells = [f"column '{name}' is {self.numbers[name][row]:g}" for name in names(node)]
         return f" where {listing(cells)}" if cells else ""
 
-    def refuse(self, faulty: Flags, fault: str | Callable[[int], str]) -> None:
+    def refuse(self, faulty: Flags, fault: str | Callable[[int], str], **guess: object) -> None:
         """Stop at the first faulty row that is kept. In a glob only its file stops."""
         rows, files = np.flatnonzero(faulty & self.kept), self.table.files
         if not len(rows):
@@ -95,7 +110,8 @@ class RowFilter:
             return self.table.fault(row, fault if isinstance(fault, str) else fault(row))
 
         if files is None:
-            raise InputError(message(rows[0]) + self._also(np.unique(self.table.lines[rows])[1:]))
+            also = self._also(np.unique(self.table.lines[rows])[1:])
+            raise KeyNeededError(message(rows[0]) + also, **guess)
         codes, firsts = np.unique(files.codes[rows], return_index=True)
         for code, row in zip(codes, rows[firsts], strict=True):
             self.refusals[files.names[code]] = message(row)
@@ -118,14 +134,32 @@ class RowFilter:
         faulty = np.zeros(len(values.array), dtype=bool)
         faulty[list(values.unreadable)] = True
         faulty &= np.isnan(self.numbers[name])
-        self.refuse(faulty & among, lambda row: self._unreadable(name, values.unreadable[row]))
+        words = dict.fromkeys(t for t in values.unreadable.values() if t[:1].isalpha() or "#" in t)
+        self.refuse(
+            faulty & among,
+            lambda row: self._unreadable(name, values.unreadable[row]),
+            missing=list(words) if len(words) < 4 else [],
+        )
+
+    def refuse_codes(self, name: str) -> None:
+        column = self.numbers[name]
+        if codes := suspected_codes(column[self.kept_rows()]):
+            listed = ", ".join(f"{code:.12g}" for code in codes)
+            self.refuse(
+                np.isin(column, codes),
+                lambda row: (
+                    f"column '{name}' holds {column[row]:.12g}, far from its other values. If that "
+                    f"stands for no value, set `missing: [{listed}]`, and if not, `missing: []`."
+                ),
+                missing=listed.split(", "),
+            )
 
     def _unreadable(self, name: str, cell: str) -> str:
         values, holds = self.table.values[name], f"column '{name}' holds '{cell[:60]}'"
         if name in self._limited and re.match(LIMIT, cell):
             return f"{holds}, a limit with no plain number. Write the number, as in <0.05 or >3.5."
         kind = "a date or time like the others" if times.is_time(values.array) else "a number"
-        remedy = "Correct or empty the cell, or leave the row out with `where`."
+        remedy = "Correct or empty the cell, list it under `missing`, or use `where`."
         if np.isnan(self.numbers[name]).all():
             remedy = (
                 "List a predictor that holds levels under `categorical`, "

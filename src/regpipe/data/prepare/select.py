@@ -11,7 +11,7 @@ from regpipe.data.prepare.noise import NoiseReader, Readings
 from regpipe.data.prepare.query import Query
 from regpipe.data.prepare.row_filter import RowFilter
 from regpipe.data.prepare.samples import check_repeats, numbered_samples, sample_labels
-from regpipe.data.prepare.where import evaluate_where
+from regpipe.data.prepare.where import check_labels, evaluate_where
 from regpipe.data.prepare.wide import GROUP
 from regpipe.data.table import Labels, RawTable
 from regpipe.errors import InputError, TooFewPointsError
@@ -58,7 +58,7 @@ class _Selection(RowFilter):
     def __init__(
         self, table: RawTable, query: Query, response: str, like: Measurements | None = None
     ) -> None:
-        super().__init__(table, like.origins if like else None)
+        super().__init__(table, like.origins if like else None, query.spec.timezone)
         self.query, self.spec, self.response, self.like = query, query.spec, response, like
         self.excluded = 0
         admit_limits(self, query, response)
@@ -120,6 +120,8 @@ class _Selection(RowFilter):
         )
 
     def _apply_where(self, where: Node) -> None:
+        if self.like is None:
+            check_labels(where, self)
         holds, fails = evaluate_where(where, self)
         self.excluded = self.leave_out(fails)
         for name in names(where):
@@ -159,6 +161,9 @@ class _Selection(RowFilter):
         for name in gaps:
             self.refuse_unreadable(name)
         refuse_bare_limits(self, self.query, self.response)
+        if self.spec.missing != () and self.spec.generate is None:
+            for name in (name for name in used if name not in self.origins):
+                self.refuse_codes(name)
         for name in gaps:
             self.drop(np.isnan(self.numbers[name]))
         for name in self.spec.categorical:
@@ -246,4 +251,4 @@ class _Selection(RowFilter):
             )
         if self.spec.date_format and not self.origins:
             notes.append("`date_format` fits none of the columns in use, so it had no effect.")
-        return (*self.table.reading, *notes, *counted)
+        return (*self.table.reading, *notes, *counted, *self.notes)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regpipe.config.schema import WideSpec
-from regpipe.data.names import find, matches, without_unit
+from regpipe.data.names import find, matches, replicates, shared_heading, without_unit
 from regpipe.data.table import ColumnRequest, Labels, Limits, RawTable, Stacked, TableReader, Values
 from regpipe.errors import InputError, listing
 
@@ -24,7 +24,7 @@ class WideColumns:
         cls, spec: WideSpec, response: str, columns: Sequence[str], source: str
     ) -> "WideColumns":
         pairs = [
-            (heading, heading if group is None else group)
+            (heading, shared_heading(heading) if group is None else group)
             for group, entry in spec.entries
             for heading in _headings(entry, columns, source)
         ]
@@ -90,7 +90,7 @@ class WideColumns:
 
     def _title(self, table: RawTable) -> str:
         """With the unit, if all the columns have the same."""
-        titles = [table.titles.get(name, name) for name in self.groups]
+        titles = [shared_heading(table.titles.get(name, name)) for name in self.groups]
         units = {title.removeprefix(without_unit(title)) for title in titles}
         return self.response + (units.pop() if len(units) == 1 else "")
 
@@ -114,6 +114,8 @@ def ends(entry: str) -> list[str]:
 
 
 def _headings(entry: str, columns: Sequence[str], source: str) -> Sequence[str]:
+    if not matches(entry, columns) and (merged := replicates(entry, columns)):
+        return merged
     if len(ends(entry)) == 1 or matches(entry, columns):
         return [columns[find(entry, columns, source)]]
     try:

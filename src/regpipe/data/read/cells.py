@@ -23,12 +23,12 @@ from regpipe.data.read.numerals import (
     floats,
     present,
 )
-from regpipe.data.table import Values, place
-from regpipe.errors import InputError
+from regpipe.data.table import KeyNeededError, Values, place
 from regpipe.types import Array, Indices
 
 _SAMPLE = 50  # cells from which a column's kind is judged
 _NUMBERS = (int, float, decimal.Decimal, np.integer, np.floating, np.bool_)
+_TRUTHS = {bool, np.bool_}
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,10 @@ class RawColumn:
     @classmethod
     def of_objects(cls, cells: Sequence[Any]) -> "RawColumn":
         """From a spreadsheet or a frame, where each cell has a type of its own."""
+        types = set(map(type, cells))
+        if types & _TRUTHS and any(issubclass(kind, _NUMBERS) for kind in types - _TRUTHS):
+            # Among numbers, FALSE is what a formula left behind, and no 0.
+            cells = [str(cell).upper() if type(cell) in _TRUTHS else cell for cell in cells]
         rows = [row for row, cell in enumerate(cells) if not isinstance(cell, _NUMBERS)]
         numbers = np.array([c if isinstance(c, _NUMBERS) else math.nan for c in cells], dtype=float)
         text = pa.array([as_text(cells[row]) for row in rows], pa.string())
@@ -134,11 +138,13 @@ class CellReader:
                 if (mark := self._mark(column, in_use)) is None:
                     raise column.ambiguity()
                 values[name] = column.values(mark)
+                _refuse_two_scales(values[name], columns[name])
         except AmbiguousCellError as error:
-            raise InputError(
+            raise KeyNeededError(
                 f"{place(self.source, lines[columns[name].rows[error.row]])}: "
                 f"'{texts[name][error.row]}' in column '{name}' can be read two ways. "
-                f"{error.remedy}"
+                f"{error.remedy}",
+                **error.guess,
             ) from None
         return {name: _whole_column(values[name], columns[name], texts[name]) for name in columns}
 
@@ -163,6 +169,16 @@ class CellReader:
             if timed or 2 * np.count_nonzero(~np.isnat(times)) > len(text) - text.null_count:
                 return Values(times, note=f"was read as {self.spec.date_format}")
         return dates.inferred_times(text) if timed else None
+
+
+def _refuse_two_scales(values: Values, cells: RawColumn) -> None:
+    """A sheet holds 12% as 0.12 if the cell is a number, and as typed if it is text."""
+    if values.unit in ("%", "‰") and np.nan_to_num(cells.numbers).any():
+        raise AmbiguousCellError(
+            int(np.argmax(np.isfinite(values.array))),
+            "It is text among numbers, which may be shares or percentages. "
+            "Make all the cells of the column numbers, on one scale.",
+        )
 
 
 def _whole_column(values: Values, cells: RawColumn, text: Strings) -> Values:

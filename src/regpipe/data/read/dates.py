@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from regpipe.data.read.kinds import MONTHS, WEEKDAY, ZONE
+from regpipe.data.read.kinds import DAYS, MONTHS, WEEKDAY, ZONE
 from regpipe.data.read.numerals import AmbiguousCellError, Strings, flags, floats, present
 from regpipe.data.table import Values
 from regpipe.errors import InputError
@@ -17,7 +17,8 @@ from regpipe.errors import InputError
 Times = NDArray[Any]
 
 _PARTS = (
-    rf"^(?:{WEEKDAY})?(?P<day>[^:]*?)(?:(?:^|t|,? +)(?P<h>\d{{1,6}}):(?P<m>[0-5]\d)"
+    rf"^(?:{WEEKDAY})?(?P<day>[^:]*?)(?:(?:^(?:(?P<d>\d+){DAYS})?|t|,? +)"
+    rf"(?P<h>\d{{1,6}}):(?P<m>[0-5]\d)"
     rf"(?::(?P<s>[0-5]\d))?(?P<part>[.,]\d+)? ?(?:(?P<half>[ap])\.?m\.?)? ?(?P<zone>{ZONE})?)?$"
 )
 # Each way to read a day whose parts are set apart by spaces, and what to call it.
@@ -56,7 +57,7 @@ def inferred_times(text: Strings) -> Values:
     try:
         return Values(pc.cast(text, pa.timestamp("us")).to_numpy(zero_copy_only=False))
     except pa.ArrowInvalid:
-        parts = pc.extract_regex(pc.utf8_lower(text), _PARTS)
+        parts = pc.extract_regex(pc.utf8_lower(_past_a_day(text)), _PARTS)
     day = _field(parts, "day")
     dated = 2 * day.null_count < len(day) + text.null_count
     seconds = _seconds(parts, dated)
@@ -75,7 +76,15 @@ def inferred_times(text: Strings) -> Values:
     if present(zone).any():
         seconds -= _offsets(zone)
         notes.append("was converted to UTC")
-    return Values(days + _durations(seconds), note=" and ".join(notes))
+    return Values(days + _durations(seconds), note=" and ".join(notes), utc=present(zone).any())
+
+
+def _past_a_day(text: Strings) -> Strings:
+    """Among clock times, a spreadsheet's days of January 1900 are those of a duration."""
+    if not pc.any(pc.match_substring_regex(text, r"^\d+:")).as_py():
+        return text
+    text = pc.replace_substring_regex(text, r"^1900-01-(\d\d)$", r"\1.00:00:00")
+    return pc.replace_substring_regex(text, r"^1900-01-(\d\d)[ T]", r"\1.")
 
 
 def _refuse_midnight(seconds: Times) -> None:
@@ -112,6 +121,7 @@ def _seconds(parts: Any, dated: bool) -> Times:
     hours = np.where((half == "a") | (half == "p"), twelve, hours)
     if dated:
         hours[hours > 24] = np.nan
+    hours = hours + 24 * np.nan_to_num(floats(_field(parts, "d")))
     return 3600 * hours + 60 * minutes + np.nan_to_num(seconds) + np.nan_to_num(fraction)
 
 

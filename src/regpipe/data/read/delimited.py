@@ -16,12 +16,15 @@ import numpy as np
 import pyarrow as pa
 
 from regpipe.config.schema import DatasetSpec
-from regpipe.data.read.body import Body
+from regpipe.data.names import matches
+from regpipe.data.read.body import Body, InterruptedTableError, may_be_footer
 from regpipe.data.read.cells import CellReader, ColumnBuilder, trimmed
 from regpipe.data.read.kinds import TextRow
 from regpipe.data.read.layout import ROWS, TableLayout, find_layout
 from regpipe.data.read.numerals import Numerals
 from regpipe.data.read.split import SEPARATORS, SPACES, named_separator, split_plain, split_rows
+from regpipe.data.read.summaries import MOST_ROWS
+from regpipe.data.read.tables import choose_table
 from regpipe.data.read.text import TextFile
 from regpipe.data.table import ColumnRequest, Labels, RawTable
 from regpipe.errors import InputError
@@ -33,14 +36,34 @@ _SAMPLED_COLUMNS = 50
 
 class DelimitedReader:
     def __init__(self, path: Path, name: str, spec: DatasetSpec, hints: Sequence[str]) -> None:
-        self.name, self.spec = name, spec
+        self.name, self.spec, self.hints = name, spec, hints
         self.file = TextFile(path, name, spec.encoding)
-        self.head, _ = next(self.file.blocks())
+        self.head, whole = next(self.file.blocks())
         self.separator, self.layout = self._choose_separator(hints)
+        if whole or spec.table or any(len(matches(h, self.layout.columns)) > 1 for h in hints):
+            self._choose_table()
         self.columns = self.layout.columns
 
     def read(self, wanted: ColumnRequest) -> RawTable:
-        body = Body(self.name, self.layout, wanted)
+        try:
+            return self._read(wanted)
+        except InterruptedTableError:
+            # Looking for a table's end takes every row in turn, which a plain file is spared.
+            self._choose_table()
+            return self._read(wanted)
+
+    def _choose_table(self) -> None:
+        self.layout = choose_table(self._rows(), self.layout, self.hints, self.spec, self.name)
+
+    def _rows(self) -> Iterator[TextRow]:
+        first = 1
+        for text, _ in self.file.blocks():
+            lines = text.split("\n")[:-1]
+            yield from split_rows(lines, self.separator, range(len(lines)), first)
+            first += len(lines)
+
+    def _read(self, wanted: ColumnRequest) -> RawTable:
+        body = Body(self.name, self.layout, wanted, bool(self.spec.y))
         reader = CellReader(self.name, self.spec, self.separator == ";", cache(self._proven_marks))
         line_numbers = bytearray()
         builders = {name: ColumnBuilder(reader) for name in body.values}
@@ -99,7 +122,7 @@ class DelimitedReader:
         first = 1
         started = (
             (text, last, pool.submit(split_plain, text, self.separator, body))
-            for text, last in self.file.blocks()
+            for text, last in self.file.blocks(self.layout.end)
         )
         # Looking at pairs has the next block parsed while this one is used.
         for (text, last, split), _ in pairwise(chain(started, [("", True, Future())])):
@@ -119,12 +142,15 @@ class DelimitedReader:
         self, body: Body, text: str, plain: Flags, first: int, last: bool
     ) -> list[TextRow]:
         """The data that are not on plain lines. Any line that these take in ceases to be plain."""
+        if not self.layout.bounded:
+            plain[1:] &= plain[:-1].copy()  # another header may follow an empty line
         plain[: max(self.layout.start - first, 0)] = False
         lines = text.split("\n")[:-1] if last or not plain.all() else []
         # A footer may look plain, so the end is examined as far back as a row that is surely data.
         for index in np.flatnonzero(plain)[::-1] if last else ():
             plain[index] = False
-            if not body.may_be_footer(next(split_rows(lines, self.separator, [index]))):
+            if not may_be_footer(next(split_rows(lines, self.separator, [index])), self.layout):
+                plain[max(index - MOST_ROWS - 3, 0) :] = False  # a summary is told by its context
                 break
         rows = list(split_rows(lines, self.separator, np.flatnonzero(~plain).tolist(), first))
         for row in rows:

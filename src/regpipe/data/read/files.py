@@ -17,28 +17,35 @@ from regpipe.data.paths import is_glob, matching_files
 from regpipe.data.read.delimited import DelimitedReader
 from regpipe.data.read.frames import FrameReader
 from regpipe.data.read.globs import GlobReader
-from regpipe.data.read.kinds import kind_of
+from regpipe.data.read.keyed import KeyedReader
 from regpipe.data.table import ColumnRequest, RawTable, TableReader
 from regpipe.errors import InputError, suggest
 from regpipe.types import Array
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_SAMPLED_ROWS = 2_000
 
 
 def open_source(file: str, spec: DatasetSpec, folder: Path, hints: Sequence[str]) -> TableReader:
     """`hints` are names that the header probably holds."""
+
+    def open_file(path: str) -> TableReader:
+        return KeyedReader(FileReader(path, spec, folder, hints), spec)
+
     if not is_glob(file, folder):
-        return FileReader(file, spec, folder, hints)
+        return open_file(file)
     if not (paths := matching_files(file, folder)):
         raise InputError(f"No file matches {file}. Paths are relative to the config file.")
-    return GlobReader(file, paths, lambda path: FileReader(path, spec, folder, hints))
+    return GlobReader(file, paths, open_file)
 
 
-def column_kinds(path: Path) -> dict[str, str]:
-    source = FileReader(str(path), DatasetSpec(), Path(), ())
+def first_cells(path: Path, spec: DatasetSpec) -> dict[str, list[str]]:
+    """The first rows, as text, of each column that can be named."""
+    source = FileReader(str(path), spec, Path(), ())
     names = [name for name in source.columns if name and len(matches(name, source.columns)) == 1]
     labels = source.read(ColumnRequest((), tuple(names), sample=True)).labels if names else {}
-    return {name: kind_of(labels[name].names[:1000]) for name in names}
+    texts = {name: np.array([*column.names, ""], dtype=object) for name, column in labels.items()}
+    return {name: texts[name][labels[name].codes[:_SAMPLED_ROWS]].tolist() for name in names}
 
 
 def read_matrix(file: str, spec: DatasetSpec, folder: Path) -> Array:

@@ -51,7 +51,8 @@ class FrameReader:
         if kind in "fiub":
             return Values(series.to_numpy(dtype=np.float64, na_value=np.nan))
         if kind == "M":
-            return Values(pd.to_datetime(series, utc=True).dt.tz_localize(None).to_numpy())
+            times = pd.to_datetime(series, utc=True).dt.tz_localize(None).to_numpy()
+            return Values(times, utc=pd.to_datetime(series[:1]).dt.tz is not None)
         if kind == "m":
             return Values(pd.to_timedelta(series).to_numpy())
         from regpipe.data.read.cells import CellReader, RawColumn

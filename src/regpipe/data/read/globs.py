@@ -101,7 +101,7 @@ def _stems(paths: Sequence[str]) -> list[str]:
 
 
 def _signature(table: RawTable) -> tuple[str, ...]:
-    return tuple(values.array.dtype.kind for values in table.values.values())
+    return tuple(values.array.dtype.kind + "z" * values.utc for values in table.values.values())
 
 
 def _joined_values(parts: list[Values]) -> Values:
@@ -112,6 +112,7 @@ def _joined_values(parts: list[Values]) -> Values:
         np.concatenate([part.array for part in parts]),
         {s + row: t for p, s in zip(parts, starts, strict=True) for row, t in p.unreadable.items()},
         note=parts[0].note,
+        utc=parts[0].utc,
         limits=Limits(*map(np.concatenate, zip(*limits, strict=True))) if limits else None,
     )
 

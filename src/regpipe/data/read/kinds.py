@@ -21,6 +21,7 @@ _NUMBER = (
     rf"(?:(?:\d+(?:[.,'’{SPACES}]\d{{3}})*(?:[.,]\d*)?|[.,]\d+)(?:[ed][-+−]?\d+)?|inf|infinity)"
     rf"[{SPACES}]?[{SIGNS}]?"
 )
+DAYS = r"(?:\.| days?,? )"  # what follows the days of a duration
 _CLOCK = r"\d+:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]\.?m\.?)?"
 _MONTH = rf"(?:{MONTHS})[a-z]*\.?"
 _DAY = (
@@ -30,7 +31,8 @@ _DAY = (
 )
 ZONE = r"z|utc|gmt|[-+]\d\d(?::?\d\d)?"
 _TIME = re.compile(
-    rf"(?:{WEEKDAY})?(?:{_DAY})(?:(?:t|,? +){_CLOCK} ?(?:{ZONE})?)?|{_CLOCK}", re.IGNORECASE
+    rf"(?:{WEEKDAY})?(?:{_DAY})(?:(?:t|,? +){_CLOCK} ?(?:{ZONE})?)?|(?:\d+{DAYS})?{_CLOCK}",
+    re.IGNORECASE,
 )
 _DATUM = re.compile(f"(?:{LIMIT})?{_NUMBER}|{_TIME.pattern}", re.IGNORECASE)
 _LONGEST = 80  # characters
@@ -42,6 +44,11 @@ class TextRow(NamedTuple):
     text: str = ""  # its first line as typed, in a text file
     span: int = 1  # lines
     unclosed: bool = False  # it opens a quote that does not close as a cell should
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """The cells, in the form in which two rows are compared."""
+        return tuple(cell.strip().lstrip("\ufeff") for cell in self.cells[: filled(self.cells)])
 
 
 def filled(cells: Sequence[str]) -> int:
@@ -68,6 +75,18 @@ def is_datum(cell: str) -> bool:
 
 def is_text(cell: str) -> bool:
     return not is_missing(cell) and not is_datum(cell)
+
+
+def is_wordy(cells: Sequence[str]) -> bool:
+    return not any(map(is_datum, cells)) and any(map(is_text, cells))
+
+
+def rough_number(cell: str) -> float | None:
+    """Enough to compare two cells, before the column's decimal mark is known."""
+    try:
+        return float(cell.replace(",", ".")) if is_datum(cell) else None
+    except ValueError:
+        return None
 
 
 def kind_of(cells: Sequence[str]) -> str:

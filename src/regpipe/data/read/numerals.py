@@ -22,8 +22,8 @@ _EXPONENT = r"(?:[eEdD][-+]?\d+)?"
 class AmbiguousCellError(Exception):
     """A row that reads two ways, and the sentences that say how to settle it."""
 
-    def __init__(self, row: int, remedy: str) -> None:
-        self.row, self.remedy = row, remedy
+    def __init__(self, row: int, remedy: str, **guess: str) -> None:
+        self.row, self.remedy, self.guess = row, remedy, guess
 
 
 def flags(booleans: Any) -> Flags:
@@ -84,9 +84,13 @@ class Numerals:
         return bool(pc.any(pc.match_substring(proving, OTHER[mark])).as_py())
 
     def points_look_like_thousands(self) -> bool:
-        """Whoever writes 950 with no decimals does not write 1.200 with trailing zeros."""
-        whole = matching(self.text, r"[-+]?[1-9]\d\d?")
-        return bool(whole.any() and (self.ambiguous["."] & matching(self.text, ".*0")).any())
+        """Whoever writes 950 with no decimals writes neither 1.200 nor, far below it, 1.035."""
+        whole, dotted = matching(self.text, r"[-+]?[1-9]\d\d?"), self.ambiguous["."]
+        if not whole.any():
+            return False
+        largest, smallest = (np.abs(floats(self.text.filter(rows))) for rows in (whole, dotted))
+        padded = (dotted & matching(self.text, ".*0")).any()
+        return bool(padded or largest.max() > 10 * smallest.min())
 
     def values(self, mark: str) -> Values:
         notes = ["decimal commas"] if mark == "," else []
@@ -118,6 +122,7 @@ class Numerals:
             row,
             f'Set `decimal: "{mark}"` if the {MARKS[mark]} is a decimal mark, or `decimal: '
             f'"{OTHER[mark]}"` if the number is {self.text[row].as_py().replace(mark, "")}.',
+            decimal=OTHER[mark] if matching(self.text, r"[-+]?[1-9]\d\d?").any() else mark,
         )
 
     def _without_limits(self, text: Strings) -> Strings:

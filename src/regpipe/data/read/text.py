@@ -1,5 +1,6 @@
 """A text file in blocks of whole rows, so that a large one is never held whole."""
 
+import re
 from collections.abc import Generator
 from functools import partial
 from pathlib import Path
@@ -20,8 +21,21 @@ class TextFile:
         self.path, self.name = path, name
         self.encoding = encoding or _detected_encoding(path)
 
-    def blocks(self) -> Generator[tuple[str, bool], None, None]:
-        """Each block, with a line feed to end each line, and whether it is the last."""
+    def blocks(self, end: int | None = None) -> Generator[tuple[str, bool], None, None]:
+        """Each block above the line `end`, a line feed ending each line, and if it is the last."""
+        if end is None:
+            yield from self._blocks()
+            return
+        held, wanted = "", end - 1
+        for text, _ in self._blocks():
+            if (count := text.count("\n")) >= wanted:
+                yield held + "\n".join(text.split("\n")[:wanted]) + "\n", True
+                return
+            if held:
+                yield held, False
+            held, wanted = text, wanted - count
+
+    def _blocks(self) -> Generator[tuple[str, bool], None, None]:
         try:
             with self.path.open(encoding=self.encoding, newline="") as stream:
                 block = _whole_rows(stream, HEAD).removeprefix("\ufeff")
@@ -70,7 +84,8 @@ def _whole_rows(stream: TextIO, size: int) -> str:
     text = "".join(parts)
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return text
+    # Loggers pad lines with nulls. One inside a line may mark lost bytes, and stays a fault.
+    return re.sub(r"(?m)^\0+|(?<!\0)\0+$", "", text) if "\0" in text else text
 
 
 def _line(stream: TextIO) -> str:

@@ -1,6 +1,8 @@
 """One sheet of an Excel or OpenDocument workbook."""
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +10,13 @@ import numpy as np
 import python_calamine as calamine
 
 from regpipe.config.schema import DatasetSpec
-from regpipe.data.names import folded
+from regpipe.data.names import folded, replicate_name
 from regpipe.data.read.body import Body
 from regpipe.data.read.cells import CellReader, RawColumn, as_text
 from regpipe.data.read.kinds import TextRow
-from regpipe.data.read.layout import ROWS, TableLayout, find_layout
-from regpipe.data.table import ColumnRequest, Labels, RawTable
+from regpipe.data.read.layout import ROWS, SAMPLE, TableLayout, are_alike, find_layout
+from regpipe.data.read.tables import choose_table
+from regpipe.data.table import ColumnRequest, KeyNeededError, Labels, RawTable
 from regpipe.errors import InputError, listing, suggest
 
 _CELLS = 100_000_000  # one stray cell far away makes a small file a vast sheet
@@ -25,20 +28,22 @@ class WorkbookReader:
         try:
             with path.open("rb") as stream:
                 book = calamine.CalamineWorkbook.from_filelike(stream)
-            self.sheet, self.layout = self._choose_sheet(book, hints)
+            self.sheet, layout = self._choose_sheet(book, hints)
         except calamine.CalamineError as error:
             raise InputError(
                 f"{name} cannot be opened as a workbook ({error}). "
                 "Save it again as xlsx, without a password."
             ) from None
+        self.rows = list(_rows(_grid(self.sheet, None)))
+        self.layout = self._with_merged_headings(choose_table(self.rows, layout, hints, spec, name))
         self.columns = self.layout.columns
 
     def read(self, wanted: ColumnRequest) -> RawTable:
-        body = Body(self.name, self.layout, wanted)
-        grid = _grid(self.sheet, None)
-        for index in body.labels.values():
-            _fill_merged(grid, self.sheet, index)
-        rows = body.data(_rows(grid), last=True)
+        body = Body(self.name, self.layout, wanted, bool(self.spec.y))
+        grid, rows = _grid(self.sheet, None), list(self.rows)
+        for line in _fill_merged(grid, self.sheet, body):
+            rows[line - 1] = TextRow(line, list(map(as_text, grid[line - 1])))
+        rows = body.data(rows[: self.layout.end - 1 if self.layout.end else None], last=True)
         lines = np.array([row.line for row in rows], dtype=np.intp)
         columns = {
             name: RawColumn.of_objects([grid[row.line - 1][index] for row in rows])
@@ -50,6 +55,24 @@ class WorkbookReader:
         }
         values = CellReader(self.name, self.spec).read(columns, lines)
         return body.table(lines, values, labels, f"from its sheet '{self.sheet.name}'")
+
+    def _with_merged_headings(self, layout: TableLayout) -> TableLayout:
+        """The columns of numbers under one merged heading are numbered as its replicates."""
+        columns, data = list(layout.columns), self.rows[layout.start - 1 :][:SAMPLE]
+        for (top, left), (_, right) in _merged_ranges(self.sheet):
+            under = [index for index in layout.numeric if left <= index <= right]
+            if not (layout.header and layout.header.line == top + 1 and len(under) > 1):
+                continue
+            # Under `Mean` and `SD` they are no replicates, as they are under `Run 1` and `Run 2`.
+            kinds = {layout.units.cells[index] if layout.units else "" for index in under}
+            if len({re.sub(r"\d+|\b\w\b|\bI+\b", "", kind) for kind in kinds}) > 1:
+                columns[left + 1 : right + 1] = [""] * len(columns[left + 1 : right + 1])
+            elif heading := columns[left]:
+                # With the first left as it is, a config must say what the others are.
+                skip = not are_alike(data, *under)
+                for number, index in list(enumerate(under, 1))[skip:]:
+                    columns[index] = replicate_name(heading, number)
+        return replace(layout, columns=tuple(columns))
 
     def _choose_sheet(self, book: Any, hints: Sequence[str]) -> tuple[Any, TableLayout]:
         """The sheet that is named, or else the only one that holds the most of the columns."""
@@ -74,7 +97,8 @@ class WorkbookReader:
         best = [(sheet, layout) for sheet, layout in tables if layout.found == most]
         if len(best) > 1:
             sheets = listing(f"'{sheet.name}'" for sheet, _ in best)
-            raise InputError(f"{self.name} has tables on {sheets}. Choose one with `sheet`.")
+            message = f"{self.name} has tables on {sheets}. Choose one with `sheet`."
+            raise KeyNeededError(message, sheet=best[0][0].name)
         return best[0]
 
 
@@ -95,13 +119,22 @@ def _rows(grid: list[list[Any]]) -> Iterator[TextRow]:
     return (TextRow(line, list(map(as_text, cells))) for line, cells in enumerate(grid, 1))
 
 
-def _fill_merged(grid: list[list[Any]], sheet: Any, column: int) -> None:
-    """A label merged down over several rows belongs to each of them."""
+def _merged_ranges(sheet: Any) -> Sequence[tuple[tuple[int, int], tuple[int, int]]]:
     try:
-        ranges = sheet.merged_cell_ranges or ()
+        return sheet.merged_cell_ranges or ()
     except (calamine.MergedCellsNotSupported, calamine.MergedCellsNotLoaded):
-        return
-    for (top, left), (bottom, _) in ranges:
-        if left == column:
-            for cells in grid[top + 1 : bottom + 1]:
-                cells[column] = grid[top][column]
+        return ()
+
+
+def _fill_merged(grid: list[list[Any]], sheet: Any, body: Body) -> set[int]:
+    """A cell merged down belongs to each row with a reading of its own. Returns their lines."""
+    copies = [
+        (row, left, grid[top][left])
+        for (top, left), (bottom, _) in _merged_ranges(sheet)
+        if left in body.wanted and top + 1 >= body.layout.start
+        for row in range(top + 1, min(bottom + 1, len(grid)))
+        if not body.values or any(grid[row][index] != "" for index in body.values.values())
+    ]
+    for row, column, cell in copies:
+        grid[row][column] = cell
+    return {row + 1 for row, _, _ in copies}
