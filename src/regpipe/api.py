@@ -1,5 +1,6 @@
 """The Python calls. They take the keys of the config, and run the code of the workflow."""
 
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
@@ -15,9 +16,11 @@ from regpipe.data.load import from_frame, predictors_of, unknowns_of
 from regpipe.errors import InputError, suggest
 from regpipe.fitting.request import Refused, Request
 from regpipe.models.equation import equation
-from regpipe.proposal.requests import proposed_requests
+from regpipe.proposal.requests import joint_requests, proposed_requests
+from regpipe.results import Assessment
 from regpipe.rows import join
 from regpipe.selection.choice import judge
+from regpipe.tables.across import contrast_rows, population_rows
 from regpipe.tables.assess import assessors, merged
 from regpipe.tables.fit_rows import FitRows, fitted, refused_statistics
 from regpipe.tables.frames import table
@@ -58,6 +61,30 @@ class FitResult:
     def findings(self) -> pd.DataFrame:
         """As findings.csv."""
         return self._table("findings", FitRows.findings)
+
+    @cached_property
+    def contrasts(self) -> pd.DataFrame:
+        """As contrasts.csv."""
+        return self._across("contrasts", contrast_rows)
+
+    @cached_property
+    def population(self) -> pd.DataFrame:
+        """As population.csv. No verdict is given here, so no group is left out as odd."""
+        return self._across("population", lambda rows, _, level: population_rows(rows, level))
+
+    @cached_property
+    def covariances(self) -> pd.DataFrame:
+        """As covariances.csv, with no limit on its size."""
+        return self._table("covariances", lambda batch: batch.covariances(sys.maxsize))
+
+    @np.errstate(all="ignore")
+    def _across(self, name: str, rows: Callable[[Rows, Measurements, float], Rows]) -> pd.DataFrame:
+        frames = []
+        for request, batches in self._batches:
+            found = join(batch.estimates() for batch in batches if isinstance(batch, FitRows))
+            measured = request.measurements
+            frames.append(table(name, rows(found, measured, request.task.confidence), measured))
+        return _stacked(frames)
 
     def predict(self, new: Any = None) -> pd.DataFrame:
         """As predictions.csv, at a DataFrame of predictors or else at the `predict` key."""
@@ -124,6 +151,8 @@ class FitResult:
             "coefficients": self.coefficients,
             "fits": self.statistics,
             "findings": self.findings,
+            "contrasts": self.contrasts,
+            "population": self.population,
         }
         pages = []
         for request, batches in self._batches:
@@ -137,7 +166,11 @@ class FitResult:
                 name: rows[rows["response"] == measured.response] for name, rows in tables.items()
             }
             formula = equation(request.definition) if request.definition else ""
-            pages.append(fit_html(measured, own, formula, drawn[0] if drawn else None))
+            pages.append(
+                fit_html(
+                    measured, own, formula, drawn[0] if drawn else None, request.task.confidence
+                )
+            )
         return "".join(pages)
 
 
@@ -156,24 +189,26 @@ def fit(frame: Any, /, **keys: Any) -> FitResult:
             raise InputError(f"Unknown key '{key}'. {suggest(key, known)}")
     own = {key: keys.pop(key) for key in FitSpec.model_fields if key in keys}
     measured, spec, settings = _prepare(frame, keys | {"fits": {ONLY_FIT: own}})
-    return FitResult(
-        [proposed_requests(one, fits_of(spec), settings)[ONLY_FIT] for one in measured], spec
-    )
+    fits = fits_of(spec)
+    linked = joint_requests(measured, fits, settings).values()
+    every = linked or [proposed_requests(one, fits, settings) for one in measured]
+    return FitResult([requests[ONLY_FIT] for requests in every], spec)
 
 
 @np.errstate(all="ignore")
 def compare(frame: Any, /, **keys: Any) -> pd.DataFrame:
     """Fit, validate and judge several models, with the config's dataset keys. As fits.csv."""
     measured, spec, settings = _prepare(frame, keys)
-    frames = []
-    for measurements in measured:
-        found = []
-        for one in assessors(measurements, spec, settings, list(fits_of(spec))):
+    linked, frames = joint_requests(measured, fits_of(spec), settings), []
+    every: dict[str, list[Assessment]] = {one.response: [] for one in measured}
+    for measurements, found in zip(measured, every.values(), strict=True):
+        for one in assessors(measurements, spec, settings, list(fits_of(spec)), linked):
             if one.request.refusal and not uses_default_fits(spec):
                 raise InputError(f"The fit '{one.request.name}': {one.request.refusal}")
             parts = [part for groups in one.parts() for part in one.assess(groups, False)]
             found.append(merged(parts or [one.nothing]))
-        rows, _ = judge(found, spec, len(measurements.groups))
+    for measurements, found in zip(measured, every.values(), strict=True):
+        rows, _ = judge(found, spec, len(measurements.groups), every)
         frames.append(table("fits", rows, measurements))
     return _stacked(frames)
 

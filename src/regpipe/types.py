@@ -205,6 +205,7 @@ class Measurements:
     origins: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # of dates: (start, unit)
     group_keys: tuple[str, ...] = ()  # the column behind each part of a group's label
     unknowns: Unknowns | None = None  # from `invert`
+    reference: str = ""  # the label of the group with which the others are compared
 
     @property
     def grouped(self) -> bool:

@@ -44,6 +44,7 @@ CASES = {
     ),
     "Time,Temp,A1,A2,B1,B2": ("{t},30,{r},{s},{s},{r}", "x: Time, y: {groups: A1..B2}"),
     "x1,x2,y": ("{t},{g},{r}", "x: [x1, x2], y: y"),
+    "x,y,,x,y": ("{t},{r},,{t},{s}", "x: x, y: y, table: 1"),
     "x,y,sy": ("{t},{r},0", "x: x, y: y"),
 }  # fmt: skip
 

@@ -29,6 +29,12 @@ def _codes(value: Any) -> Any:
     return None if value is None else _as_list(value)
 
 
+def _as_labels(value: Any) -> Any:
+    """From Python, a label may also be a truth value or a date."""
+    parts = [] if value is None else _as_list(value)
+    return [part if isinstance(part, dict | list) else str(part) for part in parts]
+
+
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else None
 
@@ -58,6 +64,10 @@ def _no_ceiling(value: Any) -> Any:
 Text = Annotated[str, Field(json_schema_extra={"type": ["string", "number"]})]
 Names = Annotated[
     tuple[str, ...], BeforeValidator(_as_list, json_schema_input_type=str | int | list[str | int])
+]
+Labels = Annotated[
+    tuple[str, ...],
+    BeforeValidator(_as_labels, json_schema_input_type=str | float | list[str | float]),
 ]
 Numbers = Annotated[
     tuple[float, ...], BeforeValidator(_as_list, json_schema_input_type=float | list[float])
@@ -100,9 +110,10 @@ class PriorSpec(Spec):
 class FitSpec(Spec):
     """One model, and how to fit it."""
 
-    model: str | tuple[Text, ...] | None = Field(
+    model: str | tuple[Text, ...] | dict[str, Text] | None = Field(
         default=None,
-        description="auto, constant, line, poly(k), linear, a name, a list of terms or a formula.",
+        description="auto, constant, line, poly(k), linear, a name, a list of terms or a formula; "
+        "or for a joint fit, a formula by response.",
     )
     method: str = Field(
         default="",
@@ -163,6 +174,10 @@ class FitSpec(Spec):
     )
     batch_size: Count | None = Field(default=None, description="For sgd: the rows in each step.")
 
+    @property
+    def joint(self) -> bool:
+        return isinstance(self.model, dict)
+
 
 class DefaultFit(FitSpec):
     """One whose method the user left open. `method` is the textbook's for the dataset's keys."""
@@ -185,7 +200,9 @@ def share_in(text: str) -> float | None:
     return float(Decimal(match[1]) / 100) if match and math.isfinite(float(match[1])) else None
 
 
-def parts_of(errors: Errors | None) -> tuple[ErrorPart, ...]:
+def parts_of(errors: Errors | dict[str, Errors] | None) -> tuple[ErrorPart, ...]:
+    if isinstance(errors, dict):
+        return tuple(part for own in errors.values() for part in parts_of(own))
     return errors if isinstance(errors, tuple) else () if errors is None else (errors,)
 
 
@@ -307,10 +324,11 @@ class DatasetSpec(Spec):
     replicate_of: Text | None = Field(
         default=None, description="A column whose labels mark repeated readings of one sample."
     )
-    y_error: Errors | None = Field(
+    y_error: Errors | dict[str, Errors] | None = Field(
         default=None,
         description="One standard deviation of y: a number, 3%, a column, an expression, "
-        "{common: ...}, or a list of these.",
+        "{common: ...}, or a list of these; by response if they differ.",
+        union_mode="left_to_right",
     )
     x_error: Errors | dict[str, Errors] | None = Field(
         default=None,
@@ -332,6 +350,10 @@ class DatasetSpec(Spec):
     )
     select: Literal["together", "each"] = Field(
         default="together", description="Whether the groups choose one model, or each its own."
+    )
+    reference: Labels = Field(
+        default=(),
+        description="The group with which the others are compared: its label, or a list of parts.",
     )
     fresh: str | None = Field(default=None, description="A second measurement, in the same layout.")
     max_degree: Annotated[int, Field(ge=0, le=DEGREE)] | None = Field(
@@ -357,8 +379,13 @@ class DatasetSpec(Spec):
 
     @property
     def x_error_parts(self) -> tuple[ErrorPart, ...]:
-        given = self.x_error.values() if isinstance(self.x_error, dict) else [self.x_error]
-        return tuple(part for errors in given for part in parts_of(errors))
+        return parts_of(self.x_error)
+
+    def for_response(self, response: str) -> "DatasetSpec":
+        """With this response's `y_error` alone."""
+        if not isinstance(self.y_error, dict):
+            return self
+        return self.model_copy(update={"y_error": self.y_error.get(response)})
 
     @property
     def has_own_y_error(self) -> bool:

@@ -1,5 +1,6 @@
 """What every kind of source hands over: the wanted columns, with nothing yet dropped."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
@@ -27,6 +28,9 @@ class Limits(NamedTuple):
     sides: Array  # -1 for below, and 1 for above
     numbers: Array
 
+    def among(self, kept: Flags) -> "Limits":
+        return Limits(self.rows[kept], self.sides[kept], self.numbers[kept])
+
 
 class Values(NamedTuple):
     """A column of floats, dates or durations. A missing or unreadable cell is NaN or NaT."""
@@ -39,7 +43,7 @@ class Values(NamedTuple):
     utc: bool = False  # the times came with their zone
 
     def head(self, count: int) -> "Values":
-        limits = self.limits and Limits(*(part[self.limits.rows < count] for part in self.limits))
+        limits = self.limits and self.limits.among(self.limits.rows < count)
         unreadable = {row: text for row, text in self.unreadable.items() if row < count}
         return self._replace(array=self.array[:count], unreadable=unreadable, limits=limits)
 
@@ -61,7 +65,7 @@ class Labels(NamedTuple):
     @classmethod
     def tidied(cls, codes: Indices, names: Sequence[str]) -> "Labels":
         """Labels that differ only by the spaces around them made one, and blanks made -1."""
-        stripped = [name.strip() for name in names]
+        stripped = [unicodedata.normalize("NFC", name.strip("\0").strip()) for name in names]
         distinct = dict.fromkeys(filter(None, stripped))
         if len(distinct) == len(stripped):
             return cls(codes, stripped)

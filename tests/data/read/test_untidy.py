@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import regpipe
-from regpipe.data.read import text
+from regpipe.data.read import delimited, text
 from regpipe.errors import InputError
 
 X, Y = [1, 2, 3, 4, 5, 6], [5.17, 7.41, 9.17, 10.35, 13.45, 15.22]
@@ -93,6 +93,16 @@ def test_a_last_row_that_only_resembles_a_summary_stays(table, rows):
     assert ys(table([["x", "y"], *rows])) == [row[1] for row in rows if row]
 
 
+def test_a_total_that_counts_a_cell_since_emptied(table):
+    assert ys(table([LABELLED[0], ["s1", 1, None], *LABELLED[2:], [None, 21, 60.77]])) == Y[1:]
+
+
+def test_labels_typed_in_two_ways(read):
+    measured = read("g,x,y\né,1,2\ne\u0301\0,2,3\nÉ,3,4\n", group_by="g")
+    assert (measured.groups, measured.sizes) == (("é", "É"), (2, 1))
+    assert "both 'é' and 'É'" in " ".join(measured.reading)
+
+
 @pytest.mark.parametrize("code", [-999, -9999.0, 9999, -99.9, 999.9, -999.25, -32768, 9.9e37])
 def test_a_code_is_refused_until_a_key_says_what_it_is(read, code):
     content = as_text([*TABLE[:3], [9, code], *TABLE[3:]])
@@ -111,10 +121,16 @@ def test_a_code_is_refused_until_a_key_says_what_it_is(read, code):
         [1, 10, 100, 999],
         [97.1, 97.2, 97.15, 99],
         [1, 2, 3, 998],
+        [20, 250, 400, 999],
     ],
 )
 def test_nines_among_their_like_are_values(read, values):
     assert ys(read(as_text(column("y", values)))) == values
+
+
+def test_a_code_that_repeats_need_not_be_as_far(read):
+    with pytest.raises(InputError, match="holds 999"):
+        read(as_text(column("y", [20, 999, 250, 400, 999])))
 
 
 def test_words_may_be_codes_and_an_unlisted_code_is_still_refused(table):
@@ -236,6 +252,7 @@ def test_a_repeated_header_within_one_table(table):
     "rows",
     [
         [*TABLE, [], ["Results"], [None, 1, 2, 3], ["A", 0.6, 0.7, 0.8], [None, 1, 1, 1]],
+        [*TABLE, ["CURVE", "TABLE"], ["f", "Z", "phi"], *[[9, 8, 7]] * 4],
         [*TABLE, [], ["Slope", 2.01], ["R2", 0.99]],
         [*TABLE, [], ["Freq", "Z"], [1, 20], [2, 30]],
         [*TABLE, ["EOC", "QUANT", -0.2], ["CURVE"], ["f", "Z", "phi"], *[[9, 8, 7]] * 40],
@@ -272,6 +289,19 @@ def test_a_table_may_end_in_any_block_of_a_long_file(read, monkeypatch):
         with pytest.raises(InputError, match="2 tables"):
             read(as_text([*first, [], *TRIPLED]))
         assert read(as_text([*first, [], *TRIPLED]), table=2).rows.n == 6
+
+
+def test_a_plain_file_is_not_searched_row_by_row(read, monkeypatch):
+    monkeypatch.delattr(delimited, "choose_table")
+    rows = [["id", "x", "y"], *([f"run{x}", x, x % 7] for x in range(9000)), ["End of data"]]
+    rows[7000] = ["lost", "NA", "NA"]
+    assert read(as_text(rows)).rows.n == 8999
+
+
+@pytest.mark.parametrize("gap", [[], [[]]])
+def test_a_faulty_last_row_is_no_block(table, gap):
+    with pytest.raises(InputError, match="column 'x' holds 'lost'"):
+        table([*LABELLED, *gap, ["s7", "lost", "high"]])
 
 
 def test_nulls_that_pad_a_line_but_not_those_inside_a_number(read):

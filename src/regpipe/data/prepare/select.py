@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from regpipe.data.covariance import cut_covariance
-from regpipe.data.prepare.groups import group_labels, sorted_levels, without_empty
+from regpipe.data.prepare.groups import group_labels, lookalikes, sorted_levels, without_empty
 from regpipe.data.prepare.limits import admit_limits, limits_sentence, refuse_bare_limits
 from regpipe.data.prepare.noise import NoiseReader, Readings
 from regpipe.data.prepare.query import Query
@@ -59,6 +59,7 @@ class _Selection(RowFilter):
         self, table: RawTable, query: Query, response: str, like: Measurements | None = None
     ) -> None:
         super().__init__(table, like.origins if like else None, query.spec.timezone)
+        query = query.for_response(response)
         self.query, self.spec, self.response, self.like = query, query.spec, response, like
         self.excluded = 0
         admit_limits(self, query, response)
@@ -234,6 +235,7 @@ class _Selection(RowFilter):
 
     def _reading(self) -> tuple[str, ...]:
         notes = [f"Column '{name}' {v.note}." for name, v in self.table.values.items() if v.note]
+        notes += [note for pair in self.table.labels.items() for note in lookalikes(*pair)]
         counted = [
             f"Column '{name}' is counted in {unit} since {start}."
             for name, (start, unit) in self.origins.items()

@@ -19,6 +19,7 @@ from regpipe.data.read.kinds import (
     is_datum,
     is_missing,
     is_text,
+    is_time,
     is_wordy,
 )
 from regpipe.data.read.layout import TableLayout
@@ -74,11 +75,13 @@ class Body:
 
     def data(self, rows: Iterable[TextRow], last: bool, others: int = 0) -> list[TextRow]:
         """The rows of data, beside so many others known to be. The last may end in a footer."""
+        rows = list(rows)
+        blanks = {row.line for row in rows if not filled(row.cells)}
         kept = [row for row in rows if row.line >= self.layout.start and not self._passed_over(row)]
         if last:
             self._take_footer(kept)
             self._closing = kept[-MOST_ROWS - 3 :]
-        if not self.layout.bounded and any(map(self._interrupts, kept)):
+        if not self.layout.bounded and any(self._interrupts(row, blanks) for row in kept):
             raise InterruptedTableError
         self._refuse_subtotals(kept, len(kept) + others)
         return [row._replace(cells=self._cells(row)) for row in kept]
@@ -121,10 +124,11 @@ class Body:
                 lines.append(rows[count].line)
         return lines
 
-    def _interrupts(self, row: TextRow) -> bool:
+    def _interrupts(self, row: TextRow, blanks: set[int]) -> bool:
         own = [row.cells[index] for index in self.layout.numeric[:1] if index < len(row.cells)]
         misfit = self.layout.fitted(row.cells) is None
-        return misfit or is_wordy(row.cells) or any(map(is_text, own))
+        title = row.line - 1 in blanks and is_wordy(row.cells)
+        return misfit or title or any(map(is_text, own))
 
     def _sentences(self) -> list[str]:
         header, units = self.layout.header, self.layout.units
@@ -246,7 +250,8 @@ def _is_unread(row: TextRow, layout: TableLayout) -> bool:
     cells = list(filter(None, row.key))
     if len(cells) != 1 or len(layout.numeric) < 2 or not is_datum(cells[0]):
         return False
-    return len(row.cells) == 1 < layout.width - 1 or bool(_NO_TIME.fullmatch(cells[0]))
+    stub = len(row.cells) == 1 and (layout.width > 2 or is_time(cells[0]))
+    return stub or bool(_NO_TIME.fullmatch(cells[0]))
 
 
 def _label(row: TextRow) -> str:

@@ -1,5 +1,6 @@
 """Dates written as plain digits, and clocks that do not run evenly."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ _ISO = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _OTHERS = {6: ("%Y%m", "%y%m%d"), 7: ("%d%m%Y", "%m%d%Y"), 8: ("%d%m%Y", "%m%d%Y")}
 _SAMPLE = 20
 _HOUR = np.timedelta64(1, "h")
+_LEAP = np.timedelta64(30, "m")
 # One for each of the rules by which most of the world's laboratories change their clocks.
 _ZONES = (
     *("Europe/Berlin", "Europe/London", "Europe/Athens", "America/New_York"),
@@ -50,12 +52,12 @@ def _parsed(numbers: Array, form: str) -> Times | None:
     # Most columns are no dates, which their first rows show at little cost.
     for part in (numbers[:_SAMPLE], numbers):
         codes, distinct = pd.factorize(part)
-        if (distinct % 1).any() or (distinct < 10 ** (width - 3)).any():
+        if (distinct != np.floor(distinct)).any() or (distinct < 10 ** (width - 3)).any():
             return None
         texts = [f"{number:0{width}.0f}" for number in distinct.tolist()]
         try:
             dates = pd.to_datetime(texts, format=form).to_numpy().astype("M8[us]")
-        except ValueError:
+        except (ValueError, re.error):
             return None
     return np.append(dates, np.datetime64("NaT", "us"))[codes] if len(dates) else None
 
@@ -70,24 +72,26 @@ def clock_change(times: Times) -> tuple[int, str] | None:
     times = times[rows]
     if len(times) > 1 and times[0] > times[-1] + _HOUR:
         rows, times = rows[::-1], times[::-1]
-    steps = np.diff(times)
-    before, step, after = steps[:-2], steps[1:-1], steps[2:]
+    steps: Times = np.diff(times)
+    odd = np.flatnonzero((steps[1:-1] < np.timedelta64(0)) | (abs(np.diff(steps[:-1])) > _LEAP))
+    before, step, after = steps[odd], steps[odd + 1], steps[odd + 2]
     back = (step < np.timedelta64(0)) & (step >= -_HOUR)
     # An hour more or less than the steps on either side, give or take their jitter.
     slack = np.minimum(before, _HOUR) // 10
-    even = (abs(after - before) <= slack) & (abs(abs(step - before) - _HOUR) <= slack)
-    found = np.flatnonzero(back | even)
-    if not len(found):
+    leap: Times = abs(step - before)
+    even = (abs(after - before) <= slack) & (abs(leap - _HOUR) <= slack)
+    if not (kept := back | even).any():
         return None
+    found, before, step, back, even = odd[kept], before[kept], step[kept], back[kept], even[kept]
     landings = times[found + 2]
     for zone in _ZONES if times.dtype.kind == "M" else ():
         # A clock that is put back lands in an hour that repeats. One put forward skips an hour.
-        probes = np.where(step[found] > before[found], times[found + 1] + before[found], landings)
+        probes = np.where(step > before, times[found + 1] + before, landings)
         local = pd.DatetimeIndex(probes).tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
         if local.hasnans:
             return int(rows[found[np.argmax(local.isna())] + 2]), zone
     # A series that begins again is the next group's.
-    reset = found[back[found] & even[found] & (landings > times[0])]
+    reset = found[back & even & (landings > times[0])]
     return (int(rows[reset[0] + 2]), _ZONES[0]) if len(reset) == 1 == back.sum() else None
 
 

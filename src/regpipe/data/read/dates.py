@@ -76,7 +76,9 @@ def inferred_times(text: Strings) -> Values:
     if present(zone).any():
         seconds -= _offsets(zone)
         notes.append("was converted to UTC")
-    return Values(days + _durations(seconds), note=" and ".join(notes), utc=present(zone).any())
+    return Values(
+        days + _durations(seconds), note=" and ".join(notes), utc=bool(present(zone).any())
+    )
 
 
 def _past_a_day(text: Strings) -> Strings:

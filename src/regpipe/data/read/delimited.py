@@ -31,6 +31,7 @@ from regpipe.errors import InputError
 from regpipe.types import Flags
 
 _DECLARED = re.compile(r'"?sep=([!#-~\t])"?[,;\t ]*\n', re.IGNORECASE)
+_WORD = re.compile(r"[^\W\d]{2}")
 _SAMPLED_COLUMNS = 50
 
 
@@ -40,7 +41,10 @@ class DelimitedReader:
         self.file = TextFile(path, name, spec.encoding)
         self.head, whole = next(self.file.blocks())
         self.separator, self.layout = self._choose_separator(hints)
-        if whole or spec.table or any(len(matches(h, self.layout.columns)) > 1 for h in hints):
+        columns = self.layout.columns
+        twice = any(len(matches(name, columns)) > 1 for name in hints or filter(None, columns))
+        rows = self.head.split("\n", self.layout.start - 1)[-1]
+        if spec.table or twice or (whole and _WORD.search(rows)):
             self._choose_table()
         self.columns = self.layout.columns
 

@@ -155,4 +155,4 @@ def _written_once(filled: Flags, share: float) -> bool:
     """Whether the first cell is filled, and empty cells follow at least this share of such."""
     if len(filled) < 3 or not filled[0] or np.count_nonzero(~filled) < 2:
         return False
-    return np.count_nonzero(filled[:-1] & ~filled[1:]) >= share * np.count_nonzero(filled)
+    return bool(np.count_nonzero(filled[:-1] & ~filled[1:]) >= share * np.count_nonzero(filled))

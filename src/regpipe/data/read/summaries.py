@@ -1,6 +1,8 @@
 """Closing rows that hold the totals, means or other statistics of the rows above them."""
 
 from collections.abc import Callable, Container, Sequence
+from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from regpipe.types import Array
 MOST_ROWS = 8
 _NEAR = 1_000  # rows above from which a column's digits and size are judged
 _DIGITS = 12
-_STATISTICS: dict[str, Callable[[Array], float]] = {
+_STATISTICS: dict[str, Callable[[Array], Any]] = {
     "sum": np.sum,
     "mean": np.mean,
     "sd": lambda values: np.std(values, ddof=1),
@@ -32,12 +34,12 @@ def first_summary(columns: Sequence[Array], set_off: Container[int]) -> int:
     """
     count = len(columns[0])
     for start in range(max(count - MOST_ROWS, 3), count):
-        if not _stands_out(columns, start, start - count in set_off):
+        apart = start - count in set_off
+        if not _stands_out(columns, start, apart):
             continue
-        kinds = [_statistics(columns, start, start)]
-        if kinds[0]:
-            kinds += [_statistics(columns, start, row) for row in range(start + 1, count)]
-        if all(kinds) and {"sum", "mean", "sd"} & set.union(*kinds):
+        each = (_statistics(columns, start, row, apart) for row in range(start, count))
+        kinds = list(takewhile(bool, each))
+        if len(kinds) == count - start and {"sum", "mean", "sd"} & set.union(*kinds):
             return start
     return count
 
@@ -59,14 +61,23 @@ def _stands_out(columns: Sequence[Array], row: int, set_off: bool) -> bool:
     return bool(size > 3 or (size > 1.5 and (np.abs(ratios[np.isfinite(ratios)] - 1) > 0.2).any()))
 
 
-def _statistics(columns: Sequence[Array], start: int, row: int) -> set[str]:
-    """Those of the rows above `start` that a row holds in each of its numbers."""
-    found = set(_STATISTICS)
-    for column in columns:
-        if found and np.isfinite(column[row]):
-            above = column[:start][np.isfinite(column[:start])]
-            found = {name for name in found if len(above) > 1 and _is(name, column[row], above)}
-    return found if len(found) < len(_STATISTICS) else set()
+def _statistics(columns: Sequence[Array], start: int, row: int, set_off: bool) -> set[str]:
+    """Those of the rows above `start` that a row holds in each number, or if set off in most."""
+    pairs = [
+        (column[row], column[:start][np.isfinite(column[:start])])
+        for column in columns
+        if np.isfinite(column[row])
+    ]
+    pairs = [(value, above) for value, above in pairs if (above != value).any()]
+    found = set()
+    for name in _STATISTICS:
+        held = [len(above) > 1 and _is(name, value, above) for value, above in pairs]
+        # A total may still count a cell that has since been emptied.
+        stale = [name == "sum" and len(above) < start for _, above in pairs]
+        checked = [is_it for is_it, old in zip(held, stale, strict=True) if is_it or not old]
+        if 2 * sum(checked) > len(checked) if set_off else sum(held) == len(held) > 0:
+            found.add(name)
+    return found
 
 
 def _is(statistic: str, value: float, above: Array) -> bool:

@@ -1,6 +1,7 @@
 """Where a table ends, and which of a file's tables is meant."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
@@ -54,6 +55,7 @@ def _side_by_side(layout: TableLayout, names: Sequence[str]) -> list[TableLayout
     """Each part of the header that holds the names, with the other headings blanked."""
     columns = layout.columns
     first = next(filter(None, columns), "")
+    names = names or [name for name, count in Counter(columns).items() if name and count > 1]
     starts = [i for i, name in enumerate(columns) if not i or not columns[i - 1] or name == first]
     parts = [
         part
@@ -76,12 +78,9 @@ class _Table:
         self.layout, self.names = layout, names
         self.words = [name for name in names if not is_datum(name)]
         predictors = [i for name in spec.predictors for i in matches(name, layout.columns)]
-        self.predictor = next(i for i in (*predictors, *layout.numeric, 0) if self._numeric(i))
+        self.predictor = next(i for i in (*predictors, *layout.numeric) if i in layout.numeric)
         labels = (*spec.group_by, *spec.categorical)
         self.labels = [i for name in labels for i in matches(name, layout.columns)]
-
-    def _numeric(self, index: int) -> bool:
-        return index in self.layout.numeric or not self.layout.numeric
 
     def thinned(self, rows: Iterable[TextRow]) -> Iterator[TextRow]:
         """Without the middle of each long run of data, so that a large file is not held."""
@@ -183,8 +182,12 @@ class _Table:
         """A block that is set off from the data. A plain footer is left to the body."""
         if all(may_be_footer(row, self.layout) for row in strangers):
             return None
-        set_off = _set_off(strangers[0], gap) or any(is_wordy(row.cells) for row in strangers)
-        return strangers[0].line if set_off else None
+        # Labelled rows with words for their numbers are faults, wherever they stand.
+        words = [row for row in strangers if is_wordy(row.cells)]
+        numbers = len(words) < len(strangers)
+        titled = any(numbers or filled(row.cells) == 1 for row in words)
+        block = 0 in self.layout.numeric or (numbers and len(strangers) > 1)
+        return strangers[0].line if titled or (block and _set_off(strangers[0], gap)) else None
 
     def _is_title(self, gap: list[TextRow], strangers: list[TextRow], below: TextRow) -> bool:
         """A lone cell under an empty row, over more rows of the same columns."""

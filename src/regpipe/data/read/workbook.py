@@ -34,13 +34,14 @@ class WorkbookReader:
                 f"{name} cannot be opened as a workbook ({error}). "
                 "Save it again as xlsx, without a password."
             ) from None
-        self.rows = list(_rows(_grid(self.sheet, None)))
+        self.grid = _grid(self.sheet, None)
+        self.rows = list(_rows(self.grid))
         self.layout = self._with_merged_headings(choose_table(self.rows, layout, hints, spec, name))
         self.columns = self.layout.columns
 
     def read(self, wanted: ColumnRequest) -> RawTable:
         body = Body(self.name, self.layout, wanted, bool(self.spec.y))
-        grid, rows = _grid(self.sheet, None), list(self.rows)
+        grid, rows = list(self.grid), list(self.rows)
         for line in _fill_merged(grid, self.sheet, body):
             rows[line - 1] = TextRow(line, list(map(as_text, grid[line - 1])))
         rows = body.data(rows[: self.layout.end - 1 if self.layout.end else None], last=True)
@@ -136,5 +137,5 @@ def _fill_merged(grid: list[list[Any]], sheet: Any, body: Body) -> set[int]:
         if not body.values or any(grid[row][index] != "" for index in body.values.values())
     ]
     for row, column, cell in copies:
-        grid[row][column] = cell
+        grid[row] = [*grid[row][:column], cell, *grid[row][column + 1 :]]
     return {row + 1 for row, _, _ in copies}
