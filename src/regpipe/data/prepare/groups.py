@@ -6,9 +6,12 @@ from collections.abc import Container, Sequence
 import numpy as np
 import pandas as pd
 
+from regpipe.data.names import folded
 from regpipe.data.table import Labels
 from regpipe.errors import InputError
 from regpipe.types import Flags, Indices
+
+_COMPARED = 1_000  # labels
 
 
 def group_labels(parts: Sequence[Labels], among: Flags) -> Labels:
@@ -30,6 +33,15 @@ def group_labels(parts: Sequence[Labels], among: Flags) -> Labels:
     every = np.full(len(parts[0].codes), -1)
     every[among] = codes
     return Labels(every, names)
+
+
+def lookalikes(name: str, labels: Labels) -> list[str]:
+    """A sentence on the first two labels that may be one, typed in two ways."""
+    seen: dict[str, str] = {}
+    for label in labels.names[:_COMPARED]:
+        if (other := seen.setdefault(folded(label).rstrip("."), label)) != label:
+            return [f"Column '{name}' has both '{other}' and '{label}', which were kept apart."]
+    return []
 
 
 def without_empty(labels: Labels, among: Flags, keep: Container[str]) -> Labels:
