@@ -30,6 +30,19 @@ class Finding:
     of_shape: bool = False  # a curve of the wrong shape would fail it
     points: Flags | None = None  # (batch, n): the points at fault
 
+    @classmethod
+    def remark(
+        cls,
+        check: str,
+        where: Flags,
+        message: Callable[[int], str],
+        remedy: str,
+        level: str = "warning",
+        statistic: Array | float = np.nan,
+    ) -> "Finding":
+        """One that is no test, and has a row only where it is found."""
+        return cls(check, where, True, statistic, np.nan, message, remedy, "", level)
+
     @property
     def raised(self) -> Flags:
         return self.applies & self.found

@@ -108,18 +108,15 @@ def taken(residuals: Residuals) -> Finding | None:
     relative = fit.data.loss_unit if fit.data.y_error is None else fit.data.y_error
     assert relative is not None
     sd = fit.growth_scale[:, None] * np.column_stack([relative.min(axis=1), relative.max(axis=1)])
-    return Finding(
+    return Finding.remark(
         "noise",
-        applies=np.isfinite(sd).all(axis=1),
-        found=True,
+        where=np.isfinite(sd).all(axis=1),
         statistic=np.broadcast_to(found.power, len(sd)),
-        p_value=np.nan,
         message=lambda i: (
             f"The scatter grows with the response: its standard deviation runs from "
             f"{_brief(sd[i, 0])} to {_brief(sd[i, 1])}. The fit's intervals allow for that."
         ),
         remedy="To take the scatter as even, set `noise: even`.",
-        passed="",
         level="note",
     )
 
@@ -133,12 +130,10 @@ def bias(residuals: Residuals) -> Finding | None:
     power = 0.5 if fit.data.stated.noise in _COUNTED else 1
     slopes = power * fit.scale[:, None] / (fit.noise.weights * fit.fitted)
     shift = 2 * np.linalg.norm(np.matvec(residuals.basis, np.clip(slopes, -1, 1)), axis=1)
-    return Finding(
+    return Finding.remark(
         "bias",
-        applies=shift > _HARMFUL_BIAS,
-        found=True,
+        where=shift > _HARMFUL_BIAS,
         statistic=shift,
-        p_value=np.nan,
         message=lambda i: (
             "Weights taken from the readings favour the points that fell low, which pulls the "
             f"curve down by up to about {shift[i]:.2g} standard errors."
@@ -146,7 +141,6 @@ def bias(residuals: Residuals) -> Finding | None:
         remedy="Remove `method`, and set `noise: proportional`."
         if isinstance(fit.likelihood, Percentage)
         else "Remove `method`, so that the error bars follow the curve.",
-        passed="",
     )
 
 
@@ -164,17 +158,13 @@ def _ignored(residuals: Residuals) -> Finding | None:
         return None
     named = not isinstance(fit.task.spec, DefaultFit)
     cause = f"`method: {fit.task.spec.method}` ignores" if named else "The points do not show"
-    return Finding(
+    return Finding.remark(
         "noise",
-        applies=fit.usable & fit.task.method.weighs_by_readings,
-        found=True,
-        statistic=np.nan,
-        p_value=np.nan,
+        where=fit.usable & fit.task.method.weighs_by_readings,
         message=lambda i: (
             f"The dataset says that {what}. {cause} that, so the intervals may be too narrow."
         ),
         remedy="Remove `method`." if named else "Set `noise: proportional`, or give a `y_error`.",
-        passed="",
     )
 
 
@@ -185,18 +175,14 @@ def _undecided(residuals: Residuals) -> Finding | None:
     if not (unstated and takes_growth(fit.task, fit.data)):
         return None
     wide = sizes.max(axis=1) > _WIDE * sizes.min(axis=1)
-    return Finding(
+    return Finding.remark(
         "noise",
-        applies=residuals.informative & (residuals.dof < _FEWEST_DOF) & wide,
-        found=True,
-        statistic=np.nan,
-        p_value=np.nan,
+        where=residuals.informative & (residuals.dof < _FEWEST_DOF) & wide,
         message=lambda i: (
             f"The scatter was taken as even, but {fit.data.n} points cannot rule out that it grows "
             "with the response. If it does, the intervals are too narrow at the high end."
         ),
         remedy="Say which it is, with `noise: even` or `noise: growing`, or measure replicates.",
-        passed="",
         level="note",
     )
 

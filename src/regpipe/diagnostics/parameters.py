@@ -73,18 +73,14 @@ def better_than_start(residuals: Residuals) -> Finding | None:
     if curve is None or (abandoned := curve.solution.from_start) is None:
         return None
     moved, names = np.isfinite(abandoned).all(axis=1), curve.model.parameters
-    return Finding(
+    return Finding.remark(
         "start",
-        applies=moved,
-        found=moved,
-        statistic=np.nan,
-        p_value=np.nan,
+        where=moved,
         message=lambda i: (
             f"The `start` led to {assignments(names, abandoned[i], curve.model.linear)}, but the "
             "search found a clearly lower minimum, which is the one reported."
         ),
         remedy="To stay with the start, set `search: false` or add `bounds`.",
-        passed="",
         level="note",
     )
 
@@ -105,15 +101,11 @@ def equivalent(residuals: Residuals) -> Finding | None:
             f"To have those reported, set `start: {{{start}}}`."
         )
 
-    return Finding(
+    return Finding.remark(
         "equivalent",
-        applies=exists,
-        found=exists,
-        statistic=np.nan,
-        p_value=np.nan,
+        where=exists,
         message=message,
         remedy="Choose from what else you know. One such `start` picks the branch in every group.",
-        passed="",
         level="note",
     )
 

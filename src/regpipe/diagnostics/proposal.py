@@ -35,17 +35,14 @@ def proposed(fit: Fit, proposal: Proposal, rejected: Flags) -> Finding:
         message = f"{opening}. The data cannot tell it from {names}.{_parting(fit, rivals)}"
     else:
         message = f"{opening}{'' if proposal.own is None else ', and no other comes close'}."
-    return Finding(
+    return Finding.remark(
         "formula",
-        applies=fit.usable,
-        found=True,
+        where=fit.usable,
         statistic=float(proposal.tried),
-        p_value=np.nan,
         message=lambda i: message,
         remedy="Use a smoother, or give a `model` of your own."
         if rejected.mean() > 0.5
         else f"To adopt it, write `model: {_in_yaml(model)}` in place of `model: auto`.",
-        passed="",
         level="note",
     )
 

@@ -33,18 +33,15 @@ def swing(residuals: Residuals) -> Finding | None:
     visible = error > _VISIBLE * np.ptp(fit.fitted, axis=1, keepdims=True)
     looseness = np.where(swings & visible, error / scatter, 0)
     worst = np.arange(data.batch), looseness.argmax(axis=1)
-    return Finding(
+    return Finding.remark(
         "swing",
-        applies=residuals.informative & (looseness[worst] > 0),
-        found=True,
+        where=residuals.informative & (looseness[worst] > 0),
         statistic=looseness[worst],
-        p_value=np.nan,
         message=lambda i: (
             f"Between {name} = {low[worst][i]:.4g} and {high[worst][i]:.4g} the curve swings: its "
             f"error there is {looseness[worst][i]:.2g} times the scatter of a point."
         ),
         remedy="Measure in between, or use a `model` that suits the shape, or `method: spline`.",
-        passed="",
     )
 
 

@@ -82,36 +82,28 @@ def _ambiguity(verdicts: Verdicts, rivals: Rivals, assessed: Assessed) -> Rows:
     same_curve = np.abs(assessed.deviance / assessed.deviance[winner] - 1) < 1e-9
     others = (verdicts.verdict == "adequate") & rivals.competes & (rivals.size < SMOOTHER_SIZE)
     others &= (assessed.form != assessed.form[winner]) & ~same_curve & verdicts.selected.any(axis=0)
-    finding = Finding(
+    finding = Finding.remark(
         "ambiguous",
-        applies=others.any(axis=0),
-        found=True,
-        statistic=np.nan,
-        p_value=np.nan,
+        where=others.any(axis=0),
         message=lambda i: (
             f"These data cannot tell {listing(repr(n) for n in rivals.names[others[:, i]])} "
             f"apart from '{rivals.names[winner[0][i]]}'."
         ),
         remedy="Measure where the curves differ most, or let theory choose among the `fits`.",
-        passed="",
         level="note",
     )
     return _rows(finding, verdicts.selected, rivals)
 
 
 def _odd_groups(verdicts: Verdicts, odd: Flags, rivals: Rivals) -> Rows:
-    finding = Finding(
+    finding = Finding.remark(
         "odd_group",
-        applies=odd.any(axis=0),
-        found=True,
-        statistic=np.nan,
-        p_value=np.nan,
+        where=odd.any(axis=0),
         message=lambda i: (
             "The fit that the groups chose does not suit this one. "
             + verdicts.reason[odd[:, i], i][0]
         ),
         remedy="Check this group's data, or let each group choose with `select: each`.",
-        passed="",
     )
     return _rows(finding, odd, rivals)
 
