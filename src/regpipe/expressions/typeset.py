@@ -110,7 +110,10 @@ def _product(left: _Piece, right: _Piece) -> _Piece:
     second = _unsigned(right, _PRODUCT)
     # Side by side, 2 and 3 would read as 23, and 2 and a half as a mixed number.
     numeral = re.match(r"(<mrow>|<msup>|<mfrac>)*<mn>", second)
-    between = "<mo>⋅</mo>" if numeral else '<mspace width="0.17em"></mspace>'
+    # So would two words run together.
+    word = r"<mi[^>]*>\w{2,}</mi>"
+    words = re.match(word + "(?!<mo>&#x2061;)", second) and re.search(word + "$", left[0])
+    between = "<mo>⋅</mo>" if numeral or words else '<mspace width="0.17em"></mspace>'
     return _bracketed(left, _PRODUCT) + between + second, _PRODUCT
 
 

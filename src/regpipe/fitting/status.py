@@ -132,7 +132,7 @@ def _pulled_past_bounds(curve: Parametric, scatter: Scatter) -> Flags:
     # The pull has swollen an estimated scale, and is measured against what is left without it.
     dof = np.minimum(scatter.dof, 1e9)[:, None]
     t = pull * np.sqrt(dof / np.maximum(dof - pull**2, 0))
-    return held & ~(two_sided(t, dof) > 2 * _CLEAR_PULL)
+    return held & ~np.isinf(curve.errors) & ~(two_sided(t, dof) > 2 * _CLEAR_PULL)
 
 
 def _undetermined(curve: Parametric, spec: FitSpec) -> Iterator[Note]:
