@@ -1,5 +1,6 @@
 """Regression that is right, or says that it is not."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from regpipe.errors import InputError
@@ -7,7 +8,11 @@ from regpipe.errors import InputError
 if TYPE_CHECKING:
     from regpipe.api import compare, fit
 
-__all__ = ["InputError", "compare", "fit"]
+__all__ = ["SNAKEFILE", "InputError", "compare", "fit"]
+
+# The copy that a wheel carries, or else the checkout of an editable install.
+_WHEEL = Path(__file__).with_name("pipeline")
+SNAKEFILE = str((_WHEEL if _WHEEL.is_dir() else _WHEEL.parents[2]) / "Snakefile")
 
 
 def __getattr__(name: str) -> Any:

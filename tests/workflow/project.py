@@ -62,7 +62,7 @@ FAULTS = """\
 import os, pathlib, re, signal, subprocess, sys, time
 
 fault, _, title = os.environ.get("FAULT", "").partition(":")
-snapshot = pathlib.Path(f"results/{sys.orig_argv[-1]}.job.json")
+snapshot = pathlib.Path(sys.orig_argv[-1].removesuffix(".json") + ".job.json")
 if fault and "regpipe.steps" in sys.orig_argv and re.search(title, snapshot.read_text()):
     here = pathlib.Path(__file__).parent
     if fault == "crash":
@@ -111,9 +111,10 @@ def wait_for(condition):
 
 
 class Outcome:
-    def __init__(self, code, text):
+    def __init__(self, code, text, log):
         self.code, self.text = code, text
-        self.steps = sorted(re.findall(r"Finished jobid: \d+ \(Rule: (?!all)(\w+)\)", text))
+        finished = re.findall(r"Finished jobid: \d+ \(Rule: (\w+)\)", log or text)
+        self.steps = sorted(rule for rule in finished if rule not in ("all", "verdict"))
 
     def __repr__(self):
         return f"exit code {self.code}\n{self.text}"
@@ -157,6 +158,7 @@ class Project:
     @contextmanager
     def started(self, *command, cwd=None):
         """The command in a process group of its own, none of which outlives the block."""
+        earlier = self.logs()
         with subprocess.Popen(
             [*self.prefix, *map(str, command)],
             cwd=cwd or self.folder,
@@ -164,15 +166,20 @@ class Project:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
+            errors="replace",
             start_new_session=True,
             # A test runner in the background ignores Ctrl-C, and children inherit that.
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         ) as process:
+            process.logs = lambda: self.logs() - earlier
             try:
                 yield process
             finally:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
+
+    def logs(self):
+        return set(self.folder.glob(".snakemake/log/*"))
 
     def call(self, *command, cwd=None):
         with self.started(*command, cwd=cwd) as process:
@@ -212,4 +219,5 @@ class Project:
 
 def finish(process):
     text = process.communicate(timeout=PATIENCE)[0]
-    return Outcome(process.returncode, text)
+    log = "".join(path.read_text(errors="replace") for path in process.logs())
+    return Outcome(process.returncode, text, log)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from regpipe.cli import split_config
+from regpipe.cli.run import split_config
 
 
 @pytest.mark.parametrize(
@@ -14,6 +14,7 @@ from regpipe.cli import split_config
         ("-n study.yml --config seed=3", "study.yml", "-n --config seed=3"),
         ("-n --configfile study.yaml -F", "study.yaml", "-n -F"),
         ("--config title=a.yaml", None, "--config title=a.yaml"),
+        ("--configf study.yaml", None, "--configf study.yaml"),
         ("--profile site.yaml", None, "--profile site.yaml"),
     ],
 )

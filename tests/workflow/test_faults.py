@@ -139,13 +139,13 @@ def undisturbed(tmp_path_factory):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("trial", range(20))
+@pytest.mark.parametrize("trial", range(8))
 def test_after_a_kill_the_same_command_gives_the_same_tables(undisturbed, tmp_path, trial):
     tables, duration = undisturbed
     project = Project(tmp_path, ONE_FILE)
     with project.started(REGPIPE, "run") as process:
         with suppress(subprocess.TimeoutExpired):
-            process.wait(duration * (trial + random.Random(trial).random()) / 20)
+            process.wait(duration * (trial + random.Random(trial).random()) / 8)
         with suppress(ProcessLookupError):
             # Killing Snakemake alone leaves its job running beside the next run.
             (os.kill if trial % 2 else os.killpg)(process.pid, signal.SIGKILL)

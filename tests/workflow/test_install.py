@@ -30,7 +30,7 @@ def install_and_run(requirement, tmp_path):
         project.environment.pop(name, None)
     outcome = project.call(environment / "bin/regpipe", "run")
     assert outcome.code == 0, outcome
-    assert f"Snakefile: {environment}" in outcome.text
+    assert f"Snakefile: {environment}" in project.logs().pop().read_text()
     (row,) = project.rows("coefficients", fit="poly1", parameter="b1")
     assert float(row["estimate"]) == pytest.approx(np.polyfit(*line_data(), 1)[0], rel=1e-12)
     assert "<svg" in project.report()

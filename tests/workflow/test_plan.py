@@ -5,6 +5,7 @@ import re
 
 from regpipe.config.load import load_config
 from regpipe.steps import fit, sizes
+from regpipe.steps.jobs import Job
 from regpipe.steps.plan import Plan, folder_names
 from regpipe.store.digests import DigestCache
 
@@ -56,8 +57,8 @@ def test_every_file_that_a_dataset_reads_reaches_its_jobs_and_no_others(tmp_path
 
 def test_names_become_safe_and_distinct_folders():
     plain, odd = (
-        ["decay", "Misra1a", "run-1.5"],
-        ["a", "A", "..", ".x", "a/b", "a b", "温度", "x" * 300],
+        ["decay", "Misra1a", "run-1.5", "control"],
+        ["a", "A", "..", ".x", "a/b", "a b", "温度", "x" * 300, "con", "NUL", "aux.1", "com1"],
     )
     folders = folder_names(plain + odd)
     assert [folders[name] for name in plain] == plain
@@ -65,10 +66,14 @@ def test_names_become_safe_and_distinct_folders():
     assert all(re.fullmatch(r"\w{1,40}~[0-9a-f]{8}", folders[name], re.ASCII) for name in odd)
 
 
-def test_progress_is_shown_only_once_work_is_long(monkeypatch, capsys):
-    clock = iter([0, 1, 6, 6, 7])
+def test_progress_is_recorded_only_once_work_is_long(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "results").mkdir()
+    clock, job = iter([0, 0.1, 6, 6, 6.1]), Job("fit-a", "Fitting", {})
     monkeypatch.setattr(fit, "monotonic", lambda: next(clock))
-    show = fit.progress("Fitting")
-    for done in (1, 2, 3):
-        show(done, 8)
-    assert capsys.readouterr().out == "Fitting: 25%\n"
+    show = fit.progress(job)
+    show(1, 8)
+    assert not job.progress.exists()
+    show(2, 8)
+    show(3, 8)
+    assert job.progress.read_text() == "0.25"

@@ -20,7 +20,11 @@ def test_nothing_changed_runs_no_job_and_imports_nothing_numerical(study):
     before = study.stamps("report.html")
     study.environment["PYTHONPROFILEIMPORTTIME"] = "1"
     outcome = study.succeed()
-    assert "Nothing to be done" in outcome.text and "measured: selected line" in outcome.text
+    assert (
+        not outcome.steps
+        and "Nothing to be done" in outcome.text
+        and "measured: selected line" in outcome.text
+    )
     imported = {line.split("|")[-1].strip() for line in outcome.text.splitlines()}
     # Snakemake imports numpy itself; every numerical module of regpipe imports regpipe.types.
     assert "regpipe.steps.plan" in imported and "regpipe.types" not in imported

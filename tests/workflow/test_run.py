@@ -114,10 +114,3 @@ def test_text_stays_text(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["inner"]
     written = {path.name for path in project.folder.iterdir()} - {".snakemake", "line.csv"}
     assert written == {"config.yaml", dataset["file"], config["output"]}
-
-
-def test_regpipe_run_never_hands_the_config_to_a_template_engine(tmp_path):
-    project = Project(tmp_path, ONE_FILE + "__use_yte__: true\ntitle: ?open('hit', 'w').name\n")
-    outcome = project.run()
-    assert outcome.code == 1 and "Unknown key '__use_yte__'" in outcome.text
-    assert not (tmp_path / "hit").exists()

@@ -18,6 +18,7 @@ pytestmark = pytest.mark.slow
 
 # The private cluster has no accounting database, and nobody to annoy by polling.
 QUICKLY = (
+    "--printshellcmds",  # puts the log on the screen
     *("--slurm-status-command", "squeue"),
     *("--slurm-init-seconds-before-status-checks", "2"),
     *("--seconds-between-status-checks", "2"),

@@ -1,11 +1,13 @@
 rule conclude:
     """Correlate one dataset, judge its fits against each other, and draw them."""
     input:
-        RUN.field("conclude", "inputs"),
+        RUN.inputs("conclude"),
     output:
-        "results/conclude-{job}.json",
+        RUN.path("results/conclude-{job}.json"),
     log:
-        "logs/conclude-{job}.log",
+        RUN.path("logs/conclude-{job}.log"),
+    conda:
+        RUN.environment
     params:
         command=RUN.command,
         title=RUN.field("conclude", "title"),
@@ -15,4 +17,4 @@ rule conclude:
     message:
         "{params.title}"
     shell:
-        "{params.command:q} conclude-{wildcards.job} 2> {log}"
+        "{params.command:q} {output:q} 2> {log:q}"

@@ -1,10 +1,14 @@
 rule data:
     """Read or generate one dataset. A refused file is a result too, and stops nothing else."""
+    input:
+        RUN.inputs("data"),
     output:
-        "results/data-{job}.json",
+        RUN.path("results/data-{job}.json"),
     log:
-        "logs/data-{job}.log",
+        RUN.path("logs/data-{job}.log"),
     localrule: RUN.is_trivial("data")
+    conda:
+        RUN.environment
     params:
         command=RUN.command,
         title=RUN.field("data", "title"),
@@ -15,4 +19,4 @@ rule data:
     message:
         "{params.title}"
     shell:
-        "{params.command:q} data-{wildcards.job} 2> {log}"
+        "{params.command:q} {output:q} 2> {log:q}"

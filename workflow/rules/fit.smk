@@ -1,11 +1,13 @@
 rule fit:
     """Fit and validate a dataset's cheap models, or one slow one, on a shard of its groups."""
     input:
-        RUN.field("fit", "inputs"),
+        RUN.inputs("fit"),
     output:
-        "results/fit-{job}.json",
+        RUN.path("results/fit-{job}.json"),
     log:
-        "logs/fit-{job}.log",
+        RUN.path("logs/fit-{job}.log"),
+    conda:
+        RUN.environment
     params:
         command=RUN.command,
         title=RUN.field("fit", "title"),
@@ -15,4 +17,4 @@ rule fit:
     message:
         "{params.title}"
     shell:
-        "{params.command:q} fit-{wildcards.job} 2> {log}"
+        "{params.command:q} {output:q} 2> {log:q}"

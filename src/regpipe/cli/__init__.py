@@ -2,25 +2,26 @@
 
 import argparse
 import json
-import os
 import sys
 from collections.abc import Sequence
-from itertools import pairwise
 from pathlib import Path
 
 import regpipe
 from regpipe.cli.models import described, markdown
 from regpipe.cli.starter import write_starter
 from regpipe.errors import InputError
-from regpipe.steps import CONFIG_VARIABLE
+from regpipe.steps import tolerate_any_text
 
 CONFIG_HELP = "the study's YAML file (default: config.yaml)"
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    tolerate_any_text(sys.stdout)
     try:
         if arguments[:1] == ["run"] and arguments[1:] not in (["-h"], ["--help"]):
+            from regpipe.cli.run import run
+
             run(arguments[1:])  # argparse would take Snakemake's options for its own
         else:
             options = _parser().parse_args(arguments)
@@ -39,7 +40,9 @@ def _parser() -> argparse.ArgumentParser:
     command = commands.add_parser("run", help="analyse a study and write its report")
     command.add_argument("config", nargs="?", help=CONFIG_HELP)
     command.add_argument(
-        "options", nargs="*", help="for Snakemake: -n, --cores 1, --config seed=3, --profile slurm"
+        "options",
+        nargs="*",
+        help="for Snakemake: -n, --verbose, --cores 1, --config seed=3, --profile slurm",
     )
 
     command = commands.add_parser("init", help="write a config.yaml for a data file")
@@ -60,41 +63,6 @@ def _parser() -> argparse.ArgumentParser:
     command = commands.add_parser("schema", help="print the config's JSON Schema, for editors")
     command.set_defaults(command=lambda _: schema())
     return parser
-
-
-def run(arguments: list[str]) -> None:
-    """Becomes Snakemake, so that signals and the exit code pass straight through."""
-    config, arguments = split_config(arguments)
-    if config is not None:
-        os.environ[CONFIG_VARIABLE] = str(Path(config).absolute())
-    home = _workflow_folder()
-    profile = home / "profiles" / "default"
-    for index, option in enumerate(arguments):
-        if option == "--profile=slurm" or arguments[index : index + 2] == ["--profile", "slurm"]:
-            profile = home / "profiles" / "slurm"
-            del arguments[index : index + (2 if option == "--profile" else 1)]
-            break
-    own = ["--snakefile", str(home / "Snakefile"), "--workflow-profile", str(profile)]
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *own, *arguments])
-
-
-def split_config(arguments: list[str]) -> tuple[str | None, list[str]]:
-    """The config, before or among Snakemake's options, and those options."""
-    if arguments and not arguments[0].startswith("-"):
-        return arguments[0], arguments[1:]
-    for index, (before, argument) in enumerate(pairwise(arguments)):
-        if before == "--configfile":
-            return argument, arguments[:index] + arguments[index + 2 :]
-        is_value = "=" in argument or before.endswith("profile")
-        if argument.endswith((".yaml", ".yml")) and not is_value:
-            return argument, arguments[: index + 1] + arguments[index + 2 :]
-    return None, arguments
-
-
-def _workflow_folder() -> Path:
-    """The copy that a wheel carries, or else the checkout of an editable install."""
-    package = Path(regpipe.__file__).parent
-    return package / "pipeline" if (package / "pipeline").is_dir() else package.parents[1]
 
 
 def check(path: Path) -> str:

@@ -1,31 +1,53 @@
 """The few lines with which a run ends."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import pandas as pd
 
 from regpipe.errors import listing
 from regpipe.figures.view import View, method_title
-from regpipe.report import noise
+from regpipe.report import noise, numbers, tables
 from regpipe.report.attention import attention
 from regpipe.report.inputs import ResponseSection, Section
 from regpipe.report.prose import selection_counts
 from regpipe.types import Measurements
 
+MOST_LINES = 10  # for one dataset
+MOST_GROUPS = 4  # with more, the median stands for them
+WIDTH = 96
+# What is kept first, of too many lines.
+_OUTCOME, _FAILURE, _FIRST_VALUES, _DOUBT, _REST = range(5)
+_TYPED = str.maketrans("−⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "--0123456789")
+
+Line = tuple[int, str]  # its rank and its text
+
 
 def summary_lines(sections: Sequence[Section]) -> list[str]:
-    lines = []
-    for section in sections:
-        if section.refusal:
-            first, *rest = section.refusal.splitlines()
-            lines += [f"{section.dataset}: refused. {first}", *(f"  {line}" for line in rest)]
-        for response in section.responses:
-            several = len(section.responses) > 1 or section.refusal
-            title = section.dataset + (f" ({response.conclusion.response})" if several else "")
-            lines += _response_lines(title, response)
+    lines = [line for section in sections for line in _foremost(list(_section_lines(section)))]
     # A name from a file must not steer the terminal.
     return ["".join(c if c.isprintable() else " " for c in line) for line in lines]
 
 
-def _response_lines(title: str, response: ResponseSection) -> Iterator[str]:
+def _foremost(lines: list[Line]) -> list[str]:
+    if len(lines) <= MOST_LINES:
+        return [text for _, text in lines]
+    kept = sorted(range(len(lines)), key=lambda at: lines[at][0])[: MOST_LINES - 1]
+    return [*(lines[at][1] for at in sorted(kept)), "  The rest is in the report."]
+
+
+def _section_lines(section: Section) -> Iterator[Line]:
+    if section.refusal:
+        first, *rest = section.refusal.splitlines()
+        yield _OUTCOME, f"{section.dataset}: refused. {first}"
+        yield from ((_FAILURE, f"  {line}") for line in rest)
+    for response in section.responses:
+        several = len(section.responses) > 1 or section.refusal
+        title = section.dataset + (f" ({response.conclusion.response})" if several else "")
+        yield from _response_lines(title, response)
+
+
+def _response_lines(title: str, response: ResponseSection) -> Iterator[Line]:
     view, data = View(response.conclusion.tables), response.summary
     notices = attention(view, data.grouped)
     checks = dict.fromkeys(one.check.replace("_", " ") for one in notices if one.level == "warning")
@@ -34,10 +56,66 @@ def _response_lines(title: str, response: ResponseSection) -> Iterator[str]:
     remarks = [f"noise: {taken}"] * bool(taken) + [f"warnings: {listing(checks)}"] * bool(checks)
     if any(notice.check == "ambiguous" for notice in notices):
         remarks.append("the data cannot tell it from a rival")
-    yield f"{title}: " + "; ".join([_outcome(view, data), *remarks])
+    yield _OUTCOME, f"{title}: " + "; ".join([_outcome(view, data), *remarks])
+    if view.selections and view.leading:
+        for at, line in enumerate(_value_lines(view, view.leading, data)):
+            yield _FIRST_VALUES if at < 2 else _REST, line
     for notice in notices:
-        if notice.level in ("failed", "doubtful"):
-            yield f"  {listing(notice.fits)}: {notice.level}. {notice.message}"
+        if notice.level in ("failed", "doubtful", "warning") and notice.check != "ambiguous":
+            rank = _FAILURE if notice.level == "failed" or view.leading in notice.fits else _DOUBT
+            rank = _DOUBT if notice.level == "warning" else rank
+            yield rank, f"  {listing(notice.fits)}: {notice.level}. {notice.message}"
+
+
+def _value_lines(view: View, fit: str, data: Measurements) -> Iterator[str]:
+    if not data.grouped:
+        yield from _wrapped(
+            "", map(_value, _reported(view.table("coefficients", fit)).itertuples())
+        )
+        return
+    yield from _wrapped("all groups: ", map(_value, _reported(view.common(fit)).itertuples()))
+    rows = _reported(view.per_group(fit))
+    if len(data.groups) <= MOST_GROUPS:
+        for group, own in rows.groupby("group", sort=False):
+            yield from _wrapped(f"{fit} in {group}: ", map(_value, own.itertuples()))
+    else:
+        medians = rows.groupby("parameter", sort=False)[["estimate", "std_error"]].median()
+        values = (
+            f"{name} = {_typed(numbers.with_error(value, error, numbers.rounding(value, error)))}"
+            for name, value, error in medians.itertuples()
+        )
+        yield from _wrapped(f"median value and error of {fit}: ", values)
+
+
+def _reported(coefficients: pd.DataFrame) -> pd.DataFrame:
+    return coefficients[~coefficients["kind"].isin(["tuning", "noise"])].dropna(subset="estimate")
+
+
+def _value(row: Any) -> str:
+    rounded = tables.rounding_of(row)
+    text = numbers.with_error(row.estimate, row.std_error, rounded)
+    asides = [tables.role(row) if row.kind not in ("derived", "shared") else ""]
+    if row.interval != "wald" and pd.notna(row.lower) and pd.notna(row.upper):
+        asides.append(f"interval {rounded(row.lower)} to {rounded(row.upper)}")
+    aside = "; ".join(filter(None, asides))
+    return f"{row.parameter} = " + _typed(f"{text} ({aside})" if aside else text)
+
+
+def _typed(text: str) -> str:
+    """Numbers as one would type them, which any terminal can show."""
+    return text.replace("×10", "e").translate(_TYPED).replace("∞", "inf")
+
+
+def _wrapped(label: str, values: Iterable[str]) -> Iterator[str]:
+    line = ""
+    for value in values:
+        if line and len(line) + len(value) > WIDTH:
+            yield line + ","
+            line = f"    {value}"
+        else:
+            line = f"{line}, {value}" if line else f"  {label}{value}"
+    if line:
+        yield line
 
 
 def _outcome(view: View, data: Measurements) -> str:

@@ -10,16 +10,23 @@ from regpipe.steps.jobs import Job
 from regpipe.steps.sizes import files_of
 from regpipe.store import results
 from regpipe.store.digests import file_digest
+from regpipe.store.documents import write_document
 
 
 def run(job: Job) -> None:
     task = job.task
     spec, folder = DatasetSpec.model_validate(task["spec"]), Path(task["folder"])
+    promised = _digests(spec, folder) if job.files else task["digests"]
     try:
         result = LoadedData(tuple(load(task["dataset"], spec, folder, task["seed"])))
     except InputError as error:
         result = LoadedData((), refusal=str(error))
-    digests = {name: file_digest(path) for name, path in files_of(spec, folder).items()}
-    if digests != task["digests"]:  # the result's name promises these very contents
+    if _digests(spec, folder) != promised:
         raise InputError("The data changed while the run was under way. Run again.")
+    if job.files:
+        write_document(job.digests, promised)
     results.save(job.result, result)
+
+
+def _digests(spec: DatasetSpec, folder: Path) -> dict[str, str]:
+    return {name: file_digest(path) for name, path in files_of(spec, folder).items()}

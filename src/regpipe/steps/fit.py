@@ -1,6 +1,7 @@
 """The job that fits and validates some models, on one shard of a dataset's groups."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from time import monotonic
 
 from regpipe.config.schema import DatasetSpec, Settings
@@ -9,7 +10,7 @@ from regpipe.steps.jobs import Job, result_of
 from regpipe.store import results
 from regpipe.tables.assess import assess
 
-SECONDS_BETWEEN_LINES = 5
+SECONDS_BETWEEN_UPDATES = 1
 
 
 def run(job: Job) -> None:
@@ -18,18 +19,20 @@ def run(job: Job) -> None:
     assessments = []
     for measured in results.load(result_of(job.needs[0]), LoadedData).responses:
         share = task["shard"], task["shards"]
-        assessments += assess(measured, spec, settings, task["fits"], *share, progress(job.title))
+        assessments += assess(measured, spec, settings, task["fits"], *share, progress(job))
+    with suppress(OSError):  # on Windows, also while the bar reads it
+        job.progress.unlink()
     results.save(job.result, assessments)
 
 
-def progress(title: str) -> Callable[[int, int], None]:
-    """Prints to standard output, since a job's errors go to its log."""
+def progress(job: Job) -> Callable[[int, int], None]:
+    """Tells the progress bar through a file, since the job may run on another machine."""
     last = monotonic()
 
     def show(done: int, total: int) -> None:
         nonlocal last
-        if monotonic() - last >= SECONDS_BETWEEN_LINES and done < total:
+        if monotonic() - last >= SECONDS_BETWEEN_UPDATES:
             last = monotonic()
-            print(f"{title}: {done / total:.0%}", flush=True)
+            job.progress.write_text(str(done / total), encoding="ascii")
 
     return show

@@ -1,18 +1,24 @@
 """The jobs of a study. Start-up costs more than most fits, so there are as few as can be."""
 
+import json
 import platform
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 import regpipe
+from regpipe.config.check import study_from_keys
 from regpipe.config.fits import fits_of
 from regpipe.config.load import Config
 from regpipe.config.methods import METHODS
-from regpipe.config.schema import DatasetSpec, FitSpec, Settings
+from regpipe.config.schema import DatasetSpec, FitSpec, Settings, Study
+from regpipe.config.source import ConfigFile
+from regpipe.errors import InputError
 from regpipe.steps import sizes
 from regpipe.steps.jobs import Job
 from regpipe.store.digests import DigestCache, digest_of, file_digest
@@ -20,10 +26,13 @@ from regpipe.store.documents import FORMAT
 
 _PROGRAMS = ("regpipe", "snakemake", "numpy", "scipy", "pandas", "pyarrow", "matplotlib")
 _PLAIN = re.compile(r"[A-Za-z0-9_]([A-Za-z0-9_.-]{0,78}[A-Za-z0-9_])?")
+_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # on Windows
 
 
 class Plan:
-    def __init__(self, config: Config, cache: DigestCache) -> None:
+    """Without a `cache`, as for a module, no job's name depends on a file's contents or size."""
+
+    def __init__(self, config: Config, cache: DigestCache | None) -> None:
         self.config, self.cache, study = config, cache, config.study
         versions = {"python": platform.python_version()} | {one: version(one) for one in _PROGRAMS}
         self.code = _code_digests(versions)
@@ -35,14 +44,16 @@ class Plan:
             "study": study.model_dump(mode="json", exclude_unset=True),
             "figure_folders": folder_names(study.datasets),
             "provenance": made_of,
+            "is_module": cache is None,
         }
         self._add("report", "Writing the report and tables", task, self.conclusions.values())
 
     def _dataset(self, name: str, spec: DatasetSpec) -> Job:
         study, files = self.config.study, sizes.files_of(spec, self.config.folder)
         size = sizes.megabytes(spec, files.values())
-        digests = {file: self.cache.digest(path) for file, path in files.items()}
+        digests = {file: self.cache.digest(p) if self.cache else "" for file, p in files.items()}
         self.digests |= digests
+        watched = [] if self.cache else [Path(file).as_posix() for file in files]
         reading = {
             "dataset": name,
             "spec": _keys(spec, without={"fits", "max_degree"}),
@@ -53,7 +64,8 @@ class Plan:
         title = f"{'Generating' if spec.generate else 'Reading'} {_readable(name)}"
         # Only reading has use for threads: fits keep to one, so that rounding never varies.
         threads, sized = 1 if size < 50 else 4, sizes.resources(size)
-        data = self._add("data", title, reading, [], threads=threads, trivial=size < 10, **sized)
+        own = {"threads": threads, "trivial": size < 10, "files": watched}
+        data = self._add("data", title, reading, [], **own, **sized)
         needs = [data, *self._fits(name, spec, data, size)]
         task = {"dataset": name, "spec": _keys(spec), "formats": list(study.figure_formats)}
         title = f"Correlating, judging and drawing {_readable(name)}"
@@ -66,7 +78,7 @@ class Plan:
         for names in _fits_by_job(fits, spec):
             slow, shards = _is_slow(fits[names[0]], spec), 1
             if spec.may_have_groups and not fits[names[0]].shared:
-                shards = study.shards or sizes.shard_count(size, slow)
+                shards = study.shards or (sizes.shard_count(size, slow) if self.cache else 1)
             what = _readable(names[0]) if len(names) == 1 else f"{len(names)} models"
             for shard in range(shards):
                 part = f", shard {shard + 1} of {shards}" if shards > 1 else ""
@@ -83,6 +95,20 @@ class Plan:
         name = f"{step}-{_readable(task.get('dataset', 'study'))}-{digest}"
         self.jobs[name] = Job(name, title, task, names, **sized)
         return self.jobs[name]
+
+
+def module_config(keys: Mapping[str, Any], folder: Path) -> tuple[Config, Path]:
+    """The study that a `module` was given, and its output folder as the rules name it."""
+    plain = json.loads(json.dumps(keys, default=str))
+    text = yaml.safe_dump(plain, sort_keys=False, allow_unicode=True)
+    source = ConfigFile(folder / "The module's config", text)
+    source.parse()
+    source.lines.clear()  # they are not the lines of any file
+    study, problems = study_from_keys(source.keys)
+    output = Path(str(keys.get("output") or "reports")).expanduser()
+    if "{" in str(output):
+        raise InputError("Snakemake takes braces in a module's `output` for a wildcard. Rename it.")
+    return Config(source, study or Study(datasets={}), (*source.problems, *problems)), output
 
 
 def _code_digests(libraries: dict[str, str]) -> dict[str, str]:
@@ -104,7 +130,7 @@ def folder_names(names: Iterable[str]) -> dict[str, str]:
     alike = Counter(name.casefold() for name in names)
     return {
         name: name
-        if _PLAIN.fullmatch(name) and alike[name.casefold()] == 1
+        if _PLAIN.fullmatch(name) and not _DEVICE.fullmatch(name) and alike[name.casefold()] == 1
         else f"{_readable(name)}~{digest_of(name)[:8]}"
         for name in names
     }

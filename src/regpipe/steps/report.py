@@ -3,7 +3,8 @@
 It also runs after a crash, and then reports on all that was finished.
 """
 
-import tempfile
+import os
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +12,32 @@ from regpipe.config.schema import Study
 from regpipe.report.inputs import Section
 from regpipe.report.render import render
 from regpipe.report.summary import summary_lines
-from regpipe.steps.jobs import Job, result_of
+from regpipe.steps.jobs import Job, read_jobs, result_of
 from regpipe.store import results
 from regpipe.store.documents import write_document
-from regpipe.store.output import REPORT, TABLE_FILES, Output
+from regpipe.store.output import KEPT, REPORT, TABLE_FILES, Output
 from regpipe.store.tables import write_table
 
 
 def run(job: Job) -> None:
     finished = all(result_of(name).exists() for name in job.needs)
     sections = [_section(name) for name in job.needs]
-    with tempfile.TemporaryDirectory(".tmp", f"{job.name}.", job.result.parent) as scratch:
-        Output(Path()).publish(_stage(job.task, sections, Path(scratch)))
-    summary = {"lines": summary_lines(sections), "failed": any(map(_has_failed, sections))}
+    for earlier in read_jobs(job.name).values():
+        job.task["provenance"]["digests"] |= earlier.digests_read()
+    # Not from `tempfile`: on Windows, what is moved out of its folders stays private to one user.
+    scratch = job.result.with_suffix(f".{os.getpid()}.tmp")
+    scratch.mkdir(exist_ok=True)
+    try:
+        kept = Output(Path()).publish(_stage(job.task, sections, scratch))
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    lines = summary_lines(sections)
+    summary = {"lines": lines, "failed": any(map(_has_failed, sections))}
     write_document(job.result if finished else job.unfinished, summary)
+    for path in kept:
+        print(KEPT.format(path.absolute()))
+    if job.task["is_module"]:  # the end of the run then belongs to another workflow
+        print(*lines, f"Report: {Path(REPORT).absolute()}", sep="\n")
 
 
 def _stage(task: dict[str, Any], sections: list[Section], scratch: Path) -> dict[str, Path]:

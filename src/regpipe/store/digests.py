@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -27,7 +28,10 @@ def file_digest(path: Path) -> str:
 
 
 class DigestCache:
-    """Spares reading a large file again while its change time, which no tool can set, stands."""
+    """Spares reading a large file again while its change time, which no tool can set, stands.
+
+    Windows gives the time of creation in its place, so there every file is read.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -41,7 +45,8 @@ class DigestCache:
             status = path.stat()
         except (OSError, ValueError):
             return UNREADABLE
-        if status.st_size < WORTH_REMEMBERING or time.time() - status.st_ctime < SETTLED:
+        unsure = os.name == "nt" or time.time() - status.st_ctime < SETTLED
+        if unsure or status.st_size < WORTH_REMEMBERING:
             return file_digest(path)
         stamp = f"{path} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         digest = self.used.get(stamp) or self.known.get(stamp) or file_digest(path)

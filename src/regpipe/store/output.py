@@ -10,11 +10,10 @@ from contextlib import suppress
 from os.path import lexists
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock, Timeout
-
 from regpipe.errors import InputError, listing
 from regpipe.store.digests import UNREADABLE, file_digest
 from regpipe.store.documents import StoreError, read_document, write_document
+from regpipe.store.locks import Lock
 
 REPORT = "report.html"
 # The names of results.TABLES, which cannot be imported without numpy.
@@ -23,8 +22,11 @@ TABLE_FILES = {
     for name in ("correlations", "coefficients", "fits", "findings", "predictions", "inverse")
 }
 PRODUCTS = (REPORT, *TABLE_FILES.values())
+KEPT = "A file that regpipe wrote was since edited, and is kept as {}."
 JOB_FOLDERS = ("results", "logs")
 _JOB_SUFFIXES = (".json", ".npz", ".log", ".tmp", ".parquet")  # the last, from format 1
+# Held until the process ends. Each `use rule` reads a module anew, and must find its own lock.
+_RUN_LOCKS: dict[Path, Lock] = {}
 
 
 class Output:
@@ -33,19 +35,17 @@ class Output:
         self.private = folder / ".regpipe"
         self._published = self.private / "published.json"
         self._jobs = self.private / "jobs.json"
-        self._publishing = FileLock(self.private / "publish.lock")  # it is reentrant
+        self._publishing = Lock(self.private / "publish.lock")
 
-    def lock(self) -> BaseFileLock:
-        """The operating system frees this lock however the process ends."""
+    def lock(self) -> None:
+        """Keeps other runs out for as long as this process lives."""
         self.private.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.private / "run.lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
+        lock = _RUN_LOCKS.setdefault(self.private, Lock(self.private / "run.lock"))
+        if not lock.acquire():
             raise InputError(
-                f"Another run is writing to {self.folder}. Wait for it, or set another `output`."
-            ) from None
-        return lock
+                f"Another run is writing to {self.folder}, and holds {lock.obstacle}. "
+                "Wait for it, or set another `output`."
+            )
 
     def published(self) -> dict[str, str]:
         """The digest of each file that regpipe put before the user, by its name in the folder."""
@@ -70,6 +70,7 @@ class Output:
         """Takes back the report, tables and figures. Returns the edited ones, which are kept."""
         kept = []
         with self._publishing:
+            self._refuse_open_files()
             for name, digest in reversed(self.published().items()):
                 path = self.folder / name
                 if file_digest(path) == digest:
@@ -82,18 +83,32 @@ class Output:
             self._published.unlink(missing_ok=True)
         return kept
 
-    def publish(self, staged: Mapping[str, Path]) -> None:
-        """Moves finished files into place, in the order given."""
+    def _refuse_open_files(self) -> None:
+        """Windows lets no one rename or delete an open file. Finding out first spares the rest."""
+        for name in self.published():
+            try:
+                (self.folder / name).replace(self.folder / name)
+            except FileNotFoundError:
+                continue
+            except PermissionError:
+                raise InputError(
+                    f"{(self.folder / name).absolute()} cannot be replaced. "
+                    "If it is open in another program, close it and run again."
+                ) from None
+
+    def publish(self, staged: Mapping[str, Path]) -> list[Path]:
+        """Moves finished files into place, in the order given. Returns what `withdraw` kept."""
         with self._publishing:
             digests = {name: file_digest(path) for name, path in staged.items()}
             if UNREADABLE in digests.values():
                 raise StoreError("A later run has taken over the output folder.")
-            self.withdraw()
+            kept = self.withdraw()
             self.refuse_obstacles(staged)
             write_document(self._published, digests)
             for name, path in staged.items():
                 (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
                 path.replace(self.folder / name)
+        return kept
 
     def keep_only(self, jobs: Collection[str]) -> None:
         """Deletes the results and logs of every other job, and all scratch files."""

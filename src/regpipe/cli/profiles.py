@@ -1,0 +1,47 @@
+"""Snakemake's profiles: the user's own, and regpipe's defaults, which give way to them."""
+
+import argparse
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import regpipe
+from regpipe.errors import InputError
+
+SHIPPED = Path(regpipe.SNAKEFILE).with_name("profiles")
+
+
+def profile_files(names: Sequence[str]) -> Iterator[Path]:
+    """Where Snakemake finds each profile. Only failing that is `slurm` regpipe's own."""
+    from snakemake.cli import get_profile_dir
+
+    for name in names:
+        if name == "none":
+            continue
+        places = (name, str(Path("profiles", name)), str(SHIPPED / name))
+        found = next(filter(None, map(get_profile_dir, places)), None)
+        if found is None:
+            raise InputError(f"There is no profile '{name}'. Give its folder or its file.")
+        yield Path(found[1])
+
+
+def unless_chosen(defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """The defaults that the user's profiles leave open, for profiles/default.
+
+    Snakemake ranks that above any `--profile`, and reads it before it tells anyone its options.
+    """
+    from snakemake.profiles import ProfileConfigFileParser
+
+    parser = argparse.ArgumentParser(add_help=False)
+    parser.add_argument("--profile", action="append")
+    parser.add_argument("--jobs", "-j", nargs="?")
+    given, _ = parser.parse_known_args()
+    chosen = {"jobs"} if given.jobs else set()
+    for path in profile_files(given.profile or [os.environ.get("SNAKEMAKE_PROFILE") or "none"]):
+        if not path.samefile(SHIPPED / "default" / "config.yaml"):
+            with path.open(encoding="utf-8") as file:
+                chosen |= set(ProfileConfigFileParser().parse(file))
+    if "jobs" in chosen:  # locally it means cores, and on a cluster `cores` would cap all jobs
+        chosen.add("cores")
+    return {key: value for key, value in defaults.items() if key not in chosen}
