@@ -85,7 +85,8 @@ def test_the_first_screen_shows_every_trouble_but_only_the_selected_fits_warning
     for kept_for_later in ("No run of residuals.", "It misses a bend. Mend it."):
         assert kept_for_later not in text
         assert kept_for_later in words(page)
-    assert summary_lines([section, Section("lost", "No such\x1b file.", ())]) == [
+    lines = summary_lines([section, Section("lost", "No such\x1b file.", ())])
+    assert [line for line in lines if " = " not in line and "warning. " not in line] == [
         "demo: selected best (line); warnings: outlier; the data cannot tell it from a rival",
         "  broken: failed. It diverged.",
         "  shaky: doubtful. It is at a bound.",

@@ -161,7 +161,7 @@ def test_files_published_before_an_interruption_are_still_owned(tmp_path, monkey
     replace = type(tmp_path).replace
 
     def interrupted(source, target):
-        if target.name == "report.html":
+        if source == staged["report.html"]:
             raise KeyboardInterrupt
         return replace(source, target)
 

@@ -14,7 +14,7 @@ TEMPLATE = ONE_FILE + "__use_yte__: true\ntitle: ?open('hit', 'w').name\n"
 
 def contents(project):
     files = (path for path in project.output.rglob("*") if path.is_file())
-    return {path: path.read_bytes() for path in files if ".snakemake" not in path.parts}
+    return {path: path.read_bytes() for path in files if not {".snakemake", "logs"} & {*path.parts}}
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 import html
 import json
 import os
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -57,7 +59,9 @@ def test_snakemake_in_the_checkout_runs_a_config_from_anywhere(finished, tmp_pat
     outcome = project.call(SNAKEMAKE, target, *command[1:], cwd=CHECKOUT)
     assert outcome.code == 0, outcome
     assert outcome.text.splitlines()[-1] == f"Report: {project.output / 'report.html'}"
-    assert "measured: selected line" in outcome.text
+    assert "measured: selected line" in outcome.text and len(outcome.text.splitlines()) <= 7
+    (row,) = project.rows("coefficients", parameter="b1")
+    assert f"b1 = {project.slope():.3f} ± {float(row['std_error']):.3f}" in outcome.text
     assert {row["dataset"] for row in project.rows("fits")} == {"measured"}
     assert project.slope() == finished.slope()
 
@@ -81,6 +85,21 @@ def test_shards_change_no_byte_and_finished_ones_are_not_run_again(grouped, tmp_
     (project.output / "report.html").unlink()
     assert project.succeed("--config", "shards=3").steps == ["conclude", "fit", "report"]
     assert project.tables() == grouped.tables()
+
+
+def test_an_output_folder_of_version_0_1_0_is_taken_over_with_nothing_lost(finished, tmp_path):
+    """The archive is what that version wrote for the same config and data."""
+    project = Project(tmp_path, ONE_FILE)
+    shutil.unpack_archive(Path(__file__).with_name("output-0.1.0.zip"), tmp_path)
+    old = set(project.output.glob("results/*"))
+    edited = (project.output / "tables/fits.csv").read_text() + "my note\n"
+    own = ["notes.txt", "tables/mine.csv", "figures/measured/mine.svg", "results/mine.parquet"]
+    for name, text in {"tables/fits.csv": edited, **dict(zip(own, own, strict=True))}.items():
+        project.write(f"reports/{name}", text)
+    assert "fits.edited-1.csv" in project.succeed().text
+    assert [path.read_text() for path in project.output.rglob("*.edited-*")] == [edited]
+    assert [(project.output / name).read_text() for name in own] == own
+    assert project.slope() == finished.slope() and old and not any(map(Path.exists, old))
 
 
 def test_a_first_config_runs_as_it_is(tmp_path):

@@ -17,7 +17,7 @@ MOST_LINES = 10  # for one dataset
 MOST_GROUPS = 4  # with more, the median stands for them
 WIDTH = 96
 # What is kept first, of too many lines.
-_OUTCOME, _FAILURE, _FIRST_VALUES, _DOUBT, _REST = range(5)
+_OUTCOME, _FIRST_TROUBLE, _FIRST_VALUES, _OTHER_TROUBLE, _REST = range(5)
 _TYPED = str.maketrans("−⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "--0123456789")
 
 Line = tuple[int, str]  # its rank and its text
@@ -40,7 +40,7 @@ def _section_lines(section: Section) -> Iterator[Line]:
     if section.refusal:
         first, *rest = section.refusal.splitlines()
         yield _OUTCOME, f"{section.dataset}: refused. {first}"
-        yield from ((_FAILURE, f"  {line}") for line in rest)
+        yield from ((_OTHER_TROUBLE, f"  {line}") for line in rest)
     for response in section.responses:
         several = len(section.responses) > 1 or section.refusal
         title = section.dataset + (f" ({response.conclusion.response})" if several else "")
@@ -60,11 +60,10 @@ def _response_lines(title: str, response: ResponseSection) -> Iterator[Line]:
     if view.selections and view.leading:
         for at, line in enumerate(_value_lines(view, view.leading, data)):
             yield _FIRST_VALUES if at < 2 else _REST, line
-    for notice in notices:
-        if notice.level in ("failed", "doubtful", "warning") and notice.check != "ambiguous":
-            rank = _FAILURE if notice.level == "failed" or view.leading in notice.fits else _DOUBT
-            rank = _DOUBT if notice.level == "warning" else rank
-            yield rank, f"  {listing(notice.fits)}: {notice.level}. {notice.message}"
+    grave = [one for one in notices if one.level in ("failed", "doubtful", "warning")]
+    for at, notice in enumerate(one for one in grave if one.check != "ambiguous"):
+        rank = _OTHER_TROUBLE if at else _FIRST_TROUBLE
+        yield rank, f"  {listing(notice.fits)}: {notice.level}. {notice.message}"
 
 
 def _value_lines(view: View, fit: str, data: Measurements) -> Iterator[str]:

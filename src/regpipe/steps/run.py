@@ -32,7 +32,7 @@ class Run:
 
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
         self.workflow = workflow
-        self.is_module = not workflow.modifier.is_main_snakefile()
+        self.is_module = workflow.modifier.base_snakefile is not None
         self.jobs = {_UNPLANNED.name: _UNPLANNED}
         self.refusal: InputError | None = None
         self.prefix = ""  # of every path that Snakemake is given
@@ -58,7 +58,7 @@ class Run:
 
     def targets(self, _: Any) -> list[str]:
         self._begin()
-        names = [*self.products, self.report.result, self.report.passed]
+        names: list[str | Path] = [*self.products, self.report.result, self.report.passed]
         # What a run draws is not known beforehand, so figures are named only once they exist.
         only_looking = self.workflow.execution_settings is None
         if only_looking or (self.lost and self.workflow.output_settings.dryrun):
@@ -146,12 +146,13 @@ class Run:
         """Another rule may yet make or remake the data, so the plan looks into no file."""
         from regpipe.steps.plan import Plan, module_config
 
-        # With `prefix:`, Snakemake moves the module's inputs and outputs alike.
-        folder = Path(self.workflow.modifier.path_modifier.replace_prefix("_")).parent.absolute()
+        # With `prefix:`, Snakemake moves a module's inputs, and the output must move with them.
+        moved = self.workflow.modifier.path_modifier.replace_prefix
         with _plain_errors():
-            config, output = module_config(keys, folder)
+            config, output = module_config(keys, Path(moved("_")).parent.absolute())
+        output = Path(moved(f"{output.as_posix()}/"))
         self.prefix = f"{output.as_posix()}/" if output.parts else ""
-        self._open(folder / output)
+        self._open(output.absolute())
         if config.problems:
             self.refusal = config.refusal()
         else:

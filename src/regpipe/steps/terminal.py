@@ -67,6 +67,7 @@ class Terminal(logging.Handler):
         self.bar, self.ended = Bar(sys.stderr), threading.Event()
         self.screen: logging.Handler | None = None
         tolerate_any_text(sys.stdout, *(getattr(one, "stream", None) for one in logger.handlers))
+        self.logs = [h.baseFilename for h in logger.handlers if isinstance(h, logging.FileHandler)]
         settings = workflow.output_settings
         if not (settings.verbose or settings.printshellcmds or settings.debug_dag):
             # A logger plugin of the user's takes this handler's place, and is left alone.
@@ -93,7 +94,7 @@ class Terminal(logging.Handler):
             case "job_info":
                 self.running[given["jobid"]] = given["rule_msg"] or ""
             case "job_finished" | "job_error":
-                self.running.pop(given.get("job_id", given.get("jobid")), None)
+                self.running.pop(given.get("job_id", given.get("jobid", 0)), None)
             case "progress":
                 self.done, self.total = given["done"], given["total"]
             case _:
@@ -133,7 +134,7 @@ class Terminal(logging.Handler):
         if self.screen:
             for record in self.errors:
                 self.screen.handle(record)
-            for path in self.workflow.logger_manager.get_logfile():
+            for path in self.logs:
                 self.say(f"The run did not finish. Snakemake's log is {path}")
 
     def _summary(self) -> dict[str, Any] | None:

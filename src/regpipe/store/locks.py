@@ -65,7 +65,7 @@ class Lock:
                 return False
             other.unlink(missing_ok=True)
         threading.Thread(target=_renew, args=[own], daemon=True).start()
-        self._release = weakref.finalize(self, own.unlink, missing_ok=True)
+        self._release = weakref.finalize(self, lambda: own.unlink(missing_ok=True))
         return True
 
 
