@@ -104,6 +104,15 @@ def test_a_second_run_is_refused_and_ctrl_c_needs_no_unlocking(finished, study):
     assert study.tables() == finished.tables() and "Another title" in study.report()
 
 
+def test_a_study_runs_on_a_file_system_without_locks(finished, study):
+    refuse = "def refuse(*_): raise OSError(errno.ENOLCK, 'No locks available')"
+    study.write("mount/sitecustomize.py", f"import errno, fcntl\n{refuse}\nfcntl.flock = refuse\n")
+    study.import_first(study.folder / "mount")
+    (study.output / "report.html").unlink()
+    assert study.succeed().steps == ["report"] and study.tables() == finished.tables()
+    assert not list(study.output.glob(".regpipe/*@*"))
+
+
 def test_a_job_that_outlives_its_run_cannot_publish_over_a_later_one(study):
     study.edit("Two datasets", "Older title")
     study.inject("hold", "Writing")

@@ -104,6 +104,11 @@ def test_a_config_that_is_a_template_is_refused(tmp_path):
     assert not (tmp_path / "hit").exists()
 
 
+def test_a_target_may_follow_two_dashes(options_of):
+    options = options_of("--config seed=3 -- reports/report.html")
+    assert options.targets == ["reports/report.html"] and options.keep_going
+
+
 def test_the_users_profiles_win_over_the_defaults(options_of, tmp_path, monkeypatch):
     project = Project(tmp_path)
     project.write("mine/config.yaml", "cores: 37\nkeep-going: false\n")

@@ -81,6 +81,7 @@ def test_a_study_is_interrupted_resumed_rerun_and_refused_as_on_linux(windows, t
     project.environment["PYTHONPATH"] = separate
     with project.started(regpipe, "run") as process:
         project.wait_until_held(process)
+        assert "Another run is writing" in project.call(regpipe, "run").text
         os.killpg(process.pid, signal.SIGINT)
         outcome = finish(process)
     assert outcome.code != 0 and "Interrupted" in outcome.text, outcome

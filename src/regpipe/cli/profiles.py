@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +12,26 @@ from regpipe.errors import InputError
 SHIPPED = Path(regpipe.SNAKEFILE).with_name("profiles")
 
 
-def profile_files(names: Sequence[str]) -> Iterator[Path]:
-    """Where Snakemake finds each profile. Only failing that is `slurm` regpipe's own."""
+def profile_files(names: Sequence[str]) -> dict[str, Path]:
+    """Each profile's file, by a name that Snakemake finds. regpipe's own are sought last."""
+    files = {}
+    for name in (name for name in names if name != "none"):
+        for place in (name, str(Path("profiles", name)), str(SHIPPED / name)):
+            if file := _file_of(place):
+                files[place] = file
+                break
+        else:
+            raise InputError(f"There is no profile '{name}'. Give the path of its folder.")
+    return files
+
+
+def _file_of(profile: str) -> Path | None:
     from snakemake.cli import get_profile_dir
 
-    for name in names:
-        if name == "none":
-            continue
-        places = (name, str(Path("profiles", name)), str(SHIPPED / name))
-        found = next(filter(None, map(get_profile_dir, places)), None)
-        if found is None:
-            raise InputError(f"There is no profile '{name}'. Give its folder or its file.")
-        yield Path(found[1])
+    if Path(profile).is_file():
+        return Path(profile)
+    found = get_profile_dir(profile)
+    return Path(found[1]) if found else None
 
 
 def unless_chosen(defaults: Mapping[str, Any]) -> dict[str, Any]:
@@ -38,7 +46,8 @@ def unless_chosen(defaults: Mapping[str, Any]) -> dict[str, Any]:
     parser.add_argument("--jobs", "-j", nargs="?")
     given, _ = parser.parse_known_args()
     chosen = {"jobs"} if given.jobs else set()
-    for path in profile_files(given.profile or [os.environ.get("SNAKEMAKE_PROFILE") or "none"]):
+    names = given.profile or [os.environ.get("SNAKEMAKE_PROFILE") or "none"]
+    for path in profile_files(names).values():
         if not path.samefile(SHIPPED / "default" / "config.yaml"):
             with path.open(encoding="utf-8") as file:
                 chosen |= set(ProfileConfigFileParser().parse(file))

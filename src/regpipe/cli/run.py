@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 import regpipe
@@ -28,12 +28,14 @@ def run(arguments: list[str]) -> None:
     if typed.snakefile:
         raise InputError("`regpipe run` has its own Snakefile. Use `snakemake` for another.")
     names = [typed.profile] if isinstance(typed.profile, str) else typed.profile or []
-    profiles = list(profile_files([*names, typed.workflow_profile or "none"]))
-    templates = [*profiles, *filter(None, [getattr(typed, "report_metadata", None)])]
+    profiles = profile_files([*names, typed.workflow_profile or "none"])
+    templates = [*profiles.values(), *filter(None, [getattr(typed, "report_metadata", None)])]
     _refuse_studies(map(Path, templates), [config or DEFAULT_CONFIG, *typed.configfile])
 
-    parser = get_argument_parser([str(path) for path in (SHIPPED / "default", *profiles)])
-    options = parser.parse_args(arguments)
+    parser = get_argument_parser([str(SHIPPED / "default"), *profiles])
+    # A profile's options are added at the end, where `--` would make targets of them.
+    options = parser.parse_args([*takewhile(lambda one: one != "--", arguments)])
+    options.targets = typed.targets
     configs = [*filter(None, [config]), *typed.configfile] or options.configfile
     if len(configs) > 1:
         raise InputError("Give one config file. Put any target before `--configfile`.")

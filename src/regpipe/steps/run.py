@@ -178,7 +178,7 @@ class Run:
         self.terminal = Terminal(self.workflow, self.output, self.report)
         # Targets such as reports/report.html, which Snakemake would seek below the output.
         paths = [self.output.folder / name for name in PRODUCTS]
-        self.aliases = sorted({one for path in paths for one in _spellings(path)} - {*PRODUCTS})
+        self.aliases = sorted({one for path in paths for one in _spellings(path)})
         if self.workflow.overwrite_workdir is not None:  # `--directory` turns `workdir:` off
             self.output.folder.mkdir(parents=True, exist_ok=True)
             os.chdir(self.output.folder)
@@ -212,13 +212,18 @@ class Run:
         if changed or self.lost or not whole or self.workflow.dag_settings.forceall:
             self._withdraw()
             self.output.keep_only(self.jobs)
-            outdated = [self.report.result, self.report.unfinished, self.report.passed]
+            outdated: list[str | Path] = [
+                self.report.result,
+                self.report.unfinished,
+                self.report.passed,
+            ]
             for job in self.jobs.values():
                 if job.task.get("dataset") in changed or not is_sound(self._place(job.result)):
                     outdated += [job.result, job.digests]
             for name in outdated:
                 self._place(name).unlink(missing_ok=True)
-            self.workflow.iocache.clear()  # Snakemake may have seen the old report already
+            for name in (*PRODUCTS, *outdated):  # Snakemake may have seen these already
+                self.workflow.iocache.exists_local.pop(self.path(name), None)
         for job in self.jobs.values():
             job.write(self.output.folder)
         if not self.is_module:
