@@ -3,6 +3,10 @@ from pathlib import Path
 
 import pytest
 
+# The workers of `pytest -n` fill the cores already, and more threads would only contend.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 REFERENCE = Path(__file__).resolve().parents[2] / "shared" / "reference"
 
 

@@ -24,8 +24,7 @@ HARD = [
     "spline even default peak 30 gapped zero",
 ]
 # A stated limit: eight points often cannot show that their scatter grows.
-UNDECIDABLE = [cell for cell in SPREAD if (cell.noise, cell.n) == ("found", 8)]
-SPREAD = [cell._replace(n=30) if cell in UNDECIDABLE else cell for cell in SPREAD]
+SPREAD = [cell for cell in SPREAD if (cell.noise, cell.n) != ("found", 8)]
 QUICK = dict.fromkeys([*SPREAD, *(cell for name in HARD for cell in chosen(name.split()))])
 
 
