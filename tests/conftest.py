@@ -26,3 +26,8 @@ def pytest_runtest_makereport(item, call):
         report.outcome = "failed"
         report.longrepr = f"skipped, although REGPIPE_NO_SKIPS is set: {report.longrepr}"
     return report
+
+
+def pytest_collection_modifyitems(items):
+    """Slurm's tests mostly wait, so they go first, while other workers have plenty to do."""
+    items.sort(key=lambda item: item.path.name != "test_slurm.py")
