@@ -53,7 +53,7 @@ def ols(rng):
 
 def small(rng):
     frame, _ = wide(rng, 50, 1, rng.normal(size=50))
-    ours, table = best_of(lambda: regpipe.fit(frame, x="x0", y="y").coefficients, 200)
+    ours, table = best_of(lambda: regpipe.fit(frame, x="x0", y="y", method="ols").coefficients, 200)
     theirs, result = best_of(lambda: smf.ols("y ~ x0", frame).fit(), 200)
     same = np.allclose(table["std_error"], result.bse)
     yield Race("A line through 50 points", "statsmodels, from a formula", ours, theirs, 1, same)
@@ -62,7 +62,7 @@ def small(rng):
 def compare(rng):
     x = rng.uniform(-1, 1, 100_000)
     frame = pd.DataFrame({"x": x, "y": 1 + x - 2 * x**3 + 0.3 * rng.normal(size=len(x))})
-    ours, table = best_of(lambda: regpipe.compare(frame, x="x", y="y", max_degree=12))
+    ours, table = best_of(lambda: regpipe.compare(frame, x="x", y="y", noise="even", max_degree=12))
 
     def peer():
         ladder = [make_pipeline(PolynomialFeatures(k), LinearRegression()) for k in range(13)]
@@ -203,7 +203,9 @@ def decays(rng):
     ):
 
         def own(keys=keys):
-            fit = regpipe.fit(frame, x="x", y="y", group_by="well", model=DECAY, **keys)
+            fit = regpipe.fit(
+                frame, x="x", y="y", group_by="well", model=DECAY, method="ols", **keys
+            )
             return fit, fit.coefficients
 
         ours, (fit, _) = best_of(own, 10)

@@ -51,7 +51,9 @@ def curves(rng):
     theirs, (answer, _) = best_of(
         lambda: optimize.curve_fit(decay, x, frame["y"], start, jac=decay_jacobian)
     )
-    ours, table = best_of(lambda: fit(model=DECAY, start=DECAY_START, search=False).coefficients)
+    ours, table = best_of(
+        lambda: fit(model=DECAY, method="ols", start=DECAY_START, search=False).coefficients
+    )
     same = np.allclose(table["estimate"], answer)
     yield Race(
         "One decay from a start, n = 2e5", "`curve_fit`, with a Jacobian", ours, theirs, 2, same

@@ -31,18 +31,21 @@ class Contrasts:
     columns: Array  # what is taken out, and then the residuals
     present: Flags
 
-    def terms(self, sd: Array) -> tuple[Array, Array, Array, Array]:
-        """The log-determinants, squares, degrees of freedom and kurtosis of each member."""
-        sd = take_rows(sd[self.members], self.rows).reshape(self.present.shape)
-        weighted = (self.columns * (self.present / sd)).reshape(len(self.columns), -1, sd.shape[2])
-        pivots = gram_schmidt(weighted).diagonal(axis1=1, axis2=2)[:, :-1].reshape(len(sd), -1)
-        volume = np.log(np.where(pivots > 0, pivots, 1)).sum(1) + np.sum(
-            np.log(sd) * self.present, (1, 2)
-        )
-        squares, count = weighted[-1].reshape(len(sd), -1) ** 2, self.present.sum(axis=(1, 2))
-        total = squares.sum(axis=1)
-        kurtosis = count * np.sum((squares / total[:, None]) ** 2, axis=1)
-        return 2 * volume, total, count - (pivots > 0).sum(axis=1), kurtosis
+    def terms(self, sds: Array) -> Array:
+        """The log-determinants, squares, degrees of freedom and kurtosis, (4, k, members), under
+        each of k standard deviations, (k, batch, n).
+        """
+        sd = sds[:, self.members[:, None], self.rows].reshape(len(sds), *self.present.shape)
+        each = len(sds), len(self.members), -1
+        weighted = self.columns[:, None] * (self.present / sd)
+        weighted = weighted.reshape(len(self.columns), -1, sd.shape[3])
+        pivots = gram_schmidt(weighted).diagonal(axis1=1, axis2=2)[:, :-1].reshape(each)
+        volume = np.log(np.where(pivots > 0, pivots, 1)).sum(axis=2)
+        volume += np.sum(np.log(sd) * self.present, axis=(2, 3))
+        squares, count = weighted[-1].reshape(each) ** 2, self.present.sum(axis=(1, 2))
+        total = squares.sum(axis=2)
+        kurtosis = count * np.vecdot(shares := squares / total[:, :, None], shares)
+        return np.stack([2 * volume, total, count - (pivots > 0).sum(axis=2), kurtosis])
 
 
 def contrasts(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regpipe.batches import blocks
 from regpipe.fitting.scatter.contrasts import Contrasts
 from regpipe.objective.growth import Growth, relative_sd
 from regpipe.types import Array, Indices
@@ -34,6 +35,7 @@ FINE = Grid.of(
     {0.33: 1, 0.5: 4, 0.75: 2, 1.0: 10, 1.25: 1},
 )
 COARSE = Grid.of({0.001: 1, 0.1: 1}, {0.5: 1, 1.0: 1})
+_CELLS = 30_000  # that are weighed at once
 _FEWEST_FOR_TAILS = 8  # degrees of freedom
 
 
@@ -47,9 +49,7 @@ def weigh(
     level = level - baseline[:, None]
     floors, powers = grid.floor[:, None] * top, np.tile(grid.power[:, None], len(top))
     sds = relative_sd(level, floors, powers, top)
-    volume, squares, dof, kurtosis = np.stack(
-        [_terms(parts, sd) for sd in (*sds, 0 * level + 1)], 1
-    )
+    volume, squares, dof, kurtosis = _terms(parts, np.concatenate([sds, [0 * level + 1]]))
     variance = pool(squares) / pool(dof)
     deviance = np.nan_to_num(pool(volume) + pool(dof) * np.log(variance), nan=np.inf, neginf=np.inf)
     gains = np.nan_to_num(deviance[-1] - deviance[:-1], nan=0, posinf=0, neginf=-1e3)
@@ -81,10 +81,11 @@ def _by_chance(dof: Array, level: Array, top: Array, pool: Pool) -> Array:
     return usual + 0.6 * (dof < 5)  # so few residuals have a longer tail
 
 
-def _terms(parts: Sequence[Contrasts], sd: Array) -> Array:
-    terms = np.empty((4, len(sd)))
+def _terms(parts: Sequence[Contrasts], sds: Array) -> Array:
+    terms = np.empty((4, *sds.shape[:2]))
     for part in parts:
-        terms[:, part.members] = part.terms(sd)
+        for some in blocks(len(sds), _CELLS // sds[0].size):
+            terms[:, some, part.members] = part.terms(sds[some])
     return np.nan_to_num(terms, posinf=0, neginf=0)
 
 
