@@ -76,7 +76,8 @@ def reading(rng):
 def groups(rng):
     def run(count):
         y, frame = decay_groups(rng, count)
-        with study({"d": frame}, group_by="well", fits={"decay": {"model": DECAY}}) as folder:
+        fits = {"decay": {"model": DECAY, "method": "ols"}}
+        with study({"d": frame}, group_by="well", fits=fits) as folder:
             seconds, memory = command(["regpipe", "run"], folder)
             page = (folder / "reports/report.html").stat().st_size / 1e6
             rss = pd.read_csv(folder / "reports/tables/fits.csv")["rss"]

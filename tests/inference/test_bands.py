@@ -178,3 +178,12 @@ def test_few_counts_get_profile_limits_when_shared_and_doubt_when_robust():
     assert grouped(y, keys | {"method": "huber"}).statistics["message"].str.contains("Few").all()
     smooth = grouped(y, {"noise": "poisson", "method": "spline"})
     assert bands(smooth, X).min() == 0
+
+
+def test_a_gap_among_very_many_points_is_flagged_and_nothing_else():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 6, 60_000)
+    x += 4 * (x > 3)
+    fit = regpipe.fit({"x": x, "y": x + rng.normal(size=len(x))}, x="x", y="y", method="spline")
+    flags = fit.predict({"x": [0.1, 2.9, 3.5, 5, 7.1, 9.9]})["extrapolated"]
+    assert flags.tolist() == [False, False, True, True, False, False]

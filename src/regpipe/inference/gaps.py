@@ -12,6 +12,16 @@ TIMES_LONGEST = 3.5
 DEVIATIONS = 8.0  # this many of their deviations above their mean, which random x seldom are;
 LEAST_SHARE = 0.02  # and at least this share of the range.
 _TIE = 1e-12  # of the range
+OUTLINE = 8192
+
+
+def outline(x: Array) -> Indices:
+    """Rows that show every gap, with no sort: one from each narrow bin, and an even sample."""
+    low, rows = x.min(), np.full(OUTLINE + 1, -1)
+    bins = ((x - low) * (OUTLINE / (np.ptp(x) or 1))).astype(np.intp)
+    rows[bins] = np.arange(len(x))
+    ends = [x.argmin(), x.argmax()]
+    return np.unique(np.concatenate([rows[rows >= 0], ends, range(0, len(x), len(x) // OUTLINE)]))
 
 
 class Spacing:

@@ -14,7 +14,7 @@ from regpipe.gp.kriging import Kriging
 from regpipe.gp.rivals import Envelope
 from regpipe.gp.summary import given_errors
 from regpipe.inference.breaks import BreakProfile
-from regpipe.inference.gaps import Spacing
+from regpipe.inference.gaps import OUTLINE, Spacing, outline
 from regpipe.inference.local_scatter import LocalScatter, interpolate
 from regpipe.objective.basis import Basis
 from regpipe.objective.likelihoods.counts import Binomial, Poisson
@@ -142,6 +142,10 @@ class Predictor:
     def _spacings(self) -> dict[str, Spacing]:
         fit = self.fit
         names = () if fit.parametric else fit.data.numeric
+        if len(fit.data.x) == 1 and names and fit.data.batch == 1 and fit.data.n > 4 * OUTLINE:
+            data = fit.data.points(outline(fit.data.x[names[0]][0])[None])
+            fitted = fit.curve.values(data.x)
+            return {names[0]: Spacing(data.x[names[0]], fitted, data.misses(fitted))}
         return {name: Spacing(fit.data.x[name], fit.fitted, fit.misses) for name in names}
 
     @cached_property
