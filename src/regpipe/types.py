@@ -22,6 +22,7 @@ Texts = NDArray[np.object_]
 Rows = dict[str, NDArray[Any]]  # of a result table, by column
 Columns = Mapping[str, Array]
 
+_MOST_SORTED = 200_000
 _FEWEST_PLACES, _MOST_PLACES = 4, 5_000
 
 
@@ -146,6 +147,14 @@ class Dataset:
 
     def take(self, members: Indices | slice) -> "Dataset":
         return self.map(lambda array: array[members])
+
+    def thinned(self, most: int) -> "Dataset":
+        """An even sample of at most so many points."""
+        if self.n <= most:
+            return self
+        rows = np.tile(np.linspace(0, self.n - 1, most).astype(int), (self.batch, 1))
+        # Sorted, it does not depend on the order of the file; but a long sort takes too long.
+        return self.points(self.order[:, rows[0]] if self.n <= _MOST_SORTED else rows)
 
     def points(self, rows: Indices) -> "Dataset":
         """Some points of each member; `rows` has shape (batch, m)."""

@@ -19,11 +19,7 @@ _MOST_ROWS, _MOST_IN_SEVERAL = 100_000, 600
 def thinned(data: Dataset, correlated: bool) -> Dataset:
     """Points that cannot be averaged in bins are sampled instead."""
     most = BINS if correlated else _MOST_IN_SEVERAL if len(data.x) > 1 else _MOST_ROWS
-    if data.n <= most:
-        return data
-    rows = np.linspace(0, data.n - 1, most).astype(int)
-    # Sorted, the sample does not depend on the order of the file; but a long sort takes too long.
-    return data.points(data.order[:, rows] if data.n <= 2 * _MOST_ROWS else rows[None])
+    return data.thinned(most)
 
 
 def first_points(data: Dataset) -> Points:

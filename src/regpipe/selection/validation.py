@@ -14,6 +14,7 @@ from regpipe.fitting.proposed import Proposal
 from regpipe.fitting.request import Request
 from regpipe.inference.resampling import most_refits, refit
 from regpipe.objective.likelihoods.stated import first_bars
+from regpipe.smoothers.rows import flat, totals
 from regpipe.types import Array, Dataset, Flags, Indices
 
 FOLDS = 10
@@ -76,16 +77,11 @@ def _left_out(residuals: Residuals) -> Array:
         slack = 1 - leverage
         slack[slack < 1e-12] = np.nan
         return np.divide(misses, slack, out=slack)
-    slack = 1 - _sums(leverage, places, fit.data.n)
-    shifts = _sums(leverage * misses, places, fit.data.n) / np.where(slack < 1e-12, np.nan, slack)
-    return misses + np.take_along_axis(shifts, places, axis=1)
-
-
-def _sums(values: Array, labels: Indices, count: int) -> Array:
-    """Of each member's values with each label, (batch, count)."""
-    flat = labels + count * np.arange(len(labels))[:, None]
-    sums = np.bincount(flat.ravel(), values.ravel(), count * len(labels))
-    return sums.astype(float, copy=False).reshape(-1, count)
+    n = fit.data.n
+    where = flat(places, n)
+    slack = 1 - totals(where, leverage, n)
+    shifts = totals(where, leverage * misses, n) / np.where(slack < 1e-12, np.nan, slack)
+    return misses + shifts.take(where)
 
 
 def _folds(data: Dataset, scheme: Scheme) -> NDArray[np.int8]:
@@ -167,9 +163,9 @@ def _by_place(errors: Array, places: Indices, count: int, n: int) -> Array:
     distinct = places.max(axis=1, keepdims=True) + 1
     # A member with no replicates is cut as it would be in any other batch.
     labels = np.where(distinct == n, np.arange(errors.shape[1]), places)
-    labels = labels * np.minimum(distinct, count) // distinct
-    sizes = _sums(np.ones(errors.shape), labels, count)
-    return np.stack([_sums(v, labels, count) / sizes for v in (errors**2, np.abs(errors))], axis=1)
+    where = flat(labels * np.minimum(distinct, count) // distinct, count)
+    sizes = totals(where, np.ones(errors.shape), count)
+    return np.stack([totals(where, v, count) / sizes for v in (errors**2, np.abs(errors))], axis=1)
 
 
 def _order_within(data: Dataset, rows: Indices | slice) -> Indices:

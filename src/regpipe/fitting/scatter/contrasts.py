@@ -81,10 +81,14 @@ def contrasts(
         )
 
 
+def _grouping(samples: Indices) -> Clustered:
+    return Clustered(Independent(), numbered(samples), np.zeros(len(samples)))
+
+
 def independent_points(data: Dataset) -> Array:
     if data.samples is None:
         return np.full(data.batch, float(data.n))
-    samples = Clustered(Independent(), numbered(data.samples), np.zeros(data.batch))
+    samples = _grouping(data.samples)
     return np.where(samples.nested(data.x), samples.samples.max(axis=1) + 1.0, data.n)
 
 
@@ -92,7 +96,7 @@ def between_samples(data: Dataset, jacobian: Array, misses: Array, sd: Array) ->
     """Of the samples' means, where each sample lies at one place. Its first reading stands in."""
     if data.samples is None:
         return None
-    samples = Clustered(Independent(), numbered(data.samples), np.zeros(data.batch))
+    samples = _grouping(data.samples)
     if not (nested := samples.nested(data.x)).any():
         return None
     order = data.order

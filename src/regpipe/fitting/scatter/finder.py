@@ -32,7 +32,7 @@ _SUSPECTED = -5.0  # the evidence, at a first look, from which a second is worth
 _UNASKED = 5.0  # added to the score of a model that no one asked for
 _RAISED = 0.015  # of the curve's range; a baseline nearer zero makes no difference
 _FOR_A_BASELINE = 2.0  # the evidence that one costs
-_MOST_ROWS, _MOST_SORTED = 2_000, 200_000
+_MOST_ROWS = 2_000
 _MANY = 30  # points, among which neighbours give a level and outliers can be told
 _OUTLYING = 4.0  # robust standard deviations
 
@@ -97,7 +97,7 @@ class ScatterFinder:
 
     @np.errstate(all="ignore")
     def find(self, data: Dataset, together: bool) -> FoundScatter:
-        sample, grows = _sample(data), np.zeros(data.batch, bool)
+        sample, grows = data.thinned(_MOST_ROWS), np.zeros(data.batch, bool)
         if not (pilots := _fitted([(task, None) for task in self.pilots], sample)):
             return FoundScatter(grows)
         solutions = [(p.task, p.solution) for p in pilots if p.solution and sample is data]
@@ -241,16 +241,6 @@ def _fitted(tasks: Sequence[tuple[Task, Array | None]], data: Dataset) -> list[_
             except InputError:
                 continue  # its own fit will say why
     return pilots
-
-
-def _sample(data: Dataset) -> Dataset:
-    if data.n <= _MOST_ROWS:
-        return data
-    rows = np.linspace(0, data.n - 1, _MOST_ROWS).astype(int)
-    # Sorted, the sample does not depend on the order of the file; but a long sort takes too long.
-    return data.points(
-        data.order[:, rows] if data.n <= _MOST_SORTED else np.tile(rows, (data.batch, 1))
-    )
 
 
 def _first_level(data: Dataset) -> Array:
