@@ -206,6 +206,7 @@ class Measurements:
     refusals: Mapping[str, str] = field(default_factory=dict)  # why a group has no rows, by label
     columns: tuple[str, ...] = ()  # every column of the source, used or not
     labels: Mapping[str, str] = field(default_factory=dict)  # axis label by predictor or response
+    log_axes: tuple[str, ...] = ()  # the predictors, or the response, drawn on a logarithmic axis
     dropped: int = 0  # rows with a missing value in a column that is used
     excluded: int = 0  # rows that `where` left out
     reading: tuple[str, ...] = ()  # how the data were read or made, in sentences

@@ -1,6 +1,5 @@
 """The numbers behind each figure of a fit."""
 
-import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -30,17 +29,17 @@ from regpipe.solvers.iteration import Point
 from regpipe.solvers.local import descend
 from regpipe.solvers.local.direct import solve_directly
 from regpipe.tables.fit_rows import FitRows
-from regpipe.types import Array, Columns, Dataset, Indices
+from regpipe.tables.grids import grids
+from regpipe.types import Array, Indices
 
 MOST_POINTS = 20_000
-MOST_BANDS = 12
 MOST_PARAMETERS = 30
 
 
 def pictures(batch: FitRows, members: Indices, badness: Array) -> list[Picture]:
     fit, curve, measurements = batch.fit, batch.fit.parametric, batch.request.measurements
-    grids = _grids(fit.data, 101 if measurements.grouped else 301)
-    bands = {level: (x[fit.data.numeric[0]], *batch.predictor(x)) for level, x in grids.items()}
+    places = grids(fit.data, 101 if measurements.grouped else 301, measurements)
+    bands = {level: (x[fit.data.numeric[0]], *batch.predictor(x)) for level, x in places.items()}
     flagged = [f.points & f.raised[:, None] for f in batch.checks.findings if f.points is not None]
     residuals = fit.residuals / np.where(fit.scale > 0, fit.scale, np.inf)[:, None]
     weights = fit.likelihood.point_weights(curve, fit.scale) if curve else None
@@ -100,37 +99,11 @@ def exact_minimum(curve: Parametric, member: int) -> ExactMinimum | None:
     return ExactMinimum(best.beta[0], float(best.cost[0]), float(strengths[0] / strengths[-1]))
 
 
-def _grids(data: Dataset, size: int) -> dict[str, Columns]:
-    """Points along the one numeric predictor, for each combination of levels."""
-    if len(data.numeric) != 1:
-        return {}
-    x = data.x[data.numeric[0]]
-    low, high = x.min(axis=1), x.max(axis=1)
-    grid = np.linspace(low, high, size, axis=1)
-    wide = (low > 0) & (high > 30 * low)
-    if wide.any():  # such data may be drawn on either kind of axis
-        low, high = low[wide], high[wide]
-        halves = [
-            np.linspace(low, high, size // 2 + 2)[1:-1],
-            np.geomspace(low, high, size // 2 + 1),
-        ]
-        grid[wide] = np.sort(np.concatenate(halves).T, axis=1)
-    grids: dict[str, Columns] = {}
-    combinations = itertools.product(*(enumerate(levels) for levels in data.levels.values()))
-    for combination in itertools.islice(combinations, MOST_BANDS):
-        codes = {
-            name: np.full(grid.shape, float(code))
-            for name, (code, _) in zip(data.levels, combination, strict=True)
-        }
-        grids[", ".join(level for _, level in combination)] = {data.numeric[0]: grid} | codes
-    return grids
-
-
 def in_full(picture: Picture, batch: FitRows, spec: DatasetSpec) -> tuple[Picture, float]:
     """The picture of a fit with no groups, with all that is drawn of it; and its curve shift."""
     fit, response = batch.fit, batch.request.measurements.response
     points = {name: column[None] for name, column in picture.x.items()}
-    grid = next(iter(_grids(fit.data, 301).values()), None)
+    grid = next(iter(grids(fit.data, 301, batch.request.measurements).values()), None)
     both = {name: np.hstack([points[name], *([grid[name]] if grid else [])]) for name in points}
     at_points, bundle = np.hsplit(refitted_curves(fit, batch.request, spec, both), [len(picture.y)])
     shift = np.sqrt(np.sum((at_points - picture.fitted) ** 2) / at_points.size)
