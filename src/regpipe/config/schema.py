@@ -365,6 +365,10 @@ class DatasetSpec(Spec):
         Discriminator(_form),
     ] = Field(default=(), description="Measured y values whose x is wanted, or a file of them.")
     labels: dict[str, Text] = Field(default={}, description="Axis labels, by column.")
+    axes: dict[str, Literal["log", "linear"]] = Field(
+        default={},
+        description="The kind of axis, by column. By default a dilution series is logarithmic.",
+    )
     fits: dict[str, FitSpec] = Field(default={}, description="The fits, by name.")
 
     @property

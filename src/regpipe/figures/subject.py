@@ -14,6 +14,7 @@ from regpipe.figures.sheet import Sheet
 from regpipe.figures.style import COLOURS, GREY, MARKERS, SLATE, dot, ring
 from regpipe.figures.view import View
 from regpipe.results import Picture
+from regpipe.tables.grids import along
 from regpipe.types import Array, Columns, Flags, Indices, Measurements
 
 Drawing = tuple[Sheet, str] | None  # with its caption; None where there is nothing to show
@@ -57,7 +58,7 @@ class Subject:
     @property
     def along(self) -> str:
         """The predictor that curves run along."""
-        return self.measurements.rows.numeric[0]
+        return along(self.measurements) or ""
 
     def label(self, name: str) -> str:
         return self.measurements.labels.get(name, name)

@@ -1,35 +1,94 @@
-"""The places at which curves are drawn."""
+"""The places at which curves are drawn: along one predictor, at each level of the others."""
 
 import itertools
+import math
 
 import numpy as np
 
-from regpipe.types import Columns, Dataset, Measurements
+from regpipe.types import Array, Columns, Dataset, Indices, Measurements
 
 MOST_BANDS = 12
+MOST_CURVES = 8  # that the eye tells apart in one panel
+_FEWEST_PLACES = 4  # along a curve, where another numeric predictor could take its place
+_HEAD = 1_000  # rows, which spare most columns a sort
+
+Levels = dict[str, dict[str, float]]  # by predictor: the value in its column of each level's label
+
+
+def along(measurements: Measurements) -> str | None:
+    """The predictor that curves run along, if the other numeric ones have few enough values."""
+    return layout(measurements)[0]
+
+
+def layout(measurements: Measurements) -> tuple[str | None, Levels]:
+    """That predictor, and the levels of the others."""
+    rows = measurements.rows
+    levels = {
+        name: {label: float(code) for code, label in enumerate(labels)}
+        for name, labels in rows.levels.items()
+    }
+    if len(rows.numeric) < 2:
+        return next(iter(rows.numeric), None), levels
+    values = {name: _distinct(rows.x[name][0]) for name in rows.numeric}
+    # Of two with as many values, the one with a zero is the treatment, and zero is its control.
+    axis = max(values, key=lambda name: (len(values[name]), values[name][0] != 0))
+    places = len(values.pop(axis))
+    count = math.prod(map(len, [*values.values(), *levels.values()]))
+    if count > MOST_CURVES or places < _FEWEST_PLACES or rows.n < 3 * count:
+        return None, levels
+    named = {name: _named(measurements.labels.get(name, name), v) for name, v in values.items()}
+    return axis, levels | named
 
 
 def grids(data: Dataset, size: int, measurements: Measurements) -> dict[str, Columns]:
-    """Points along the one numeric predictor, for each combination of levels."""
-    if len(data.numeric) != 1:
+    """Sorted places, (batch, size), by the label of each combination of levels."""
+    axis, levels = layout(measurements)
+    if axis is None:
         return {}
-    x = data.x[data.numeric[0]]
-    low, high = x.min(axis=1), x.max(axis=1)
-    grid = np.linspace(low, high, size, axis=1)
-    wide = (low > 0) & (high > 30 * low)
-    if wide.any():  # such data may be drawn on either kind of axis
-        low, high = low[wide], high[wide]
-        halves = [
-            np.linspace(low, high, size // 2 + 2)[1:-1],
-            np.geomspace(low, high, size // 2 + 1),
-        ]
-        grid[wide] = np.sort(np.concatenate(halves).T, axis=1)
+    x = data.x[axis]
+    if axis in measurements.log_axes:
+        grid = _geometric(x, size)
+    else:
+        grid = np.linspace(x.min(axis=1), x.max(axis=1), size, axis=1)
     found: dict[str, Columns] = {}
-    combinations = itertools.product(*(enumerate(levels) for levels in data.levels.values()))
-    for combination in itertools.islice(combinations, MOST_BANDS):
-        codes = {
-            name: np.full(grid.shape, float(code))
-            for name, (code, _) in zip(data.levels, combination, strict=True)
-        }
-        found[", ".join(level for _, level in combination)] = {data.numeric[0]: grid} | codes
+    for labels in itertools.islice(itertools.product(*levels.values()), MOST_BANDS):
+        pairs = zip(levels, labels, strict=True)
+        held = {name: np.full(grid.shape, levels[name][label]) for name, label in pairs}
+        found[", ".join(labels)] = {name: held.get(name, grid) for name in data.x}
     return found
+
+
+def series(data: Dataset, measurements: Measurements) -> Indices:
+    """Each point's place among the levels of `grids`, (batch, n). It is past them if left out."""
+    index = np.zeros(data.y.shape, np.intp)
+    for name, own in layout(measurements)[1].items():
+        index = np.minimum(index * len(own) + level_codes(data.x[name], own), MOST_BANDS)
+    return index
+
+
+def level_codes(column: Array, levels: dict[str, float]) -> Indices:
+    return np.searchsorted(list(levels.values()), column)
+
+
+def _geometric(x: Array, size: int) -> Array:
+    """Over the positive values, after a first place at zero where there is a zero control."""
+    high = x.max(axis=1, keepdims=True)
+    low = np.where(x > 0, x, high).min(axis=1, keepdims=True)
+    control = x.min(axis=1, keepdims=True) == 0
+    share = (np.arange(size) - control) / (size - 1 - control)
+    grid = np.clip(low ** (1 - np.abs(share)) * high ** np.abs(share), low, high)
+    return np.where(share < 0, 0.0, grid)
+
+
+def _distinct(column: Array) -> Array:
+    """All the values if they are few, and otherwise enough of them to show that they are not."""
+    head = np.unique(column[:_HEAD])
+    return head if len(head) > MOST_CURVES else np.unique(column)
+
+
+def _named(label: str, values: Array) -> dict[str, float]:
+    for digits in (6, 12, 17):
+        named = {f"{label} = {value:.{digits}g}": value for value in values.tolist()}
+        if len(named) == len(values):
+            break
+    return named

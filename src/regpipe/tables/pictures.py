@@ -29,7 +29,7 @@ from regpipe.solvers.iteration import Point
 from regpipe.solvers.local import descend
 from regpipe.solvers.local.direct import solve_directly
 from regpipe.tables.fit_rows import FitRows
-from regpipe.tables.grids import grids
+from regpipe.tables.grids import along, grids
 from regpipe.types import Array, Indices
 
 MOST_POINTS = 20_000
@@ -39,7 +39,8 @@ MOST_PARAMETERS = 30
 def pictures(batch: FitRows, members: Indices, badness: Array) -> list[Picture]:
     fit, curve, measurements = batch.fit, batch.fit.parametric, batch.request.measurements
     places = grids(fit.data, 101 if measurements.grouped else 301, measurements)
-    bands = {level: (x[fit.data.numeric[0]], *batch.predictor(x)) for level, x in places.items()}
+    axis = along(measurements) or ""
+    bands = {level: (x[axis], *batch.predictor(x)) for level, x in places.items()}
     flagged = [f.points & f.raised[:, None] for f in batch.checks.findings if f.points is not None]
     residuals = fit.residuals / np.where(fit.scale > 0, fit.scale, np.inf)[:, None]
     weights = fit.likelihood.point_weights(curve, fit.scale) if curve else None
@@ -114,10 +115,11 @@ def in_full(picture: Picture, batch: FitRows, spec: DatasetSpec) -> tuple[Pictur
             truth=truth_at(spec, grid, response)[0] if spec.generate else None,
             trend=fit.trend.values(grid)[0] if isinstance(fit.curve, Kriging) else None,
         )
-    if grid and (proposal := batch.request.proposal) and (rivals := close_rivals(proposal)):
-        along = dict.fromkeys(grid, reach(fit.data)[None])
+    proposal = batch.request.proposal
+    if grid and len(grid) == 1 and proposal and (rivals := close_rivals(proposal)):
+        beyond = dict.fromkeys(grid, reach(fit.data)[None])
         curves = {str(fit.task.spec.model): fit.trend} | {one.model: one.curve for one in rivals}
-        values = {model: curve.values(along)[0] for model, curve in curves.items()}
+        values = {model: curve.values(beyond)[0] for model, curve in curves.items()}
         picture = replace(picture, alternatives=values, reach=reach(fit.data))
     if (curve := fit.parametric) is not None and 0 < len(picture.parameters) <= MOST_PARAMETERS:
         correlation, region = _joint(fit, curve)

@@ -10,7 +10,7 @@ from regpipe.data.prepare.response import RESPONSE
 from regpipe.data.prepare.wide import WideColumns, ends
 from regpipe.data.read.keyed import ROW
 from regpipe.data.table import ColumnRequest, RawTable, TableReader
-from regpipe.errors import InputError
+from regpipe.errors import InputError, suggest
 from regpipe.expressions.nodes import (
     Call,
     Name,
@@ -70,6 +70,7 @@ class Query:
             if name in spec.categorical:
                 self.problems.append(("x_error", f"'{name}' holds levels, which have no error."))
         self.where = None if spec.where is None else self._node("where", spec.where)
+        self.axes = {self._axis(name): kind for name, kind in spec.axes.items()}
 
     def checked(self) -> "Query":
         if self.problems:
@@ -164,6 +165,19 @@ class Query:
 
     def _predictor(self, name: str) -> str | None:
         return next((x for x in self.spec.predictors if self.same(name, x)), None)
+
+    def _axis(self, name: str) -> str:
+        """The predictor or response that a name under `axes` means."""
+        drawn = [*self.spec.predictors, *self.responses]
+        alike = [one for one in drawn if matches(one, self.columns) and self.same(name, one)]
+        found = name if name in drawn else next(iter(alike), name)
+        if found not in drawn:
+            message = f"'{name}' is neither under `x` nor under `y`. {suggest(name, drawn)}"
+            self.problems.append(("axes", message))
+        elif found in self.spec.categorical:
+            message = f"'{name}' holds levels, which have no scale. Remove it from `axes`."
+            self.problems.append(("axes", message))
+        return found
 
     def _sample(self, name: str) -> str:
         if name == "x" and len(self.spec.predictors) == 1 and not matches(name, self.columns):

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from regpipe.data.covariance import cut_covariance
+from regpipe.data.prepare.axes import log_axes
 from regpipe.data.prepare.groups import group_labels, lookalikes, sorted_levels, without_empty
 from regpipe.data.prepare.limits import admit_limits, limits_sentence, refuse_bare_limits
 from regpipe.data.prepare.noise import NoiseReader, Readings
@@ -30,6 +31,7 @@ def select(
     result = []
     for response in query.responses:
         measured = _Selection(table, query, response).measurements(name, covariance)
+        measured = replace(measured, log_axes=log_axes(measured, query.axes))
         if fresh is not None:
             again = _Selection(fresh, query, response, like=measured).measurements(name, None)
             measured = replace(measured, fresh=again)
