@@ -7,51 +7,73 @@ confidence: 0.95
 
 datasets:
 
-  # Real measurements. `file`, `x` and `y` are enough; all the rest is optional.
+  # A file goes in, and a formula comes out. `file`, `x` and `y` are enough.
   enzyme:
     file: data/puromycin.csv   # paths are relative to this file; data/README.md has the sources
     x: conc
     y: rate
     labels: {conc: Substrate (ppm), rate: Rate (counts/min²)}
     predict: [0.5, 2.0]        # the second lies outside the data, and is flagged
-    invert: [150]              # which concentration gives this rate?
-    fits:
-      michaelis_menten:
-        model: Vm*conc/(K + conc)   # any formula; names that are not under `x` are parameters
-        derived: {efficiency: Vm/K}
-      line: {model: line}
 
-  # Generated data have a known truth, so fits can be tested on fresh draws of it.
-  straight:
-    generate: {truth: 1 + 2*x, ranges: {x: [0, 10]}, n: 40, noise: 1.5}
-    max_degree: 6              # adds poly0 to poly6; the simplest adequate one is selected
-
-  # Five terms that are nearly parallel on [0, 1]. Every solver finds the curve, but these data
-  # cannot pin down the coefficients.
-  descent:
-    generate:
-      truth: 1 + x + x^2 + exp(x) + exp(2*x)
-      ranges: {x: [0, 1]}
-      n: 100
-      noise: 0.1
+  # Which herbicide is the more potent, and by how much? The zero dose needs no special care.
+  herbicides:
+    file: data/mustard.csv
+    x: dose
+    y: dry_matter
+    group_by: herbicide
+    reference: Glyphosate
+    labels: {dose: Dose (g/ha), dry_matter: Dry matter (g/pot)}
     fits:
-      direct: {model: &terms [1, x, x^2, exp(x), exp(2*x)]}   # a list of basis terms
-      newton: {model: *terms, solver: newton}
-      lm: {model: *terms, solver: lm}
-      textbook_gd:             # stops early on purpose, and is reported as doubtful
-        model: *terms
-        solver: gd
-        learning_rate: 0.054
-        tolerance: 0.001
-        precondition: false
+      hill: {model: hill, shared: [top, bottom]}   # `regpipe models` lists the named models
 
-  # A nonlinear formula needs no starting values.
-  nonlinear:
-    generate: {truth: x^2.5 + exp(0.7*x), ranges: {x: [0, 3]}, n: 60, noise: 0.3}
+  # A calibration curve for each of 11 runs. In some the scatter grows, and regpipe finds that.
+  elisa:
+    file: data/dnase.csv
+    x: conc
+    y: density
+    group_by: Run
+    replicate_of: conc         # two readings of one standard are not independent
+    invert: [0.9]              # which concentration gives this reading?
+    labels: {conc: DNase concentration, density: Optical density}
     fits:
-      formula: {model: x^b0 + exp(b1*x)}
-      gd: {model: x^b0 + exp(b1*x), solver: gd, start: {b0: 1, b1: 1}}
-      sgd: {model: x^b0 + exp(b1*x), solver: sgd, start: {b0: 1, b1: 1}}
+      hill: {model: hill}
+
+  # One exponential or two? Six people choose together, and each value gets a mean across them.
+  indometacin:
+    file: data/indometh.csv
+    x: time
+    y: conc
+    group_by: Subject
+    noise: proportional
+    labels: {time: Time (h), conc: Plasma concentration (µg/ml)}
+    fits:
+      one_compartment: {model: one_compartment}
+      two_compartments: {model: two_compartment}
+
+  # Deaths out of a number of trials, with a second predictor. Does the sex matter?
+  moths:
+    file: data/budworm.csv
+    x: [dose, male]
+    y: dead
+    out_of: moths
+    labels: {dose: Dose (µg)}
+    fits:
+      alike: {model: 1/(1 + (ld50/dose)^slope)}   # names that are not under `x` are parameters
+      by_sex:
+        model: 1/(1 + (ld50*ratio^male/dose)^slope)
+        derived: {ld50_male: ld50*ratio}
+
+  # 23 of the 40 motors outlasted the test. A cell such as `>8064` counts as the limit that it is.
+  motors:
+    file: data/motors.csv
+    x: temp
+    y: log10(hours)
+    predict: [130]
+    labels: {temp: Temperature (°C)}
+    fits:
+      arrhenius:
+        model: a + Ea/(ln(10)*k*(temp + 273.15))
+        let: {k: 8.617333e-5}   # Boltzmann's constant, which puts Ea in eV
 
   # With errors in x too, the default method is `odr`.
   both_errors:
@@ -74,14 +96,6 @@ datasets:
       independent: {model: line}
       correlated: {model: line, method: gp, kernel: exponential, nugget: false}
 
-  # One point in ten is a blunder. Robust fits discount those.
-  blunders:
-    generate: {truth: 3 + 0.5*x, ranges: {x: [0, 10]}, n: 60, noise: 0.3, outliers: 0.1}
-    fits:
-      least_squares: {model: line}
-      huber: {model: line, method: huber}
-      lad: {model: line, method: lad}
-
   # The scatter grows with income. A fit with no `method` finds that, and quantiles describe it.
   food:
     file: data/engel.csv
@@ -95,13 +109,6 @@ datasets:
       median: {model: a*income^b, method: lad}
       upper_tenth: {model: a*income^b, method: quantile, quantile: 0.9}
 
-  # Few noisy points, and an earlier measurement of the slope.
-  few_points:
-    generate: {truth: 1 + 2*x, ranges: {x: [0, 2]}, n: 8, noise: 0.6}
-    fits:
-      with_prior: {model: line, method: bayes, prior: {b1: {mean: 2, sd: 0.2}}}
-      least_squares: {model: line}
-
   # No simple formula fits this. Smoothers choose their own smoothness.
   crash:
     file: data/motorcycle.csv
@@ -113,13 +120,11 @@ datasets:
       spline: {method: spline}
       local: {method: local}
 
-  # Two of five predictors matter. A learned distance finds out which.
-  many_predictors:
-    generate:
-      truth: sin(3*a) + b^2
-      ranges: {a: [-1, 1], b: [-1, 1], c: [-1, 1], d: [-1, 1], e: [-1, 1]}
-      n: 300
-      noise: 0.1
-    fits:
-      linear: {model: linear}
-      metric: {method: metric}
+  # Generated data have a known truth, so fits can be tested on fresh draws of it.
+  straight:
+    generate: {truth: 1 + 2*x, ranges: {x: [0, 10]}, n: 40, noise: 1.5}
+    max_degree: 6              # adds poly0 to poly6; the simplest adequate one is selected
+    fits:                      # a named solver shows its steps, and is held to the true minimum
+      newton: {model: line, solver: newton}
+      gd: {model: line, solver: gd}
+      sgd: {model: line, solver: sgd}

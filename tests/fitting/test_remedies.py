@@ -1,12 +1,10 @@
 """Each message of a fit's status is provoked, and its remedy applied as written."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 
 import regpipe
 from regpipe.fitting import minimum
@@ -36,9 +34,9 @@ def without_named(keys, message):
     return {key: value for key, value in keys.items() if key not in named}
 
 
-def test_the_example_that_stops_early():
-    config = yaml.safe_load((Path(__file__).parents[2] / "config.yaml").read_text())
-    keys = config["datasets"]["descent"]["fits"]["textbook_gd"] | {"x": "x", "y": "y"}
+def test_plain_descent_that_stops_early_on_nearly_parallel_terms():
+    keys = {"x": "x", "y": "y", "model": ["1", "x", "x^2", "exp(x)", "exp(2*x)"], "solver": "gd"}
+    keys |= {"learning_rate": 0.054, "tolerance": 0.001, "precondition": False}
     x = X / 10
     frame = pd.DataFrame({"x": x, "y": 1 + x + x**2 + np.exp(x) + np.exp(2 * x) + 2 * NOISE})
     message = regpipe.fit(frame, **keys).statistics["message"][0]

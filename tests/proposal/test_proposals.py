@@ -92,7 +92,7 @@ def test_the_default_fits_select_a_saturation_law_for_the_enzyme():
 
 
 def test_the_dnase_assay_inverts_as_a_logistic_does():
-    run = pd.read_csv("tests/selection/dnase.csv", comment="#").query("Run == 1")
+    run = pd.read_csv("data/dnase.csv").query("Run == 1")
     keys = {"x": "conc", "y": "density"}
     assert regpipe.compare(run, **keys).query("selected")["fit"].item() == "formula"
     found = regpipe.fit(run, model="auto", **keys).invert(1.5)["estimate"].item()

@@ -18,7 +18,7 @@ def selected(y, x=SERIES, **keys):
 
 
 def test_no_polynomial_is_selected_for_a_run_of_the_dnase_assay():
-    frame = pd.read_csv("tests/selection/dnase.csv", comment="#")
+    frame = pd.read_csv("data/dnase.csv")
     table = regpipe.compare(frame, x="conc", y="density", group_by="Run", select="each", **LADDER)
     assert table.loc[table["selected"], "fit"].tolist() == ["smooth"] * 11
     assert "swings" in table.query("group == '1' and fit == 'poly5'")["reason"].item()

@@ -37,7 +37,7 @@ def tables(frame, **keys):
 
 
 def test_indomethacin_needs_two_compartments_in_every_subject():
-    frame = pd.read_csv("tests/selection/indometh.csv", comment="#")
+    frame = pd.read_csv("data/indometh.csv")
     fits = {"one": {"model": "A*exp(-k*time)"}, "two": {"model": "A*exp(-k*time) + B*exp(-m*time)"}}
     keys = {"x": "time", "y": "conc", "group_by": "Subject", "fits": fits}
     assert chosen(regpipe.compare(frame, **keys)) == {"two": 6}
