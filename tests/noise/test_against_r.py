@@ -93,6 +93,17 @@ def test_proportional_scatter_is_the_gamma_family(model, link):
     assert_allclose(found, expected[[0, 1, 2, 3, 5]], rtol=1e-7)
 
 
+def test_proportional_scatter_settles_about_a_poor_model():
+    """One compartment misses these data so far that whole steps swing between two curves."""
+    frame = pd.read_csv("data/indometh.csv")
+    each = f"coef(glm(conc ~ time, Gamma('log'), one, {TIGHT}))"
+    expected = in_r(frame, f"sapply(split(d, d$Subject), function(one) {each})")
+    keys = {"model": "exp(a + b*time)", "noise": "proportional", "intervals": "wald"}
+    fit = regpipe.fit(frame, x="time", y="conc", group_by="Subject", **keys)
+    assert set(fit.statistics["status"]) == {"ok"}
+    assert_allclose(fit.coefficients.query("kind == 'fitted'")["estimate"], expected, rtol=1e-6)
+
+
 @pytest.mark.parametrize(("low", "high"), [(2.5, 99), (3, 7), (7, 99)])
 def test_limits(low, high):
     y = 1 + 2 * X + np.random.default_rng(4).normal(size=40)

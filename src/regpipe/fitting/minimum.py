@@ -66,8 +66,9 @@ def settle(found: Minimum, task: Task, exact: bool) -> Minimum:
     stack, solutions = found.stack, found.solutions
     broken = [np.isin(solution.stop, (Stop.NOT_FINITE, Stop.DIVERGED)) for solution in solutions]
     moving, shift = stack.total(broken) == 0, np.zeros(stack.fits)
-    for _ in range(_ROUGH_ROUNDS if task.refit else _ROUNDS):
-        at = Linearised(stack, [solution.beta for solution in solutions])
+    rounds, betas = _ROUGH_ROUNDS if task.refit else _ROUNDS, found.betas
+    for done in range(1, 2 * rounds + 1):
+        at = Linearised(stack, betas)
         stack = _updated(at, moving)
         if exact and (stack is at.stack or _own_solver(stack, task)):
             return Minimum(stack, solutions)
@@ -75,13 +76,19 @@ def settle(found: Minimum, task: Task, exact: bool) -> Minimum:
         solutions = [old.continued(new, moved) for old, new, moved in pairs]
         if stack is at.stack or stack.likelihood.settles_at_once(at):
             return Minimum(stack, solutions)
-        shift = _shift(at, Linearised(stack, [solution.beta for solution in solutions]))
+        betas = [solution.beta for solution in solutions]
+        shift = _shift(at, Linearised(stack, betas))
         rough = (
             task.refit and not stack.objectives[0].linear
         )  # a linear round costs next to nothing
         moving &= shift > (_ROUGH if rough else stack.likelihood.tolerance)
+        if done == rounds:
+            moving &= shift > _UNSETTLED
         if not moving.any():
             break
+        if done >= rounds:  # a poor model can swing between two curves, which half steps damp
+            steps = zip(at.betas, betas, stack.spread(moving), strict=True)
+            betas = [np.where(on[:, None], (old + new) / 2, new) for old, new, on in steps]
     return Minimum(stack, solutions, moving & (shift > _UNSETTLED))
 
 
