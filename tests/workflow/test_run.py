@@ -102,13 +102,17 @@ def test_an_output_folder_of_version_0_1_0_is_taken_over_with_nothing_lost(finis
     assert project.slope() == finished.slope() and old and not any(map(Path.exists, old))
 
 
-def test_a_first_config_runs_as_it_is(tmp_path):
+def test_a_first_config_runs_as_it_is_and_finds_the_law(tmp_path):
     project = Project(tmp_path)
-    project.write("run #1: it's.csv", line_csv().replace("time,volts", "Time (s),U: out [V]"))
+    enzyme = (CHECKOUT / "data" / "puromycin.csv").read_text()
+    project.write("run #1: it's.csv", enzyme.replace("conc,rate", "S (ppm),Rate: v [1/min]"))
     assert project.call(REGPIPE, "init", "run #1: it's.csv").code == 0
     project.succeed()
     (row,) = project.rows("fits", selected="true")
-    assert (row["fit"], row["response"]) == ("poly1", "U: out [V]")
+    assert (row["model"], row["response"]) == ("michaelis_menten", "Rate: v [1/min]")
+    rows = project.rows("coefficients", fit=row["fit"], kind="fitted")
+    found = {one["parameter"]: float(one["estimate"]) for one in rows}
+    assert found == pytest.approx({"Vmax": 212.6837, "Km": 0.0641212}, rel=1e-5)  # R's nls
 
 
 @pytest.mark.slow
