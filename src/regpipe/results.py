@@ -1,9 +1,10 @@
 """What each step hands to the next: from the data, through the fits, to the report."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from regpipe.sketches import Sketches
 from regpipe.types import Array, Flags, Indices, Measurements, Rows, Texts
 
 if TYPE_CHECKING:
@@ -208,6 +209,7 @@ class Assessment:
     equation: str  # the right-hand side of the model as MathML; empty for a smoother
     pictures: tuple[Picture, ...]
     scheme: str = ""  # of validation, by name
+    sketches: tuple[Sketches, ...] = ()  # of every group that was fitted, if there are groups
 
 
 @dataclass(frozen=True)
@@ -220,3 +222,4 @@ class Conclusion:
     equations: Mapping[str, str]  # by fit
     pictures: Mapping[str, tuple[Picture, ...]]  # by fit, worst group first; none if it failed
     validation: str  # how the fits met data that they had not seen, as a sentence
+    sketches: Mapping[str, tuple[Sketches, ...]] = field(default_factory=dict)  # by fit

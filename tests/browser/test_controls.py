@@ -23,7 +23,6 @@ def report(tmp_path_factory):
     odd = samples.noisy_line(name="odd", groups=(GROUP, "NA"))
     sections = [
         samples.section(data, found, drawn=True),
-        samples.section(*samples.many_groups(60, fits=2)),
         samples.section(odd, samples.conclusion(odd, {"f": {"selected": True}})),
         Section("lost", AWKWARD * 5, ()),
     ]
@@ -46,7 +45,7 @@ def test_names_show_as_typed_even_on_a_phone(visit, report):
     for place in ("h1", ".conclusion h3", "#d1 h4", "#d1 td a"):
         assert page.locator(place).first.inner_text() == AWKWARD
     assert AWKWARD in page.locator("#d1 svg text").all_text_contents()
-    assert page.locator("#d3 .browser td").first.inner_text() == GROUP
+    assert page.locator("#d2 .rows td").first.inner_text() == GROUP
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
@@ -93,30 +92,3 @@ def test_print_opens_what_is_folded_and_hides_the_buttons(visit, report):
     page.emulate_media(media="print")
     assert folded.evaluate("table => table.checkVisibility()")
     assert page.locator(".tools:visible").count() == 0
-
-
-def test_the_table_of_groups_turns_sorts_and_searches(visit, report):
-    page = visit(report)
-    table = page.locator("#d2 .browser")
-
-    def column(number):
-        return table.locator(f"tbody td:nth-child({number})").all_inner_texts()
-
-    assert column(1)[:3] == ["g7", "g8", "g9"]
-    for _ in range(2):
-        table.get_by_text("Next").click()
-    assert (table.locator("output").inner_text(), len(column(1))) == ("51–60 of 60", 10)
-    assert table.get_by_text("Next").is_disabled()
-
-    for _ in range(2):
-        table.get_by_role("button", name=re.compile("^a( .)?$")).click()
-    rows = samples.many_groups(60, fits=2)[1].tables["coefficients"]
-    rows = rows.query("fit == 'f0' and parameter == 'a'").nlargest(25, "estimate")
-    assert column(1) == rows["group"].tolist()
-    assert column(4) == [f"{value:.3f}" for value in rows["estimate"]]
-    assert len(copied(page, table, "csv").splitlines()) == 61
-
-    table.locator("input").fill("DOUBT")
-    assert sorted(column(1)) == ["g8", "g9"]
-    table.locator("select").select_option(label="Selection and correlations")
-    assert column(2) == ["f1", "f0"]

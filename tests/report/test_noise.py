@@ -160,4 +160,4 @@ def test_groups_are_counted_by_their_noise(report):
     assert "in 1 of 3 groups. Its standard deviation" in words(page)
     assert "It is drawn for 1 of 3 groups." in words(page)
     columns = {one["title"]: one for one in embedded(page)["sheets"][0]["columns"]}
-    assert sorted(columns["Noise"]["words"]) == ["even", "growing"]
+    assert sorted(columns["Noise"]["values"]) == ["even", "even", "growing"]

@@ -4,9 +4,11 @@ import json
 import re
 import subprocess
 import sys
+import zlib
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from regpipe.config.methods import METHODS
@@ -14,6 +16,7 @@ from regpipe.config.schema import Study
 from regpipe.report.equation import equation
 from regpipe.report.inputs import Section
 from regpipe.report.notebook import fit_html
+from regpipe.report.plates import wells
 from regpipe.report.render import render
 from regpipe.report.summary import summary_lines
 from regpipe.results import ExactMinimum
@@ -206,7 +209,22 @@ def test_the_methods_name_the_models(models, said, searched):
 
 
 def embedded(page):
-    return json.loads(re.search(r'application/json">(.*?)</script>', page)[1])
+    return unpacked(json.loads(re.search(r'application/json">(.*?)</script>', page)[1]))
+
+
+def unpacked(value):
+    if isinstance(value, list):
+        return [unpacked(one) for one in value]
+    if not isinstance(value, dict):
+        return value
+    if "bytes" in value:
+        raw = zlib.decompress(base64.b64decode(value["bytes"]))
+        if value["type"] == "json":
+            return json.loads(raw)
+        planes = np.frombuffer(raw, np.uint8).reshape(int(value["type"][1]), -1)
+        return planes.T.copy().view(value["type"]).ravel()
+    parts = {key: unpacked(one) for key, one in value.items()}
+    return [parts["words"][code] for code in parts["codes"]] if "codes" in parts else parts
 
 
 def test_ten_thousand_groups_are_counted_and_all_listed_worst_first():
@@ -219,10 +237,11 @@ def test_ten_thousand_groups_are_counted_and_all_listed_worst_first():
     table = embedded(page)
     assert table["groups"][:4] == ["g7", "g8", "g9", "g0"]
     assert (len(table["groups"]), len(table["sheets"])) == (10_000, 9)
-    column = next(one for one in table["sheets"][0]["columns"] if one["title"] == "a")
+    column = next(one for one in table["sheets"][0]["columns"] if one["title"] == "f0: a")
     rows = found.tables["coefficients"].query("fit == 'f0' and parameter == 'a'")
     expected = rows.set_index("group").loc[table["groups"], "estimate"]
-    assert np.allclose(np.frombuffer(base64.b64decode(column["bytes"]), "<f4"), expected)
+    own = np.array([int(group[1:]) % 4 > 0 for group in table["groups"]])
+    assert np.allclose(column["values"], expected.where(own), equal_nan=True)
     assert len(page.encode()) < 10e6
 
 
@@ -244,9 +263,47 @@ def test_parameters_named_after_their_terms_take_the_symbols_of_the_equation():
 
 def test_a_hundred_thousand_groups_keep_the_worst_and_say_so():
     page = samples.page(samples.section(*samples.many_groups(100_000, fits=2)))
-    assert len(page.encode()) < 7e6
+    assert len(page.encode()) < 10e6
     assert embedded(page)["groups"][0] == "g7"
     assert "To keep the report small" in words(page)
+
+
+@pytest.mark.parametrize(
+    ("rival", "found", "flagged"),
+    [
+        ({"status": "doubtful", "message": "It is at a bound."}, [], False),
+        ({"verdict": "underfit"}, [finding("rival", "lack_of_fit", "warning", "A bend.")], False),
+        ({}, [finding("rival", "sharing", "warning", "They differ.")], False),
+        ({"status": "failed", "message": "It diverged."}, [], True),
+        ({}, [finding("best", "outlier", "warning", "Line 4 is far off.")], True),
+    ],
+)
+@pytest.mark.parametrize("groups", [("",), ("one", "two", "three")])
+def test_a_rival_that_lost_calls_for_no_attention(rival, found, flagged, groups):
+    data = samples.noisy_line(groups=groups)
+    fits = {"best": {"selected": True}, "rival": rival}
+    text = first_screen(samples.page(samples.section(data, samples.conclusion(data, fits, found))))
+    assert ("nothing needs attention" not in text) == flagged
+    assert not data.grouped or ("0 doubtful" in text and "at a bound" not in text)
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        ("A1 A2 A3 B1 B2 H12", [("", 0, 0), ("", 7, 11)]),
+        ("a01 a02 a03 b01 b02 blank p24", [("", 0, 0), ("", 15, 23)]),
+        ("P1,A1 P1,A2 P1,B1 P1,B2 P1,C1 P1,C3", [("P1", 0, 0), ("P1", 2, 2)]),
+        ("A1_run2 A2_run2 B1_run2 B2_run2 C1_run2 AF48_run2", [("run2", 0, 0), ("run2", 31, 47)]),
+        ("P1 P2 P3 P4 P5 P6 P7", None),
+        ("S1 S2 S3 S4 S5 S6 T100 T200", None),
+        ("A1 A2 B1", None),
+        ("A1 A01 A2 A3 B1 B2 B3", None),
+        ("1 2 3 4 5 6", None),
+    ],
+)
+def test_labels_are_read_as_wells_only_if_they_are(labels, expected):
+    found = wells(pd.Index(labels.split()))
+    assert expected == (found if found is None else [tuple(found.iloc[at]) for at in (0, -1)])
 
 
 def test_an_equation_breaks_between_its_terms_and_nowhere_else():

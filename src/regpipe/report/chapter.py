@@ -1,8 +1,5 @@
 """What the templates ask of one response, and of each of its fits."""
 
-import re
-from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -11,7 +8,8 @@ from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec
 from regpipe.errors import listing
 from regpipe.figures.view import GROWTH, Figure, View
-from regpipe.report import across, attention, groups, noise, numbers, prose, solvers, tables
+from regpipe.report import across, attention, noise, numbers, prose, solvers, states, tables
+from regpipe.report.browser import Browser
 from regpipe.report.equation import equation, left_side, meaning, symbol, symbols_of
 from regpipe.report.inputs import ResponseSection
 
@@ -32,30 +30,17 @@ class Chapter:
         self.links = {name: f"{anchor}-fit{at}" for at, name in enumerate(self.view.fits, 1)}
         leading_first = sorted(self.view.fits, key=lambda name: name != self.view.leading)
         self.cards = {name: Card(self, name) for name in leading_first}
-        self.overview = groups.overview(self.view) if self.grouped else pd.DataFrame()
+        self.overview = states.overview(self.view) if self.grouped else None
+        self.notices = attention.attention(self.view, self.overview)
+        self.needs_attention = attention.needs_attention(self.view, self.overview, self.notices)
 
-    @cached_property
-    def notices(self) -> list[attention.Notice]:
-        """In brief: the rest of what is doubtful about a fit that was not chosen is on its card."""
-        return [
-            replace(notice, message=re.split(r"(?<=[a-z]\.) (?=[A-Z])", notice.message)[0])
-            if notice.level == "doubtful"
-            and not self.grouped
-            and self.view.leading not in notice.fits
-            else notice
-            for notice in attention.attention(self.view, self.grouped)
-        ]
+    def browser(self, confidence: float) -> Browser:
+        assert self.overview is not None
+        return Browser(self.section, self.view, self.overview, confidence)
 
     @property
     def noise(self) -> str:
         return noise.in_brief(self.view.foremost, self.view, self.summary.rows)
-
-    @cached_property
-    def needs_attention(self) -> bool:
-        unselected = groups.by_status(self.overview)["unselected"] if self.grouped else 0
-        if not self.view.selections or unselected > attention.CHANCE_SHARE * len(self.overview):
-            return True
-        return any(notice.level not in ("note", "pass") for notice in self.notices)
 
     def solver_comparison(self, names: list[str]) -> tuple[tables.Table, str]:
         """Of fits that give one problem to different solvers, with words on the worst descent."""

@@ -17,8 +17,9 @@ from regpipe.report import across, groups, numbers, prose, solvers, tables
 from regpipe.report.chapter import Chapter
 from regpipe.report.inputs import Section
 
-_MOST_BYTES = 9_000_000  # the figures and the tables of groups together
-_GROUP_BYTES = (1_000_000, 6_000_000)  # the least and the most for all tables of groups
+_MOST_BYTES = 9_200_000  # the figures and the groups together, which leaves the page under 10 MB
+_LEAST_FOR_GROUPS = 1_000_000
+_SCRIPTS = ("packed.js", "sketch.js", "panel.js", "plates.js", "groups.js")  # for groups
 _TAG = re.compile(r"<[^>]+>")
 _REFERENCE = re.compile(r'( id="|href="#|url\(#)')
 
@@ -33,25 +34,28 @@ def render(study: Study, sections: Sequence[Section], provenance: Mapping[str, A
         for response in section.responses:
             spec = study.datasets[section.dataset]
             entries.append(Chapter(response, spec, f"d{len(entries) + 1}"))
-    script = _asset("report.js") + _asset("groups.js")
+    chapters = [entry for entry in entries if isinstance(entry, Chapter)]
+    grouped = any(chapter.grouped for chapter in chapters)
+    script = Markup().join(map(_asset, ["report.js", *_SCRIPTS * grouped]))
     return template("report.html").render(
         study=study,
         datasets=len(sections),
         entries=entries,
-        chapters=[entry for entry in entries if isinstance(entry, Chapter)],
-        budget=_group_budget(sections),
+        chapters=chapters,
+        room=_room_for_groups(sections, chapters),
         provenance=provenance,
         script=script,
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
-def _group_budget(sections: Sequence[Section]) -> int:
+def _room_for_groups(sections: Sequence[Section], chapters: Sequence[Chapter]) -> dict[str, int]:
+    """In bytes, by anchor. Each has a share by its groups, and a few are not starved by many."""
     responses = [response for section in sections for response in section.responses]
     drawn = sum(len(figure.svg) for response in responses for figure in response.figures)
-    least, most = _GROUP_BYTES
-    grouped = sum(response.summary.grouped for response in responses)
-    return min(most, max(least, _MOST_BYTES - drawn)) // max(1, grouped)
+    shares = {one.anchor: len(one.summary.groups) + 100 for one in chapters if one.grouped}
+    room = max(_LEAST_FOR_GROUPS, _MOST_BYTES - drawn)
+    return {anchor: room * share // sum(shares.values()) for anchor, share in shares.items()}
 
 
 @cache

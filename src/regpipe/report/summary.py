@@ -11,6 +11,7 @@ from regpipe.report import noise, numbers, tables
 from regpipe.report.attention import attention
 from regpipe.report.inputs import ResponseSection, Section
 from regpipe.report.prose import selection_counts
+from regpipe.report.states import overview
 from regpipe.types import Measurements
 
 MOST_LINES = 10  # for one dataset
@@ -49,7 +50,7 @@ def _section_lines(section: Section) -> Iterator[Line]:
 
 def _response_lines(title: str, response: ResponseSection) -> Iterator[Line]:
     view, data = View(response.conclusion.tables), response.summary
-    notices = attention(view, data.grouped)
+    notices = attention(view, overview(view) if data.grouped else None)
     checks = dict.fromkeys(one.check.replace("_", " ") for one in notices if one.level == "warning")
     checks.pop("ambiguous", None)
     taken = noise.taken(view.foremost, data.rows)
@@ -60,10 +61,12 @@ def _response_lines(title: str, response: ResponseSection) -> Iterator[Line]:
     if view.selections and view.leading:
         for at, line in enumerate(_value_lines(view, view.leading, data)):
             yield _FIRST_VALUES if at < 2 else _REST, line
-    grave = [one for one in notices if one.level in ("failed", "doubtful", "warning")]
+    grave = [one for one in notices if one.level not in ("note", "pass")]
     for at, notice in enumerate(one for one in grave if one.check != "ambiguous"):
         rank = _OTHER_TROUBLE if at else _FIRST_TROUBLE
-        yield rank, f"  {listing(notice.fits)}: {notice.level}. {notice.message}"
+        # A notice that names no fit is of each group's own.
+        fits = listing(filter(None, notice.fits)) or listing(view.selections) or view.leading
+        yield rank, f"  {fits}: {notice.level}. {notice.message}"
 
 
 def _value_lines(view: View, fit: str, data: Measurements) -> Iterator[str]:

@@ -29,6 +29,7 @@ class Column(NamedTuple):
     texts: Sequence[str]
     kind: str = "text"  # or number, badge, or fit: a link to its card
     hidden: Sequence[Any] = ()  # of numbers, what a copy as CSV holds; of texts, an aside
+    rows: Sequence[Any] = ()  # of counts of groups: the fit and the tag that find them in the table
 
 
 @dataclass(frozen=True)

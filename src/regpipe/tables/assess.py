@@ -20,7 +20,9 @@ from regpipe.selection import fresh
 from regpipe.selection.evidence import evidence
 from regpipe.selection.validation import Scheme, scheme_of
 from regpipe.tables.fit_rows import FitRows, fitted, refused_statistics
+from regpipe.tables.marks import Marks
 from regpipe.tables.pictures import in_full, pictures
+from regpipe.tables.sketches import sketches
 from regpipe.types import Indices, Measurements, Rows
 
 PICTURED = 12  # groups
@@ -107,7 +109,8 @@ class Assessor:
         if drawn and not measurements.grouped:
             drawn[0], shift = in_full(drawn[0], batch, self.spec)
             tables["fits"] = tables["fits"] | {"curve_shift": np.array([shift])}
-        return replace(validated, tables=tables, pictures=tuple(drawn))
+        small = (sketches(Marks(batch)),) if measurements.grouped and batch.fit.usable.any() else ()
+        return replace(validated, tables=tables, pictures=tuple(drawn), sketches=small)
 
 
 def _draw(batch: FitRows, rows: Rows, found: Evidence, to_beat: float) -> list[Picture]:
@@ -135,7 +138,8 @@ def merged(parts: Sequence[Assessment]) -> Assessment:
     names = dict.fromkeys(["fits", *(name for part in parts for name in part.tables)])
     tables = {name: join(p.tables[name] for p in parts if name in p.tables) for name in names}
     found = tuple(one for part in parts for one in part.evidence)
-    return replace(parts[0], tables=tables, evidence=found, pictures=_worst(parts))
+    small = tuple(one for part in parts for one in part.sketches)
+    return replace(parts[0], tables=tables, evidence=found, pictures=_worst(parts), sketches=small)
 
 
 def assessors(

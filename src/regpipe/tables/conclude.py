@@ -52,6 +52,7 @@ def conclude(
         tables={name: table(name, rows[name], measurements) for name in TABLES},
         equations={one.fit: one.equation for one in tried},
         pictures={one.fit: one.pictures for one in tried},
+        sketches={one.fit: one.sketches for one in tried},
         validation=_validation(measurements, spec, whole),
     )
 

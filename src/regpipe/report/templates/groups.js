@@ -1,135 +1,209 @@
-
-// The table of groups. Its columns arrive as packed arrays, and one page at a time is laid out.
+// The table of groups. One state says what it, the plate map and the chosen group show, and is kept
+// in the browser's history. The controls are set from it, so that they always match.
 const PAGE = 25;
-const ARRAYS = { u1: Uint8Array, u4: Uint32Array, f4: Float32Array, f8: Float64Array };
-const TONES = { selected: "good", doubtful: "warn", failed: "bad" };
+const MOST_PRINTED = 1000;
+const COLLATOR = new Intl.Collator("en", { numeric: true });
+const START = { sheet: 0, tag: "", search: "", sort: -1, direction: 1, page: 0, chosen: -1, colour: "" };
 
-function unpack(column) {
-  if (!column.values) {
-    const bytes = Uint8Array.from(atob(column.bytes), (c) => c.charCodeAt(0));
-    const array = new ARRAYS[column.type](bytes.buffer);
-    column.values = column.words ? Array.from(array, (code) => column.words[code]) : array;
-  }
-  return column;
+function setOptions(select, options, value) {
+  select.replaceChildren(...options.map(([key, text]) => new Option(text, key)));
+  select.value = value;
 }
 
-function significant(value, digits) {
-  if (!Number.isFinite(value)) return value > 0 ? "∞" : "−∞";
-  const [lead, power] = value.toExponential(digits - 1).split("e");
-  const raised = [...String(+power)].map((c) => RAISED["0123456789-".indexOf(c)]).join("");
-  const plain = power >= -3 && power < Math.max(6, digits);
-  const text = plain ? value.toFixed(Math.max(0, digits - 1 - power)) : `${lead}×10${raised}`;
-  return text.replace("-", "−");
-}
-
-function numberText(columns, at, row) {
-  const { values, count, estimate, error } = columns[at];
-  if (count) return String(values[row]);
-  if (!estimate && !error) return significant(values[row], 4);
-  // An estimate and its error, which follows it, end at the error's second digit.
-  const size = (value) => Math.floor(Math.log10(Math.abs(value)));
-  const place = size(columns[estimate ? at + 1 : at].values[row]) - 1;
-  if (!Number.isFinite(place)) return significant(values[row], 4);
-  if (place <= 0 && place >= -7) return values[row].toFixed(-place).replace("-", "−");
-  return significant(values[row], Math.min(15, Math.max(1, size(values[row]) - place + 1)));
-}
-
-function cellsOf(columns, row) {
-  return columns.map(({ values, words, type }, at) => {
-    const value = values[row];
-    if (words) return { text: value };
-    if (Number.isNaN(value)) return { text: "" };
-    const unrounded = type === "f4" ? Number(value.toPrecision(7)) : value;
-    return { text: numberText(columns, at, row), value: String(unrounded) };
-  });
-}
-
-function ordered(rows, { values, words }, direction) {
-  const collator = new Intl.Collator("en", { numeric: true });
-  if (words) return rows.sort((a, b) => direction * collator.compare(values[a], values[b]));
+function ordered(rows, { values, text }, direction) {
+  if (text) return rows.sort((a, b) => direction * COLLATOR.compare(values[a], values[b]));
   const missing = (row) => Number.isNaN(values[row]);
   return rows.sort((a, b) => missing(a) - missing(b) || direction * (values[a] - values[b]) || 0);
 }
 
-function add(parent, tag, properties = {}) {
-  return parent.appendChild(Object.assign(document.createElement(tag), properties));
-}
-
-class GroupTable {
-  constructor(root) {
-    Object.assign(this, JSON.parse(root.querySelector("script").textContent));
-    [this.table, this.choice, this.search, this.place] = ["table", "select", "input", "output"].map(
-      (tag) => root.querySelector(tag),
-    );
-    [this.previous, this.next] = root.querySelectorAll("[data-turn]");
-    for (const sheet of this.sheets) add(this.choice, "option", { textContent: sheet.title });
-    this.choice.addEventListener("change", () => this.chooseSheet());
-    this.search.addEventListener("input", () => this.chooseRows());
-    for (const button of [this.previous, this.next]) {
-      button.addEventListener("click", () => this.show(this.page + Number(button.dataset.turn)));
-    }
-    tableSources.set(this.table, () => [
-      this.columns.map(({ title }) => ({ text: title })),
-      ...this.rows.map((row) => cellsOf(this.columns, row)),
-    ]);
-    this.chooseSheet();
-  }
-
-  chooseSheet() {
-    const labels = { title: "Group", words: this.groups, values: this.groups };
-    this.columns = [labels, ...this.sheets[this.choice.selectedIndex].columns.map(unpack)];
-    this.sorting = null;
-    this.table.replaceChildren();
-    const head = add(add(this.table, "thead"), "tr");
-    for (const column of this.columns) {
-      const cell = add(head, "th", { scope: "col", className: column.words ? "" : "num" });
-      const button = add(cell, "button", { type: "button", textContent: column.title });
-      button.addEventListener("click", () => this.sortBy(column, cell));
-    }
-    this.body = add(this.table, "tbody");
-    this.chooseRows();
-  }
-
-  sortBy(column, cell) {
-    const direction = this.sorting?.column === column ? -this.sorting.direction : 1;
-    this.sorting = { column, direction };
-    for (const other of cell.parentNode.cells) other.removeAttribute("aria-sort");
-    cell.setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
-    this.chooseRows();
-  }
-
-  chooseRows() {
-    const wanted = this.search.value.trim().toLowerCase();
-    const texts = this.columns.filter((column) => column.words);
-    const matches = (row) => texts.some(({ values }) => values[row].toLowerCase().includes(wanted));
-    this.rows = [...this.groups.keys()].filter(matches);
-    if (this.sorting) ordered(this.rows, this.sorting.column, this.sorting.direction);
-    this.show(0);
-  }
-
-  show(page) {
-    const first = page * PAGE;
-    const rows = this.rows.slice(first, first + PAGE);
-    const [from, to, all] = [first + 1, first + rows.length, this.rows.length].map((count) =>
-      count.toLocaleString("en"),
-    );
-    this.page = page;
-    this.place.value = rows.length ? `${from}–${to} of ${all}` : "No group matches";
-    this.previous.disabled = page === 0;
-    this.next.disabled = first + PAGE >= this.rows.length;
-    this.body.replaceChildren();
-    for (const row of rows) this.showRow(add(this.body, "tr"), row);
-  }
-
-  showRow(line, row) {
-    cellsOf(this.columns, row).forEach(({ text }, at) => {
-      const { title, words, long } = this.columns[at];
-      const cell = add(line, "td", { className: long ? "long" : words ? "" : "num" });
-      const tone = words && ["Status", "Verdict"].includes(title) && TONES[text];
-      if (tone) add(cell, "span", { className: `badge ${tone}`, textContent: text });
-      else cell.textContent = text;
+// The rows that have each status, verdict or finding.
+function tagged(columns) {
+  const tags = new Map();
+  for (const { values } of columns.filter((column) => column.tags)) {
+    values.forEach((words, row) => {
+      for (const tag of words.split(", ").filter(Boolean)) tags.set(tag, (tags.get(tag) ?? new Set()).add(row));
     });
   }
+  return tags;
 }
 
-for (const root of document.querySelectorAll(".browser")) new GroupTable(root);
+// Every word must be found: in labels, statuses and findings, or where that finds nothing, in reasons too.
+function searched(rows, columns, search) {
+  const words = search.toLowerCase().replaceAll("_", " ").split(/[\s,]+/).filter(Boolean);
+  const matching = (texts) => rows.filter((row) => {
+    const line = texts.map(({ values }) => values[row]).join(" ").toLowerCase();
+    return words.every((word) => line.includes(word));
+  });
+  if (!words.length) return rows;
+  const texts = columns.filter((column) => column.text);
+  const found = matching(texts.filter((column) => !column.long && !column.hidden));
+  return found.length ? found : matching(texts);
+}
+
+class GroupBrowser {
+  constructor(root, data) {
+    Object.assign(this, data, { box: root.querySelector(".rows") });
+    [this.table, this.choice, this.only, this.search, this.place, this.leftOut] = [
+      "table", "[name=sheet]", "[name=tag]", "input", "output", ".left-out",
+    ].map((part) => this.box.querySelector(part));
+    this.turns = [...this.box.querySelectorAll("[data-turn]")];
+    this.panel = new GroupPanel(root.querySelector(".group"), data);
+    this.map = data.plates && new PlateMap(root.querySelector(".plate-map"), data.plates, data.groups, (row) => this.choose(row));
+    const labels = { title: "Group", text: true, values: data.groups };
+    for (const sheet of this.sheets) {
+      const columns = [labels, ...sheet.columns];
+      Object.assign(sheet, { columns, tags: tagged(columns) });
+    }
+    tableSources.set(this.table, () => this.copy());
+    this.listen();
+    this.restore();
+  }
+
+  listen() {
+    const anew = { page: 0, chosen: -1 };
+    this.choice.addEventListener("change", () => this.change({ sheet: this.choice.selectedIndex, sort: -1, page: 0 }));
+    this.only.addEventListener("change", () => this.change({ ...anew, tag: this.only.value }));
+    this.search.addEventListener("input", () => this.change({ ...anew, search: this.search.value }));
+    this.map?.choice.addEventListener("change", () => this.change({ colour: this.map.choice.value }));
+    for (const button of this.turns) {
+      button.addEventListener("click", () => this.change({ page: this.state.page + Number(button.dataset.turn) }));
+    }
+    this.table.addEventListener("click", ({ target }) => {
+      const [row, column] = [target.closest("[data-row]"), target.closest("[data-column]")];
+      if (row) this.choose(Number(row.dataset.row));
+      if (column) this.sortBy(Number(column.dataset.column));
+    });
+    this.table.addEventListener("keydown", (event) => this.step(event));
+    for (const link of document.querySelectorAll(`a[href="#${this.box.id}"]`)) this.follow(link);
+    addEventListener("popstate", () => this.restore());
+    addEventListener("beforeprint", () => this.showRows(0, MOST_PRINTED));
+    addEventListener("afterprint", () => this.showPage());
+  }
+
+  // A count leads to its rows, unless its fit had no room in the report.
+  follow(link) {
+    const { fit, tag } = link.dataset;
+    const sheet = fit ? this.sheets.findIndex((one) => one.fit === fit) : 0;
+    if (sheet < 0) link.replaceWith(link.textContent);
+    link.addEventListener("click", (event) => {
+      event.preventDefault();
+      history.pushState(history.state, "", link.hash);
+      this.change({ ...START, colour: this.state.colour, sheet, tag });
+      for (let part = this.box; (part = part.parentNode.closest?.("details")); ) part.open = true;
+      this.box.scrollIntoView();
+    });
+  }
+
+  restore() {
+    // Following a plain link gives no state, and leaves the table as it is.
+    this.change(history.state?.[this.box.id] ?? this.state ?? START);
+  }
+
+  sortBy(sort) {
+    this.change({ sort, direction: sort === this.state.sort ? -this.state.direction : 1, page: 0 });
+    this.table.querySelector(`[data-column="${sort}"]`).focus();
+  }
+
+  choose(chosen) {
+    const place = this.rows.indexOf(chosen);
+    const focused = this.table.contains(document.activeElement);
+    this.change(place < 0 ? { chosen } : { chosen, page: Math.floor(place / PAGE) });
+    if (focused) this.table.querySelector("[aria-current] button")?.focus({ preventScroll: true });
+    this.panel.figure.scrollIntoView({ block: "nearest" });
+  }
+
+  step(event) {
+    const next = this.rows[this.rows.indexOf(this.chosen) + { ArrowDown: 1, ArrowUp: -1 }[event.key]];
+    if (next === undefined) return;
+    event.preventDefault();
+    this.choose(next);
+    this.table.querySelector("[aria-current]").scrollIntoView({ block: "nearest" });
+  }
+
+  change(changes) {
+    const state = (this.state = { ...this.state, ...changes });
+    // The history may be that of an earlier report at the same address.
+    this.sheet = this.sheets[state.sheet] ?? this.sheets[(state.sheet = 0)];
+    const { columns, tags } = this.sheet;
+    if (!tags.has(state.tag)) state.tag = "";
+    this.rows = searched([...(tags.get(state.tag) ?? this.groups.keys())], columns, state.search);
+    if (columns[state.sort]) ordered(this.rows, columns[state.sort], state.direction);
+    state.page = Math.max(0, Math.min(state.page, Math.ceil(this.rows.length / PAGE) - 1));
+    this.chosen = state.chosen in this.groups ? state.chosen : (this.rows[0] ?? this.chosen ?? 0);
+    this.show();
+    history.replaceState({ ...history.state, [this.box.id]: state }, "");
+  }
+
+  show() {
+    const { sheet, tag, search, colour } = this.state;
+    const counted = [...this.sheet.tags].map(([word, rows]) => [word, `${word} (${rows.size.toLocaleString("en")})`]);
+    setOptions(this.choice, this.sheets.map(({ title }, at) => [at, title]), sheet);
+    setOptions(this.only, [["", "all groups"], ...counted], tag);
+    if (this.search.value !== search) this.search.value = search;
+    this.showPage();
+    const fits = this.sheet.findings ? this.sheet : this.sheets[0];
+    this.panel.show(this.groups[this.chosen], fits, this.chosen);
+    const colouring = `${sheet} ${colour}`;
+    if (this.coloured !== colouring) this.map?.colour(this.sheet.columns, fits.columns[1].values, colour);
+    this.coloured = colouring;
+    this.map?.mark(this.rows, this.chosen);
+  }
+
+  showPage() {
+    const first = this.state.page * PAGE;
+    const [from, to, all] = [first + 1, Math.min(first + PAGE, this.rows.length), this.rows.length];
+    const text = (count) => count.toLocaleString("en");
+    this.place.value = all ? `${text(from)}–${text(to)} of ${text(all)}` : "No group matches";
+    this.turns[0].disabled = first === 0;
+    this.turns[1].disabled = to === all;
+    this.showRows(first, PAGE);
+  }
+
+  showRows(first, count) {
+    const rows = this.rows.slice(first, first + count);
+    const shown = this.sheet.columns.filter((column) => !column.hidden && (!column.text || column.values.some(Boolean)));
+    const [head, body] = ["thead", "tbody"].map((tag) => document.createElement(tag));
+    const headings = add(head, "tr");
+    for (const column of shown) this.addHeading(headings, column);
+    for (const row of rows) this.addRow(add(body, "tr"), shown, row);
+    this.table.replaceChildren(head, body);
+    const [printed, missing] = [rows.length, this.total - rows.length].map((n) => n.toLocaleString("en"));
+    this.leftOut.textContent = rows.length === this.total ? ""
+      : `This print lists ${printed} of the groups and leaves out ${missing}. The files in tables/ have every row.`;
+  }
+
+  addHeading(line, column) {
+    const at = this.sheet.columns.indexOf(column);
+    const cell = add(line, "th", { scope: "col", className: column.text ? "" : "num" });
+    add(cell, "button", { type: "button", textContent: column.title }).dataset.column = at;
+    if (at === this.state.sort) cell.setAttribute("aria-sort", this.state.direction > 0 ? "ascending" : "descending");
+    if (column.error) add(line, "th", { scope: "col", className: "num", textContent: "±", title: "One standard error" });
+  }
+
+  addRow(line, [labels, ...columns], row) {
+    line.dataset.row = row;
+    if (row === this.chosen) line.setAttribute("aria-current", "true");
+    add(add(line, "td"), "button", { type: "button", textContent: labels.values[row] });
+    for (const column of columns) {
+      const cell = add(line, "td", { className: column.long ? "long" : column.text ? "" : "num" });
+      const { text } = cellOf(column, row);
+      if (column.tags && TONES.has(text)) addBadge(cell, text);
+      else cell.textContent = text;
+      if (column.error) add(line, "td", { className: "num", textContent: cellOf(column, row, "error").text });
+    }
+  }
+
+  // Every row that matches, with the columns and limits that the page leaves out.
+  copy() {
+    const parts = { values: "", error: " std. error", lower: ` ${this.level} lower`, upper: ` ${this.level} upper` };
+    const columns = this.sheet.columns.flatMap((one) => Object.keys(parts).filter((part) => one[part]).map((part) => [one, part]));
+    return [
+      columns.map(([{ title }, part]) => ({ text: title + parts[part] })),
+      ...this.rows.map((row) => columns.map(([column, part]) => cellOf(column, row, part))),
+    ];
+  }
+}
+
+for (const root of document.querySelectorAll(".browser")) {
+  unpack(JSON.parse(root.querySelector("script").textContent)).then((data) => new GroupBrowser(root, data));
+}
