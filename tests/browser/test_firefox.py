@@ -26,6 +26,8 @@ datasets:
     fits:
       sigmoid: {model: "low + rise/(1 + (half/dose)^2) + 0.01*sqrt(dose)*exp(-dose/50)"}
       line & 5%: {model: line, method: ols}
+  wells:
+    {file: wells.csv, x: time, y: signal, group_by: well, fits: {decay: {model: A*exp(-time/tau)}}}
 """
 DOSE = np.linspace(1, 20, 20)
 SIGNAL = 2 + 9 / (1 + (6 / DOSE) ** 2) + np.random.default_rng(1).normal(0, 0.1, 20)
@@ -147,6 +149,7 @@ def firefox(tmp_path_factory):
 def report(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     pd.DataFrame({"dose": DOSE, "signal": SIGNAL}).to_csv(folder / "assay.csv", index=False)
+    study.write_wells(folder)
     config = Study.model_validate(yaml.safe_load(CONFIG))
     sections = [
         samples.section(data, found, drawn=True)
@@ -211,6 +214,18 @@ def test_a_figure_saves_as_svg(firefox, report):
     # The file stands alone only if it holds every marker and clip path that it refers to.
     used = set(re.findall(r'(?:href="|url\()#([^")]+)', file.read_text(encoding="utf-8")))
     assert used and used <= {element.get("id") for element in root.iter()}
+
+
+def test_a_chosen_group_is_drawn_and_saved_and_the_table_copies_with_its_limits(firefox, report):
+    page = firefox.visit(report)
+    page.until(lambda: page.find_all(".group .point"))
+    page.find(".rows input").send_keys("3")
+    page.until(lambda: page.find(".group h4").text.startswith("3"))
+    file = page.saved(page.find(".group [data-save=svg]"), "wells-*-3.svg", b"</svg>")
+    marks = [one.get("class") for one in ElementTree.parse(file).iter()]
+    assert (marks.count("point"), marks.count("curve"), marks.count("band")) == (12, 1, 2)
+    (row,) = csv.DictReader(io.StringIO(page.copied(page.find(".rows [data-copy=csv]"))))
+    assert float(row["A 95% lower"]) < 13 < float(row["A 95% upper"])
 
 
 def test_a_figure_prints_alone_and_then_returns(firefox, report):
