@@ -66,15 +66,25 @@ class LoadedData:
 
 @dataclass(frozen=True)
 class Band:
-    """A fitted curve along the one numeric predictor. Limits are NaN where there are none."""
+    """A fitted curve along one predictor. Limits are NaN where there are none."""
 
-    level: str  # the levels of the categorical predictors, or empty
+    level: str  # the levels of the other predictors, or empty
     x: Array
     estimate: Array
     lower: Array
     upper: Array
     prediction_lower: Array
     prediction_upper: Array
+
+
+@dataclass(frozen=True)
+class Summand:
+    """One term of a fitted sum."""
+
+    label: str
+    values: Array  # (m,)
+    raised: bool = False  # the background is added to it
+    is_background: bool = False
 
 
 @dataclass(frozen=True)
@@ -148,8 +158,9 @@ class Picture:
     lines: Array
     fitted: Array
     residuals: Array  # whitened, in standard deviations
-    bands: tuple[Band, ...]  # none with several numeric predictors, or with none
+    bands: tuple[Band, ...]  # none unless the curves can run along one predictor
     credible: bool = False  # the bands are a posterior's, not confidence bands
+    confidence: float = 0.95  # the level of the bands
     quantile: float | None = None  # of y, if the curve follows one in place of the mean
 
     flagged: Flags | None = None  # (n,): outlying or influential
@@ -162,7 +173,8 @@ class Picture:
     refits: Array | None = None  # (k, m): the curve refitted on fresh or resampled data
     alternatives: Mapping[str, Array] | None = None  # (k,) by model, along `reach`
     reach: Array | None = None  # (k,): x, over the points and beyond them
-    trend: Array | None = None  # (m,): the mean model, without the correlated part of the errors
+    trends: tuple[Band, ...] = ()  # as `bands`, of the mean model without the correlated errors
+    summands: tuple[Summand, ...] = ()
 
     true_beta: Array | None = None  # (p,): where a linear model equals the truth
     correlation: Array | None = None  # (p, p): between the parameters

@@ -34,8 +34,8 @@ def test_every_kind_of_figure_is_drawn_and_shown(visit, made):
     assert [figure.caption for figure in figures if not figure.svg] == []
     assert {figure.kind for figure in figures} == {
         *("data", "errors", "curves", "refits", "quantiles", "solvers", "fit", "steps", "r2"),
-        *("contour", "correlation", "posterior", "kernel", "directions", "groups", "worst"),
-        "scatter",
+        *("contour", "correlation", "posterior", "kernel", "directions", "groups"),
+        *("scatter", "overlay", "thumbnail"),
     }
     page = visit(report)
     assert page.locator("figure svg").count() == len(figures)

@@ -31,9 +31,9 @@ def test_every_format_is_written_and_is_the_same_each_time():
     data = samples.noisy_line()
     found = samples.conclusion(data, SELECTED)
     figures, again = (draw(data, found, ["pdf", "png"]) for _ in range(2))
-    assert [figure.kind for figure in figures] == ["data", "fit", "r2"]
-    assert list(figures[1].files) == ["y-line-fit.svg", "y-line-fit.pdf", "y-line-fit.png"]
-    for figure in figures:
+    assert [figure.kind for figure in figures] == ["thumbnail", "data", "fit", "r2"]
+    assert list(figures[2].files) == [f"demo-y-line-fit.{end}" for end in ("svg", "pdf", "png")]
+    for figure in figures[1:]:
         for content, start in zip(
             figure.files.values(), (b"<svg", b"%PDF", b"\x89PNG"), strict=True
         ):
@@ -57,9 +57,11 @@ def test_names_show_as_typed_and_stay_inside_the_folder():
         warnings.simplefilter("always")
         figures = draw(data, found, ["pdf"])
     assert not caught
-    assert samples.AWKWARD in texts(figures[0])
+    assert samples.AWKWARD in texts(figures[1])
     names = [name for figure in figures for name in figure.files]
-    assert len({name.casefold() for name in names}) == 2 * len(figures)
+    assert (
+        len({name.casefold() for name in names}) == 2 * len(figures) - 1
+    )  # the thumbnail is SVG alone
     assert all(re.fullmatch(r"\w[\w.-]*", name, re.ASCII) for name in names)
 
 
@@ -68,11 +70,12 @@ def test_one_bad_figure_loses_no_other():
     drawn = samples.picture(data, truth=np.array([1.0, 2, 3]))
     figures = draw(data, samples.conclusion(data, SELECTED, drawn=drawn))
     assert {figure.kind: bool(figure.svg) for figure in figures} == {
+        "thumbnail": True,
         "data": True,
         "fit": False,
         "r2": True,
     }
-    assert "could not be drawn" in figures[1].caption
+    assert "could not be drawn" in figures[2].caption
 
 
 def test_a_wild_fit_leaves_the_axes_to_the_data():
@@ -104,8 +107,8 @@ def test_the_squares_are_square_and_their_areas_are_in_the_ratio_of_the_sums_of_
 def test_a_million_points_are_drawn_as_a_small_density():
     data = samples.noisy_line(1_000_000)
     figures = draw(data, samples.conclusion(data, SELECTED))
-    assert "1,000,000 points. Darker" in figures[0].caption
-    assert all("<image" in figure.svg for figure in figures[:2])
+    assert "1,000,000 points. Darker" in figures[1].caption
+    assert all("<image" in figure.svg for figure in figures[1:3])
     assert all(len(figure.svg) < 80_000 for figure in figures)
 
 
@@ -130,14 +133,14 @@ def test_a_prior_on_one_parameter_is_drawn_for_any_method():
     drawn = samples.picture(data, densities=Densities(x, density * [[0.5], [np.nan]], density))
     figures = {one.kind: one for one in draw(data, samples.conclusion(data, SELECTED, drawn=drawn))}
     assert {"a", "b", "prior", "posterior"} <= set(texts(figures["posterior"]))
-    assert "confidence" in texts(figures["fit"])
+    assert "95% confidence" in texts(figures["fit"])
 
 
 def test_flagged_points_are_named_by_their_line():
     data = samples.noisy_line()
     drawn = samples.picture(data, flagged=np.arange(30) == 10, robust_weights=np.arange(30) != 10)
     figures = draw(data, samples.conclusion(data, SELECTED, drawn=drawn))
-    assert {"line 12", "weight under ½"} <= set(texts(figures[1]))
+    assert {"line 12", "weight under ½"} <= set(texts(figures[2]))
 
 
 def marked(panel, marker):
@@ -154,7 +157,7 @@ def test_limits_point_to_the_truth_and_are_not_drawn_as_measurements():
         for marker, side in (("v", -1), ("o", 0), ("^", 1)):
             assert marked(panel, marker)[:, 1].tolist() == values[limits == side].tolist()
     assert "randomised quantile" in caption
-    for figure in draw(data, samples.conclusion(data, SELECTED, drawn=drawn)):
+    for figure in draw(data, samples.conclusion(data, SELECTED, drawn=drawn))[1:]:
         assert {"below this limit", "above this limit"} <= set(texts(figure))
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from regpipe.figures.scales import scale_of, spans_decades
-from regpipe.figures.style import fitted_text, text_width
+from regpipe.figures.scales import log_scale, scale_of
+from regpipe.figures.style import text_width, wrapped
 
 
 def test_ticks_tell_the_truth_in_any_units():
@@ -31,18 +31,24 @@ def test_timestamps_are_counted_from_a_round_origin():
     assert (ticks.label, ticks.texts[:2]) == ("time − 1700000000", ["10", "20"])
 
 
-def test_only_data_that_span_decades_get_a_log_axis():
-    assert spans_decades(np.geomspace(1e-3, 10, 30))
-    assert not spans_decades(np.linspace(1e-3, 10, 30))
-    assert not spans_decades(np.geomspace(1e-3, 10, 30) - 1)
+@pytest.mark.parametrize("length", [1.3, 2.3, 5])
+@pytest.mark.parametrize(
+    ("unit", "texts"), [(1, {"0.01", "0.1", "1", "10"}), (1e-6, {"10⁻⁸", "10⁻⁷", "10⁻⁶", "10⁻⁵"})]
+)
+def test_a_log_axis_with_a_control_has_a_zero_and_enough_ticks_to_read(length, unit, texts):
+    ticks = log_scale("dose", unit * np.array([0, 0.01, 22]), True).ticks(length, upright=False)
+    assert ticks.texts[0] == "0"
+    assert len(texts & set(ticks.texts)) >= 2
 
 
 @pytest.mark.parametrize(
     "text", ["a long label with many short words in it", "W" * 60, "温度" * 30]
 )
-@pytest.mark.parametrize("lines", [1, 3])
-def test_long_text_is_broken_or_cut_to_its_room(text, lines):
-    fitted = fitted_text(text, 1.5, lines)
-    assert 1 < text_width(fitted) <= 1.5
-    assert fitted.count("\n") < lines
-    assert fitted.endswith("…") or "".join(fitted.split()) == "".join(text.split())
+def test_long_text_is_broken_and_loses_nothing(text):
+    lines = wrapped(text, 1.5)
+    assert 1 < text_width(lines) <= 1.5
+    assert "".join(lines.split()) == "".join(text.split())
+
+
+def test_names_too_long_to_show_stay_distinct():
+    assert len({wrapped("a" * 300 + middle + "a" * 300, 2) for middle in "xy"}) == 2

@@ -47,11 +47,17 @@ def outlier(residuals: Residuals) -> Finding:
 
     def message(i: int) -> str:
         several = points[i].sum() > 1
-        far = f"{t[i, 0]:.3g} standard deviations" if t[i, 0] < 1e6 else "far"
+        # As the plot of residuals has it, in a scatter that the outliers themselves may inflate.
+        drawn = np.abs(residuals.fit.residuals[i, points[i]]).max() / residuals.fit.scale[i]
+        far = f"{'up to ' * bool(several)}{drawn:.3g} standard deviations" if drawn < 1e6 else "far"
+        others = ""
+        if t[i, 0] > 1.2 * drawn:
+            by = f"{t[i, 0]:.3g}" if t[i, 0] < 1e6 else "far more"
+            others = f" ({by} if judged by the other points alone)"
         return (
             f"The {'points' if several else 'point'} on {data.naming(data.lines[i, points[i]])} "
-            f"{'lie' if several else 'lies'} {'up to ' if several and t[i, 0] < 1e6 else ''}{far} "
-            f"from the curve{', and the fit allows for that' if residuals.robust else ''}."
+            f"{'lie' if several else 'lies'} {far} from the curve{others}"
+            f"{', and the fit allows for that' if residuals.robust else ''}."
         )
 
     return Finding(

@@ -28,7 +28,7 @@ def data(subject: Subject) -> Drawing:
     samples = None if rows.samples is None else rows.samples[0].astype(float)
     if measurements.grouped:
         codes = np.repeat(np.arange(len(measurements.groups)), measurements.sizes)
-        series = series if rows.levels else split([codes], [measurements.groups])
+        series = series if series[0].name or rows.levels else split([codes], [measurements.groups])
         samples = None if samples is None else samples * len(measurements.groups) + codes
     for name, panel in zip(names, panels, strict=True):
         if not panel.x.names:

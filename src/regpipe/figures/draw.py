@@ -2,14 +2,15 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import partial
 
 from regpipe.figures import groups, parameters, rivals, solvers
 from regpipe.figures.data import data
-from regpipe.figures.export import export, house_style
+from regpipe.figures.export import export, house_style, zoomed
 from regpipe.figures.fit import fit, squares
 from regpipe.figures.growth import growth
+from regpipe.figures.overlay import THUMBNAIL_ZOOM, can_overlay, overlay, thumbnail
 from regpipe.figures.subject import Drawing, Subject
 from regpipe.figures.view import STEPWISE, Figure, View
 from regpipe.results import Conclusion
@@ -20,59 +21,95 @@ _FEW_FITS = 4
 
 
 def draw(
-    measurements: Measurements, conclusion: Conclusion, formats: Iterable[str] = ()
+    measurements: Measurements,
+    conclusion: Conclusion,
+    formats: Iterable[str] = (),
+    named: Container[str] | None = None,
 ) -> tuple[Figure, ...]:
-    """Each figure as SVG, and in the other `formats`."""
+    """Each figure as SVG, and in the other `formats`. The user `named` some fits, or else all."""
     extensions = dict.fromkeys(["svg", *formats])
     subject = Subject(measurements, View(conclusion.tables), conclusion.pictures)
     figures = []
     with house_style():
-        for kind, name, make in _plan(subject):
-            stem = "-".join([*map(_safe, filter(None, [conclusion.response, name])), kind])
+        for kind, name, make in _plan(subject, _worth_drawing(subject, named)):
+            parts = map(_safe, filter(None, [conclusion.response, name]))
+            stem = "-".join([_readable(conclusion.dataset), *parts, kind])
             try:
                 if (drawing := make()) is None:
                     continue
                 sheet, caption = drawing
                 box = sheet.finish()
-                files = {f"{stem}.{one}": export(sheet.figure, box, one) for one in extensions}
+                if kind == "thumbnail":
+                    files = {
+                        f"{stem}.svg": zoomed(export(sheet.figure, box, "svg"), THUMBNAIL_ZOOM)
+                    }
+                else:
+                    files = {f"{stem}.{one}": export(sheet.figure, box, one) for one in extensions}
             except Exception as error:  # the numbers stand without it, and so do the other figures
                 caption, files = f"The figure “{kind}” could not be drawn ({error!r}).", {}
             figures.append(Figure(kind, name, caption, files))
     return tuple(figures)
 
 
-def _plan(subject: Subject) -> Iterator[Planned]:
-    yield "data", "", partial(data, subject)
+def _worth_drawing(subject: Subject, named: Container[str] | None) -> list[str]:
+    """The fits that get figures of their own. Those that nobody asked for must earn them."""
+    view = subject.view
+
+    def contends(name: str) -> bool:
+        rung = re.fullmatch(r"poly\d+", name)
+        return not view.grouped and not rung and view.fits[name].verdict == "adequate"
+
+    return [
+        name
+        for name in subject.drawn
+        if named is None
+        or name in named
+        or name in (view.leading, *view.selections)
+        or contends(name)
+    ]
+
+
+def _plan(subject: Subject, fits: list[str]) -> Iterator[Planned]:
+    leading = subject.view.leading if subject.view.leading in fits else None
+    if leading:
+        yield "thumbnail", leading, partial(thumbnail, subject, leading)
+    if not (leading and can_overlay(subject, leading)):
+        yield "data", "", partial(data, subject)
     yield "scatter", "", partial(growth, subject)
     yield "errors", "", partial(rivals.errors, subject)
     if subject.measurements.grouped:
-        for name in subject.drawn:
-            yield from _of_groups(subject, name)
+        for name in fits:
+            yield from _of_groups(subject, name, len(fits))
         return
     yield "curves", "", partial(rivals.curves, subject)
     yield "refits", "", partial(rivals.refits, subject)
     yield "quantiles", "", partial(rivals.fan, subject)
     for names in subject.view.solver_comparisons:
         yield "solvers", names[0], partial(solvers.convergence, subject, names)
-    for name, picture in subject.drawn.items():
+    for name in fits:
+        picture = subject.drawn[name]
         yield "fit", name, partial(fit, subject, name, picture)
         yield from _of_method(subject, name)
-        if name == subject.view.leading:
+        if name == leading:
             yield "r2", name, partial(squares, subject, name)
             yield "contour", name, partial(parameters.contour, picture)
             if len(picture.parameters) > 2 or picture.region is None:
                 yield "correlation", name, partial(parameters.correlation, picture)
 
 
-def _of_groups(subject: Subject, name: str) -> Iterator[Planned]:
+def _of_groups(subject: Subject, name: str, fits: int) -> Iterator[Planned]:
     shared = (subject.view.table("coefficients", name)["kind"] == "shared").any()
     leading = name == subject.view.leading
-    full = leading or shared or len(subject.drawn) <= _FEW_FITS
+    full = leading or shared or fits <= _FEW_FITS
     if full:
         yield "groups", name, partial(groups.across_groups, subject, name)
-    yield "worst", name, partial(groups.worst, subject, name, 6 if full else 2)
+    if can_overlay(subject, name):
+        yield "overlay", name, partial(overlay, subject, name)
+    else:
+        yield "worst", name, partial(groups.worst, subject, name, 6 if full else 2)
+        if leading:
+            yield "fit", name, partial(fit, subject, name, subject.drawn[name])
     if leading:
-        yield "fit", name, partial(fit, subject, name, subject.drawn[name])
         yield from _of_method(subject, name)
 
 
@@ -82,7 +119,7 @@ def _of_method(subject: Subject, name: str) -> Iterator[Planned]:
         yield "steps", name, partial(solvers.trace, picture)
     yield "alternatives", name, partial(rivals.alternatives, subject, picture)
     yield "posterior", name, partial(parameters.posterior, picture)
-    yield "kernel", name, partial(parameters.lags, picture)
+    yield "kernel", name, partial(parameters.lags, subject, name, picture)
     yield "directions", name, partial(parameters.directions, subject, picture)
 
 
@@ -90,5 +127,8 @@ def _safe(name: str) -> str:
     """Part of a file name, which no other name shares even on a disk that ignores case."""
     if re.fullmatch(r"[a-z0-9_]{1,40}", name):
         return name
-    readable = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:40] or "name"
-    return f"{readable}.{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"
+    return f"{_readable(name)}.{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"
+
+
+def _readable(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:40] or "name"

@@ -62,6 +62,13 @@ def export(figure: Figure, box: Bbox, extension: str) -> bytes:
     return _shrink(file.getvalue().decode()).encode() if extension == "svg" else file.getvalue()
 
 
+def zoomed(svg: bytes, factor: float) -> bytes:
+    """The same picture, to be shown at another size."""
+    return re.sub(
+        rb"[\d.]+(?=pt\")", lambda size: b"%.1f" % (factor * float(size[0])), svg, count=2
+    )
+
+
 def _shrink(svg: str) -> str:
     """The same picture in a third of the bytes, and with no style sheet to leak into a page."""
     svg = svg[svg.index("<svg") :]

@@ -3,26 +3,26 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 from matplotlib.collections import PolyCollection
 
+from regpipe.figures.labels import name_points
 from regpipe.figures.panel import VECTOR_POINTS, Panel, even_sample
 from regpipe.figures.scales import Scale, scale_of
 from regpipe.figures.sheet import Sheet
 from regpipe.figures.style import (
     BLUE,
-    GREEN,
     GUIDE,
+    INK,
     ORANGE,
     RED,
     SLATE,
     TRUTH,
     dot,
     ring,
+    stroke,
     swatch,
-    text_width,
 )
 from regpipe.figures.subject import (
     ALL_POINTS,
@@ -39,7 +39,7 @@ from regpipe.types import Array, Dataset
 
 _MOST_SQUARES = 100
 _MOST_NAMED = 5  # flagged points that are labelled with their line
-_LINE_NAME: dict[str, Any] = {"textcoords": "offset points", "va": "center", "color": RED}
+_MOST_SUMMANDS = 7  # that get a colour and a key each
 
 
 def fit(subject: Subject, name: str, picture: Picture) -> Drawing:
@@ -51,11 +51,12 @@ def fit(subject: Subject, name: str, picture: Picture) -> Drawing:
     below, normal = Panel(across, spread, share=2.2), Panel(expected, spread)
     sheet = Sheet((2.3, [main]), (1.15, [below, normal])) if has_residuals else Sheet((2.3, [main]))
     points_and_curves(subject, main, picture)
-    _mark_outliers(main, x, picture.y, picture, subject.measurements.rows)
+    mark_outliers(main, x, picture.y, picture)
+    _name_outliers(main, x, picture, subject.measurements.rows)
     if has_residuals:
         below.level_line(0)
         scatter(below, x, picture.residuals, subject.series(picture.x), picture.limits)
-        _mark_outliers(below, x, picture.residuals, picture)
+        mark_outliers(below, x, picture.residuals, picture)
         _normal_plot(normal, picture)
     return sheet, _caption(subject, name, picture, has_residuals)
 
@@ -75,10 +76,14 @@ def _with_room_for_bands(up: Scale, picture: Picture) -> Scale:
     room = 0.12 * (up.high - up.low)
     limits = np.array([(band.prediction_lower, band.prediction_upper) for band in picture.bands])
     limits = np.clip(limits[np.isfinite(limits)], up.low - room, up.high + room)
+    limits = np.concatenate([limits, *(one.values for one in picture.summands)])
     return replace(up, low=limits.min(initial=up.low), high=limits.max(initial=up.high))
 
 
-def points_and_curves(subject: Subject, panel: Panel, picture: Picture) -> None:
+def points_and_curves(
+    subject: Subject, panel: Panel, picture: Picture, brief: bool = False
+) -> None:
+    """If `brief`, with no more than each curve and its confidence band."""
     series = subject.series(picture.x)
     x = picture.x[subject.along] if has_curves(picture) else picture.fitted
     x_error = picture.x_error.get(subject.along) if has_curves(picture) else None
@@ -90,20 +95,42 @@ def points_and_curves(subject: Subject, panel: Panel, picture: Picture) -> None:
         return
     colours = {one.name: one.colour for one in series if one.name}
     alone = len(picture.bands) == 1
+    bands = picture.trends if brief and picture.trends else picture.bands
     key_colour = SLATE if colours else BLUE
     panel.key("fit", color=key_colour)
-    for band in picture.bands:
+    for band in (band for band in bands if band.level in colours or not colours):
         colour = colours.get(band.level, BLUE)
-        panel.curve(band.x, band.estimate, color=colour)
+        panel.curve(band.x, band.estimate, color=colour, linewidth=1.1 if picture.trends else 1.6)
         if panel.shade(band.x, band.lower, band.upper, colour, 0.22):
-            kind = "credible" if picture.credible else "confidence"
-            panel.key(kind, **swatch(key_colour, 0.3))
+            panel.key(band_name(picture), **swatch(key_colour, 0.3))
         limits = band.prediction_lower, band.prediction_upper
-        if alone and panel.shade(band.x, *limits, colour, 0.09):
-            panel.key("prediction", **swatch(key_colour, 0.1))
-    if picture.trend is not None:
-        panel.curve(picture.bands[0].x, picture.trend, "mean model", color=GREEN, linestyle=":")
-    truth(panel, picture)
+        if alone and not brief and panel.shade(band.x, *limits, colour, 0.09):
+            panel.key(band_name(picture, "prediction"), **swatch(key_colour, 0.1))
+    if brief:
+        return
+    for band in picture.trends:
+        colour, key_colour = colours.get(band.level, RED), SLATE if colours else RED
+        panel.curve(band.x, band.estimate, color=colour, linestyle="--")
+        panel.key("trend", color=key_colour, linestyle="--")
+        if panel.shade(band.x, band.lower, band.upper, colour, 0.14):
+            panel.key(f"{band_name(picture)} of the trend", **swatch(key_colour, 0.2))
+    if alone:
+        _summands(panel, picture)
+        truth(panel, picture)
+
+
+def band_name(picture: Picture, kind: str = "") -> str:
+    kind = kind or ("credible" if picture.credible else "confidence")
+    return f"{100 * picture.confidence:g}% {kind}"
+
+
+def _summands(panel: Panel, picture: Picture) -> None:
+    few = len(picture.summands) <= _MOST_SUMMANDS
+    for index, term in enumerate(picture.summands, start=1):
+        label, look = (term.label, stroke(index)) if few else ("terms of the sum", stroke(1))
+        if term.is_background:
+            label, look = term.label, {"color": INK, "linestyle": (0, (1, 1.5))}
+        panel.curve(picture.bands[0].x, term.values, label, linewidth=1.2, zorder=3.5, **look)
 
 
 def truth(panel: Panel, picture: Picture, origin: Array | float = 0.0) -> None:
@@ -111,10 +138,7 @@ def truth(panel: Panel, picture: Picture, origin: Array | float = 0.0) -> None:
         panel.curve(picture.bands[0].x, picture.truth - origin, "truth", zorder=5, **TRUTH)
 
 
-def _mark_outliers(
-    panel: Panel, x: Array, y: Array, picture: Picture, rows: Dataset | None = None
-) -> None:
-    """With the dataset's `rows`, a few flagged points are named too."""
+def mark_outliers(panel: Panel, x: Array, y: Array, picture: Picture) -> None:
     weights = np.ones(len(y)) if picture.robust_weights is None else picture.robust_weights
     flagged = np.flatnonzero([] if picture.flagged is None else picture.flagged)
     for label, some, look in (
@@ -124,31 +148,13 @@ def _mark_outliers(
         if some.size:
             some = some[even_sample(len(some), VECTOR_POINTS)]
             panel.points(x[some], y[some], label, clip_on=False, **look)
-    if rows and len(flagged) <= _MOST_NAMED:
-        names = np.array([rows.naming(picture.lines[[i]].astype(int)) for i in flagged])
-        _name_lines(panel, x[flagged], y[flagged], names)
 
 
-def _name_lines(panel: Panel, x: Array, y: Array, lines: Array) -> None:
-    """Writes each point's line in its file beside it, on a side that is clear of the others."""
-    inside = (panel.x.low <= x) & (x <= panel.x.high)
-    x, y, lines = x[inside], y[inside], lines[inside]
-    lefts = panel.width * panel.x.fraction(x)
-    ups = panel.height * panel.y.fraction(y)
-    for point, left, up, line in zip(zip(x, y, strict=True), lefts, ups, lines, strict=True):
-        width = text_width(line) + 0.1
-        neighbours = lefts[np.abs(ups - up) < 0.17] - left
-        clear = [
-            side
-            for side in (1, -1)
-            if 0 < left + side * width < panel.width
-            and not ((side * neighbours > 0) & (side * neighbours < 2 * width)).any()
-        ]
-        if clear and np.count_nonzero(neighbours == 0) <= 1:
-            offset, end = (8, "left") if clear[0] > 0 else (-8, "right")
-            panel.axes.annotate(
-                line, point, (offset, 0), ha=end, fontsize=10, zorder=6, **_LINE_NAME
-            )
+def _name_outliers(panel: Panel, x: Array, picture: Picture, rows: Dataset) -> None:
+    flagged = np.flatnonzero([] if picture.flagged is None else picture.flagged)
+    if len(flagged) <= _MOST_NAMED:
+        names = [rows.naming(picture.lines[[i]].astype(int)) for i in flagged]
+        name_points(panel, x[flagged], picture.y[flagged], names, RED)
 
 
 def _normal_plot(panel: Panel, picture: Picture) -> None:
@@ -171,6 +177,11 @@ def _caption(subject: Subject, name: str, picture: Picture, has_residuals: bool)
     words = [
         "The points and the fit." if has_curves(picture) else "Observed against fitted values."
     ]
+    if picture.summands:
+        raised = ", each on top of the dotted line" * any(one.raised for one in picture.summands)
+        words.append(f"The broken lines are terms of the sum{raised}.")
+    if picture.trends:
+        words.append("The trend is the model alone; the fit adds the correlated errors.")
     if subject.measurements.grouped:
         words.insert(0, f"Group {picture.group}.")
     elif len(picture.y) < subject.measurements.rows.n:

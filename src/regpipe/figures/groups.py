@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regpipe.figures.fit import placing, points_and_curves
+from regpipe.figures.fit import band_name, placing, points_and_curves
+from regpipe.figures.labels import name_points
 from regpipe.figures.panel import Panel, even_sample
 from regpipe.figures.scales import Scale, named_scale, scale_of
 from regpipe.figures.sheet import Sheet
@@ -15,9 +16,12 @@ from regpipe.figures.subject import Drawing, Subject, group_title
 from regpipe.figures.view import GROWTH
 
 _NAMED_GROUPS = 24
+_MOST_LABELS = 4  # of each sort, in a panel of many groups
+_EXTREME = 3.5  # robust standard deviations from the median
 _MOST_PARAMETERS = 8
 _MOST_INTERVALS = 150
 _DOUBTFUL: dict[str, Any] = ring(RED, "s", 5) | {"clip_on": False, "zorder": 5}
+_OFF_SCALE: dict[str, Any] = ring(SLATE, "D", 4.5) | {"clip_on": False}
 _WHOLE_DOT: dict[str, Any] = dot(SLATE, size=5) | {"clip_on": False}
 
 
@@ -50,16 +54,22 @@ def across_groups(subject: Subject, name: str) -> Drawing:
         up = named_scale("group", list(labels), downward=True)
         sheet = Sheet.grid([Panel(one, up) for one in scales], max(1.2, 0.2 * len(labels)))
     else:
-        across = scale_of("group, in the order of the data", [1, len(labels)], whole=True)
-        panels = [Panel(replace(across, label=""), one) for one in scales[:-1]]
-        sheet = Sheet(*((1.15, [panel]) for panel in (*panels, Panel(across, scales[-1]))))
+        across = replace(
+            named_scale("group", list(labels)), low=-0.02 * len(labels), high=1.02 * len(labels) - 1
+        )
+        bare = replace(across, label="", names=("",))
+        sides = [bare] * (len(scales) - 1) + [across]
+        panels = [Panel(side, _with_headroom(up)) for side, up in zip(sides, scales, strict=True)]
+        sheet = Sheet(*((1.2, [panel]) for panel in panels))
     for panel, (_, part) in zip(sheet.panels, shown, strict=True):
-        (_by_name if few else _by_number)(panel, part)
+        (_down_the_page if few else _across_the_page)(panel, part)
     panel.key("estimate", **dot())
-    panel.key("interval", color=BLUE)
+    panel.key(f"{band_name(subject.drawn[name])} interval", color=BLUE)
     if table["doubtful"].any():
         panel.key("doubtful or unsuited fit", **_DOUBTFUL)
     caption = "Each parameter across the groups."
+    if not few:
+        caption += " Doubtful and extreme ones are named where there is room."
     if len(labels) > _MOST_INTERVALS:
         caption += f" Intervals are drawn for {_MOST_INTERVALS} evenly spaced groups."
     if any(
@@ -75,6 +85,11 @@ def across_groups(subject: Subject, name: str) -> Drawing:
 def _value_scale(parameter: str, part: pd.DataFrame) -> Scale:
     """An axis for the bulk of the groups, which one wild fit cannot flatten."""
     trusted = part if part["doubtful"].all() else part[~part["doubtful"]]
+    estimates = trusted["estimate"]
+    least, lower, upper, most = estimates.quantile([0, 0.25, 0.75, 1])
+    if most > 20 * least > 0 and upper > 4 * lower:  # such as the potencies of different drugs
+        ends = trusted[["lower", "upper"]].clip(least / 3, most * 3)
+        return scale_of(parameter, estimates, ends.to_numpy(), log=True)
     values = trusted[["estimate", "lower", "upper"]].to_numpy().ravel()
     values = values[np.isfinite(values)]
     low, high = np.quantile(values, [0.1, 0.9])
@@ -82,7 +97,13 @@ def _value_scale(parameter: str, part: pd.DataFrame) -> Scale:
     return scale_of(parameter, values[near])
 
 
-def _by_name(panel: Panel, part: pd.DataFrame) -> None:
+def _with_headroom(scale: Scale) -> Scale:
+    """For the names of groups."""
+    high = scale.at(1.2) if scale.log else scale.high + 0.2 * (scale.high - scale.low)
+    return replace(scale, high=high)
+
+
+def _down_the_page(panel: Panel, part: pd.DataFrame) -> None:
     place, doubtful = part["place"].to_numpy(), part["doubtful"].to_numpy()
     value = np.clip(part["estimate"].to_numpy(), panel.x.low, panel.x.high)
     panel.segments((part["lower"], part["upper"]), (place, place), color=BLUE, linewidth=1.5)
@@ -90,13 +111,22 @@ def _by_name(panel: Panel, part: pd.DataFrame) -> None:
     panel.points(value[doubtful], place[doubtful], **_DOUBTFUL)
 
 
-def _by_number(panel: Panel, part: pd.DataFrame) -> None:
-    place, doubtful = part["place"].to_numpy() + 1, part["doubtful"].to_numpy()
+def _across_the_page(panel: Panel, part: pd.DataFrame) -> None:
+    place, doubtful = part["place"].to_numpy(), part["doubtful"].to_numpy()
     value = np.clip(part["estimate"].to_numpy(), panel.y.low, panel.y.high)
     some = part.iloc[even_sample(len(part), _MOST_INTERVALS)]
-    x = some["place"] + 1
+    x = some["place"]
     panel.segments((x, x), (some["lower"], some["upper"]), color=BLUE, linewidth=0.6, zorder=3.5)
     panel.cloud(place[~doubtful], value[~doubtful], GREY if len(part) > len(some) else SLATE)
     far = (value != part["estimate"].to_numpy()) & ~doubtful
-    panel.points(place[far], value[far], **_WHOLE_DOT)
+    if far.any():
+        panel.points(place[far], value[far], "off the scale", **_OFF_SCALE)
     panel.points(place[doubtful], value[doubtful], **_DOUBTFUL)
+    height = panel.y.fraction(value)
+    away = np.abs(height - np.median(height))
+    extreme = away > _EXTREME * 1.4826 * np.median(away)
+    order = np.argsort(-away, kind="stable")
+    # The few that are extreme come first, as only this panel can name them.
+    for which, colour in ((extreme & ~doubtful, SLATE), (doubtful, RED)):
+        own = order[which[order]][:_MOST_LABELS]
+        name_points(panel, place[own], value[own], part["group"].iloc[own], colour)

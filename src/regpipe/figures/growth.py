@@ -60,5 +60,5 @@ def _panel(subject: Subject, picture: Picture) -> Panel:
     log = bool(size[-1] > _DECADES * size[0] > 0 and np.median(size) < size[-1] / 4)
     label = f"fitted {subject.response}"
     across = scale_of(f"|{label}|" if (picture.fitted < 0).any() else label, size, log=log)
-    up = scale_of("|residual|", np.maximum(miss, _LEAST_MISS * sd), sd, log=log)
+    up = scale_of(subject.in_units("|residual|"), np.maximum(miss, _LEAST_MISS * sd), sd, log=log)
     return Panel(across, up if log else replace(up, low=0.0), group_title(picture))

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from numpy.typing import ArrayLike
 
-from regpipe.figures.scales import Scale
+from regpipe.figures.scales import ZERO_AT, ZERO_HALF_WIDTH, Scale
 from regpipe.figures.style import GREY, GUIDE, SLATE, dot
 from regpipe.types import Array, Indices
 
@@ -31,6 +31,8 @@ class Panel:
     width: float = field(init=False)  # in inches
     height: float = field(init=False)
     legend: dict[str, dict[str, Any]] = field(init=False)  # the whole sheet's
+    densities: list[tuple[Array, Array]] = field(default_factory=list)  # points drawn as cells
+    labels: list[tuple[Array, Array]] = field(default_factory=list)  # middle and half size, inches
 
     def key(self, label: str, **look: Any) -> None:
         """Adds an entry to the legend; `look` is that of a Line2D."""
@@ -38,10 +40,22 @@ class Panel:
             self.legend.setdefault(label, look)
 
     def points(self, x: Array, y: Array, key: str = "", **look: Any) -> None:
+        x, y = self.x.place(x), self.y.place(y)
         self.axes.plot(x, y, rasterized=len(x) > VECTOR_POINTS, **{"zorder": 3, **look})
         self.key(key, **look)
 
     def curve(self, x: ArrayLike, y: ArrayLike, key: str = "", **look: Any) -> None:
+        self._line(*self._broken(np.asarray(x), np.asarray(y)), key=key, **look)
+
+    def _broken(self, x: Array, *curves: Array) -> tuple[Array, ...]:
+        """A first place at a zero control becomes a short level stretch, apart from the rest."""
+        if not self.x.zero or x[0] != 0:
+            return x, *curves
+        ends = self.x.at(ZERO_AT + ZERO_HALF_WIDTH * np.array([-1, 1, 1]))
+        return np.r_[ends, x[1:]], *(np.r_[y[0], y[0], np.nan, y[1:]] for y in curves)
+
+    def _line(self, *xy: Array, key: str = "", **look: Any) -> None:
+        x, y = xy
         across = np.asarray(x) if self.x.names else self.x.confine(x)
         up = np.asarray(y) if self.y.names else self.y.confine(y)
         self.axes.plot(across, up, **{"zorder": 4, **look})
@@ -54,7 +68,7 @@ class Panel:
         """Straight lines from (x[0], y[0]) to (x[1], y[1]), as one path."""
         gaps = np.full(len(x[0]), np.nan)
         look = {"linewidth": 0.8, "solid_capstyle": "butt", "zorder": 2, **look}
-        self.curve(np.column_stack([*x, gaps]).ravel(), np.column_stack([*y, gaps]).ravel(), **look)
+        self._line(np.column_stack([*x, gaps]).ravel(), np.column_stack([*y, gaps]).ravel(), **look)
 
     def cloud(self, x: Array, y: Array, colour: str = SLATE, marker: str = "o") -> None:
         """Points that shrink as they grow many, and in the end turn into a density."""
@@ -66,6 +80,7 @@ class Panel:
         self.points(x, y, alpha=alpha, **dot(colour, marker, size))
 
     def _density(self, x: Array, y: Array) -> None:
+        self.densities.append((x, y))
         across, up = int(24 * self.width), int(24 * self.height)
         column, row = np.floor(self.x.fraction(x) * across), np.floor(self.y.fraction(y) * up)
         inside = (column >= 0) & (column < across) & (row >= 0) & (row < up)
@@ -86,9 +101,10 @@ class Panel:
         """Fills between two curves. Returns whether there was anything to fill."""
         if not (np.isfinite(lower) & np.isfinite(upper)).any():
             return False
-        kept = even_sample(len(x), 120)
-        lower, upper = self.y.confine(lower[kept]), self.y.confine(upper[kept])
-        self.axes.fill_between(x[kept], lower, upper, color=colour, alpha=alpha, linewidth=0)
+        kept = np.union1d(even_sample(len(x), int(30 * self.width)), [min(1, len(x) - 1)])
+        x, lower, upper = self._broken(x[kept], lower[kept], upper[kept])
+        lower, upper = self.y.confine(lower), self.y.confine(upper)
+        self.axes.fill_between(x, lower, upper, color=colour, alpha=alpha, linewidth=0)
         return True
 
 

@@ -42,6 +42,7 @@ def contour(picture: Picture) -> Drawing:
     sheet = Sheet((1.9, [panel]))
     # Levels crowd towards 1, so their contours are traced on a scale that is nearly a distance.
     distance = np.sqrt(-np.log1p(-np.clip(np.nan_to_num(level, nan=1), 0, 1 - 1e-15)))
+    kind = "credible" if picture.credible else "confidence"
     opacity, at_border = 0.0, min(level[[0, -1]].min(), level[:, [0, -1]].min())
     for confidence, alpha in _REGIONS.items():
         if 0.95 < at_border < confidence:  # the grid would cut this one off, but not the next
@@ -49,7 +50,7 @@ def contour(picture: Picture) -> Drawing:
         edge = np.sqrt(-np.log1p(-confidence))
         panel.axes.contourf(x, y, distance, [-1, edge], colors=[BLUE], alpha=alpha)
         opacity += alpha * (1 - opacity)
-        panel.key(f"{confidence:.0%}", **swatch(BLUE, opacity))
+        panel.key(f"{confidence:.0%} {kind}", **swatch(BLUE, opacity))
     return sheet, f"Where the parameters “{first}” and “{second}” may lie together."
 
 
@@ -74,18 +75,30 @@ def posterior(picture: Picture) -> Drawing:
     return sheet, caption + _first_of(len(names), len(x), "parameters")
 
 
-def lags(picture: Picture) -> Drawing:
+def lags(subject: Subject, name: str, picture: Picture) -> Drawing:
     correlogram = picture.correlogram
     if correlogram is None:
         return None
     lag, fitted, seen = correlogram.lag, correlogram.fitted, correlogram.observed
-    across = scale_of("distance between points", lag, [0])
+    rows = subject.view.table("coefficients", name).dropna(subset="estimate")
+    rows = rows[(rows["group"] == picture.group) & rows["parameter"].str.match(r"gp_length($|\[)")]
+    # With several predictors, distances are in the units of the first that has a length.
+    parameter, length = next(zip(rows["parameter"], rows["estimate"], strict=True), ("", np.inf))
+    predictor = parameter[len("gp_length[") : -1] or subject.measurements.rows.numeric[0]
+    across = scale_of(f"distance in {subject.label(predictor)}", lag, [0])
     panel = Panel(across, scale_of("correlation", fitted, seen, [0, 1]))
     sheet = Sheet((2.1, [panel]))
     panel.level_line(0)
     panel.curve(lag, fitted, "fitted kernel", color=BLUE)
     panel.points(lag, seen, "the residuals’ own", **dot(size=4.5))
-    return sheet, "How alike the errors of two points are, by the distance between them."
+    caption = "How alike the errors of two points are, by the distance between them."
+    if length < across.high:
+        panel.curve([length] * 2, [panel.y.low, panel.y.high], parameter, color=RED, linestyle=":")
+    elif parameter:
+        caption += f" {parameter} lies beyond the distances shown."
+    if len(rows) > 1:
+        caption += " Each other predictor counts in proportion to its own length."
+    return sheet, f"Group {picture.group}. " * bool(picture.group) + caption
 
 
 def directions(subject: Subject, picture: Picture) -> Drawing:

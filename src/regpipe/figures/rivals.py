@@ -15,7 +15,6 @@ from regpipe.figures.style import (
     RED,
     SLATE,
     dot,
-    fitted_text,
     ring,
     stroke,
     swatch,
@@ -23,7 +22,7 @@ from regpipe.figures.style import (
 from regpipe.figures.subject import Drawing, Subject, has_curves, mean_curve
 from regpipe.results import Picture
 
-_MOST_CURVES = 7
+_MOST_CURVES = 8
 _MOST_REFITS = 20
 _FIRST_FIT = stroke(1) | {"linewidth": 1.3}
 _THIN = 0.04  # of the axis: a bundle that would read as one line
@@ -40,11 +39,12 @@ def errors(subject: Subject) -> Drawing:
     table = table[["parameters", "gap_error", *_ERRORS]].median().dropna(subset="train_rmse")
     table = table.sort_values("parameters", kind="stable")
     shown = [column for column in _ERRORS if table[column].notna().any()]
-    if len(table) < 2 or len(shown) < 2:
+    if len(table) < 3 or len(shown) < 2:  # two fits are as soon compared in the table
         return None
     rungs = np.asarray(table.index.str.fullmatch(r"poly\d+"))
     ladder = rungs.sum() > max(2, len(table) / 2)
-    size, fits = _error_scale(table, shown), _fit_scale(table["parameters"], rungs, ladder)
+    size = _error_scale(subject.in_units("root-mean-square error"), table, shown)
+    fits = _fit_scale(table["parameters"], rungs, ladder)
 
     def turned(place: Any, error: Any) -> tuple[Any, Any]:
         return (place, error) if ladder else (error, place)
@@ -71,7 +71,7 @@ def errors(subject: Subject) -> Drawing:
         panel.key("selected", **swatch(GREEN, 0.2))
     caption = (
         "Error against complexity. More parameters lower the training error; only the error on "
-        "unseen points shows whether they help. A bar is the standard error of the gap."
+        "unseen points shows whether they help. A bar is ± one standard error of the gap."
     )
     caption += " These errors are unweighted; the verdicts are not." * subject.view.weighted
     if subject.measurements.grouped:
@@ -81,7 +81,7 @@ def errors(subject: Subject) -> Drawing:
     return sheet, caption
 
 
-def _error_scale(table: pd.DataFrame, shown: list[str]) -> Scale:
+def _error_scale(label: str, table: pd.DataFrame, shown: list[str]) -> Scale:
     """An axis that neither a wild prediction nor an exact fit's rounding can stretch."""
     values, unseen = table[shown].to_numpy().ravel(), table[shown[-1]]
     typical = np.nanmedian(values)
@@ -90,7 +90,7 @@ def _error_scale(table: pd.DataFrame, shown: list[str]) -> Scale:
     kept = kept[
         (kept <= 10 * max(table["train_rmse"].max(), unseen.min())) & (kept >= 1e-6 * typical)
     ]
-    return scale_of("root-mean-square error", kept, log=bool(kept.max() > 3 * kept.min() > 0))
+    return scale_of(label, kept, log=bool(kept.max() > 3 * kept.min() > 0))
 
 
 def _fit_scale(parameters: pd.Series, rungs: np.ndarray, ladder: bool) -> Scale:
@@ -99,7 +99,7 @@ def _fit_scale(parameters: pd.Series, rungs: np.ndarray, ladder: bool) -> Scale:
             name[4:] if rung else name for name, rung in zip(parameters.index, rungs, strict=True)
         ]
         return named_scale("degree of the polynomial" + ", or other fit" * (not rungs.all()), names)
-    names = [f"{fitted_text(name, 1.5)} ({count:.3g})" for name, count in parameters.items()]
+    names = [f"{name} ({count:.3g})" for name, count in parameters.items()]
     return named_scale("fit (parameters)", names, downward=True)
 
 
@@ -131,9 +131,10 @@ def alternatives(subject: Subject, picture: Picture) -> Drawing:
     x, curves = picture.reach, np.array(list(picture.alternatives.values()))
     margin = 0.6 * np.ptp(picture.y)
     shown = np.clip(curves[np.isfinite(curves)], picture.y.min() - margin, picture.y.max() + margin)
-    across, up = subject.curve_scales(picture)
-    across = scale_of(across.label, x, log=across.log and x[0] > 0)
-    panel = Panel(across, scale_of(up.label, picture.y, shown, log=up.log and shown.min() > 0))
+    up = subject.y_scale(picture.y)
+    if up.log:
+        shown = np.clip(shown, up.low / 10, up.high * 10)
+    panel = Panel(subject.x_scale(subject.along, x), subject.y_scale(np.r_[picture.y, shown]))
     sheet = Sheet((2.5, [panel]))
     subject.backdrop(panel, picture)
     for index, curve in enumerate(curves):
@@ -161,7 +162,7 @@ def refits(subject: Subject) -> Drawing:
     departures = [refitted[name] - mean_curve(pictures[name]) for name in names]
     thin = 2 * np.abs(departures[-1]).max(axis=0).mean() < _THIN * (up.high - up.low)
     if thin:
-        up = scale_of("refit − fit", *departures)
+        up = scale_of(subject.in_units("refit − fit"), *departures)
     sheet = Sheet((2.3, [Panel(across, up, name) for name in names]))
     for name, panel in zip(names, sheet.panels, strict=True):
         picture = pictures[name]

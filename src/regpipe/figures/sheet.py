@@ -15,14 +15,14 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
 from regpipe.figures.panel import Panel
-from regpipe.figures.scales import Scale, Ticks
-from regpipe.figures.style import GREY, LINE, SLATE, fitted_text, text_width
+from regpipe.figures.scales import BREAK_AT, Scale, Ticks
+from regpipe.figures.style import GREY, LINE, NAME_WIDTH, SLATE, text_height, text_width, wrapped
 
 WIDTH = 5.8  # narrow enough for its type to be read on a phone
 _EDGE = 0.06
 _GAP = 0.16  # right of a panel
 _TICK = 0.04
-_NAME_WIDTH = 2.1  # of a level, group or parameter at a tick
+_MOST_NAMES = 30  # down an axis that grows to hold them all
 _KEY_WIDTH = 0.34  # of a legend's sample of a line or marker
 _UPWARD: dict[str, Any] = {"rotation": 90, "multialignment": "center"}
 
@@ -34,12 +34,15 @@ class Sheet:
     A row of fewer panels than `columns` leaves the rest empty.
     """
 
-    def __init__(self, *rows: tuple[float, Sequence[Panel]], columns: int = 1) -> None:
+    def __init__(
+        self, *rows: tuple[float, Sequence[Panel]], columns: int = 1, width: float = WIDTH
+    ) -> None:
         self.figure = Figure(figsize=(1, 1))  # so that its coordinates are inches
         self.panels = [panel for _, panels in rows for panel in panels]
         self._legend: dict[str, dict[str, Any]] = {}
         self._rules: list[tuple[float, float]] = []
-        self._bottom, self._columns = -_EDGE, columns
+        self._bottom, self._columns, self._width = -_EDGE, columns, width
+        rows = tuple((max(height, *map(_least_height, panels)), panels) for height, panels in rows)
         sides = [list(_sides(panels, height)) for height, panels in rows]
         widths = zip_longest(*([margin for _, margin in row] for row in sides), fillvalue=0.0)
         self._margins = list(map(max, widths))  # left of each column
@@ -57,27 +60,23 @@ class Sheet:
     def finish(self) -> Bbox:
         """Adds the legend, and returns the part of the figure to save."""
         start = min(self._margins[0], 0.6)
-        left, down, places = start, 0.0, []
-        for label, look in self._legend.items():
-            text = fitted_text(label, WIDTH - start - _KEY_WIDTH - _GAP)
-            width = _KEY_WIDTH + text_width(text)
-            if left + width > WIDTH - _EDGE:
-                left, down = start, down + 1.1 * LINE
-            places.append((left, down, text, look))
-            left += width + 0.14
-        top = _EDGE + down + 1.5 * LINE if places else 0.0
-        for left, down, text, look in places:
-            across, level = left + np.array([0.02, 0.15, 0.28]), top - _EDGE - LINE / 2 - down
+        room = self._width - start - _EDGE
+        texts = [wrapped(label, room - _KEY_WIDTH - _GAP) for label in self._legend]
+        lefts, downs, depth = _legend_places(texts, room)
+        top = _EDGE + depth + 0.4 * LINE if texts else 0.0
+        for left, down, text, look in zip(lefts, downs, texts, self._legend.values(), strict=True):
+            across = start + left + np.array([0.02, 0.15, 0.28])
+            level = top - _EDGE - down - text_height(text) / 2
             self.figure.add_artist(Line2D(across, [level] * 3, markevery=[1], **look))
-            self._write(left + _KEY_WIDTH, level, text, va="center_baseline")
-        return Bbox.from_extents(0, self._bottom, WIDTH, top)
+            self._write(start + left + _KEY_WIDTH, level, text, va=_middle(text))
+        return Bbox.from_extents(0, self._bottom, self._width, top)
 
     def _add_row(self, height: float, panels: Sequence[Panel], sides: list[Ticks]) -> None:
         margins = self._margins[: max(len(panels), self._columns)]
         shares = sum(panel.share for panel in panels) + len(margins) - len(panels)
-        unit = (WIDTH - sum(margins) - _GAP * len(margins)) / shares
-        titles = [fitted_text(one.title, unit * one.share + _GAP - _EDGE, 2) for one in panels]
-        top = self._bottom - max(map(_text_height, titles)) - 0.07
+        unit = (self._width - sum(margins) - _GAP * len(margins)) / shares
+        titles = [wrapped(one.title, unit * one.share + _GAP - _EDGE) for one in panels]
+        top = self._bottom - max(map(text_height, titles)) - 0.07
         left, bottom, foot = 0.0, top - height, 0.0
         for panel, side, margin, title in zip(panels, sides, margins, titles, strict=False):
             panel.width, panel.height, panel.legend = unit * panel.share, height, self._legend
@@ -99,34 +98,49 @@ class Sheet:
             axes.set_yscale("log")
         axes.set_xlim(panel.x.low, panel.x.high)
         axes.set_ylim(panel.y.low, panel.y.high)
-        self._rule(
-            panel, (left, bottom + panel.height), (left, bottom), (left + panel.width, bottom)
-        )
+        corners = (left, bottom + panel.height), (left, bottom)
+        if not panel.x.zero:
+            self._rule(panel, *corners, (left + panel.width, bottom))
+            return
+        before, after = (left + BREAK_AT * panel.width + side for side in (-0.025, 0.025))
+        self._rule(panel, *corners, (before, bottom))
+        self._rule(panel, (after, bottom), (left + panel.width, bottom))
+        for end in (before, after):
+            self._rule(panel, (end - 0.02, bottom - 0.05), (end + 0.02, bottom + 0.05))
 
     def _add_side(self, panel: Panel, left: float, bottom: float, ticks: Ticks) -> None:
         for place, text in zip(ticks.places, ticks.texts, strict=True):
             level = bottom + panel.height * panel.y.fraction(place)
             self._rule(panel, (left - _TICK, level), (left, level))
-            self._write(
-                left - 2 * _TICK, level, text, ha="right", va="center_baseline", color=SLATE
-            )
+            self._write(left - 2 * _TICK, level, text, ha="right", va=_middle(text), color=SLATE)
+        for place in panel.y.minor_ticks(panel.height):
+            level = bottom + panel.height * panel.y.fraction(place)
+            self._rule(panel, (left - _TICK / 2, level), (left, level))
 
     def _add_foot(self, panel: Panel, left: float, bottom: float) -> float:
         """Adds the ticks and label under a panel, and returns the height that they take."""
         ticks = panel.x.ticks(panel.width, upright=False)
-        texts = [fitted_text(text, _NAME_WIDTH) for text in ticks.texts]
-        widest = max(map(text_width, texts), default=0.0)
-        turned = bool(panel.x.names) and widest + 0.04 > panel.width / len(texts)
+        texts, turned = ticks.texts, False
+        if panel.x.names:
+            room = min(panel.width / len(texts), NAME_WIDTH) - 0.04
+            words = (word for text in texts for word in text.split())
+            thinned = len(texts) < len(panel.x.names)
+            turned = thinned or max(map(text_width, words), default=0.0) > room
+            texts = [wrapped(text, NAME_WIDTH if turned else room) for text in texts]
         look = {"ha": "center", "va": "top", "color": SLATE, **(_UPWARD if turned else {})}
         for place, text in zip(ticks.places, texts, strict=True):
             along = panel.width * panel.x.fraction(place)
             self._rule(panel, (left + along, bottom), (left + along, bottom - _TICK))
             if turned or along + text_width(text) / 2 < panel.width + _GAP:
                 self._write(left + along, bottom - 2 * _TICK, text, **look)
-        depth = 0.1 + (widest + 0.04 if turned else LINE)
-        label = fitted_text(ticks.label, panel.width + 2 * (_GAP - _EDGE), 3)
+        for place in panel.x.minor_ticks(panel.width):
+            along = left + panel.width * panel.x.fraction(place)
+            self._rule(panel, (along, bottom), (along, bottom - _TICK / 2))
+        extent = max(map(text_width if turned else text_height, texts), default=0.0)
+        depth = 0.1 + extent + 0.04 * turned
+        label = wrapped(ticks.label, panel.width + 2 * (_GAP - _EDGE))
         self._write(left + panel.width / 2, bottom - depth, label, ha="center", va="top")
-        return depth + _text_height(label)
+        return depth + text_height(label)
 
     def _rule(self, panel: Panel, *corners: tuple[float, float]) -> None:
         if panel.framed:
@@ -145,12 +159,33 @@ def _sides(row: Sequence[Panel], height: float) -> Iterator[tuple[Ticks, float]]
     """The ticks and label left of each panel, and the margin that they need."""
     for before, y in pairwise([Scale("", 0, 0), *(panel.y for panel in row)]):
         ticks = y.ticks(height, upright=True)
-        texts = ["" if y is before else fitted_text(text, _NAME_WIDTH) for text in ticks.texts]
+        texts = ["" if y is before else wrapped(text, NAME_WIDTH) for text in ticks.texts]
         repeated = y is before or ticks.label == before.label
-        label = "" if repeated else fitted_text(ticks.label, height + 0.1, 3)
-        margin = _EDGE + _text_height(label) + max(map(text_width, texts), default=0.0) + 0.13
+        label = "" if repeated else wrapped(ticks.label, height + 0.1)
+        margin = _EDGE + text_height(label) + max(map(text_width, texts), default=0.0) + 0.13
         yield Ticks(ticks.places, texts, label), margin if label or any(texts) else 0.08
 
 
-def _text_height(text: str) -> float:
-    return LINE * (text.count("\n") + 1) if text else 0.0
+def _least_height(panel: Panel) -> float:
+    """What the names at its side need, and its label in about three lines."""
+    names = panel.y.names
+    stacked = min(len(names), _MOST_NAMES) * panel.y.name_pitch if names else 0.0
+    return max(stacked, min(text_width(panel.y.label) / 2.6, 4.0))
+
+
+def _legend_places(texts: list[str], room: float) -> tuple[list[float], list[float], float]:
+    """How far right and down each entry starts, in as many columns as fit; and their depth."""
+    widths = [_KEY_WIDTH + text_width(text) + 0.14 for text in texts]
+    count, columns = 1, [0.0]
+    for count in range(len(texts), 0, -1):
+        columns = [max(widths[column::count]) for column in range(count)]
+        if sum(columns) - 0.14 <= room:
+            break
+    rows = [texts[at : at + count] for at in range(0, len(texts), count)]
+    heights = [max(map(text_height, row)) + 0.1 * LINE for row in rows]
+    lefts = [sum(columns[: at % count]) for at in range(len(texts))]
+    return lefts, [sum(heights[: at // count]) for at in range(len(texts))], sum(heights)
+
+
+def _middle(text: str) -> str:
+    return "center" if "\n" in text else "center_baseline"

@@ -1,5 +1,6 @@
 """Colours, markers, type and the room that text takes."""
 
+import hashlib
 import re
 import textwrap
 import unicodedata
@@ -9,15 +10,23 @@ from typing import Any
 BLUE, RED, GREEN = "#0072b2", "#d55e00", "#009e73"
 PURPLE, ORANGE, SKY = "#cc79a7", "#e69f00", "#56b4e9"
 INK, SLATE, GREY = "#1f2933", "#4a5663", "#8793a0"
-COLOURS = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY, SLATE)
-MARKERS = ("o", "s", "^", "D", "v", "P", "X")
-DASHES = ((), (5, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (2.5, 1.5), (9, 1.5), (1, 1.2, 1, 3))
+WINE = "#882255"  # from Tol's scheme, since their yellow is lost on white
+COLOURS = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY, INK, WINE)
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<")
+_SLIGHT = "^v<PX"  # they look smaller than a circle of the same size
+DASHES = (
+    *((), (5, 1.5), (1, 1.2), (5, 1.2, 1, 1.2)),
+    *((2.5, 1.5), (9, 1.5), (1, 1.2, 1, 3), (5, 1.2, 1, 1.2, 1, 1.2)),
+)
 
 TRUTH: dict[str, Any] = {"color": INK, "linestyle": (0, (4, 2)), "linewidth": 1.1}
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "zorder": 1}
 
 FONT_SIZE = 11.0
 LINE = 1.25 * FONT_SIZE / 72  # the height of a line of text, in inches
+
+NAME_WIDTH = 2.1  # of a level, group or parameter at a tick
+_LONGEST = 160  # characters, beyond which a name would crowd out its figure
 
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -26,7 +35,7 @@ def dot(colour: str = SLATE, marker: str = "o", size: float = 4.0) -> dict[str, 
     return {
         "linestyle": "none",
         "marker": marker,
-        "markersize": size,
+        "markersize": size * (1.3 if marker in _SLIGHT else 1),
         "color": colour,
         "markeredgewidth": 0,
     }
@@ -57,17 +66,19 @@ def _ems(character: str) -> float:
     return 0.72 if character.isupper() or character in "+−=<>×" else 0.64
 
 
-def fitted_text(text: str, width: float, lines: int = 1) -> str:
-    """The text broken into lines of at most `width` inches, and cut short if it needs more."""
+def text_height(text: str) -> float:
+    return LINE * (text.count("\n") + 1) if text else 0.0
+
+
+def wrapped(text: str, width: float) -> str:
+    """The text in lines of at most `width` inches. No two texts come out the same."""
     text = _NOT_XML.sub(" ", text)
+    if len(text) > _LONGEST:
+        digest = hashlib.sha256(text.encode()).hexdigest()[:6]
+        text = f"{text[: _LONGEST // 2]}…{text[-_LONGEST // 3 :]} [{digest}]"
     if text_width(text) <= width:
         return text
     for characters in range(int(len(text) * width / text_width(text)) + 4, 1, -1):
-        parts = textwrap.wrap(text, characters) or [""]
-        if lines == 1:
-            parts = [text[:characters], ""]
-        if len(parts) > lines:
-            parts = [*parts[: lines - 1], parts[lines - 1][: characters - 1] + "…"]
-        if text_width("\n".join(parts)) <= width:
-            return "\n".join(parts)
-    return "…"
+        if text_width(lines := textwrap.fill(text, characters)) <= width:
+            return lines
+    return "\n".join(text)

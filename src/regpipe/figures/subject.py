@@ -1,5 +1,6 @@
 """What is being drawn, and how its points are placed and told apart."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from regpipe.figures.panel import DENSITY_POINTS, VECTOR_POINTS, Panel, even_sample
-from regpipe.figures.scales import Scale, named_scale, scale_of, spans_decades
+from regpipe.figures.scales import Scale, log_scale, named_scale, scale_of
 from regpipe.figures.sheet import Sheet
 from regpipe.figures.style import COLOURS, GREY, MARKERS, SLATE, dot, ring
 from regpipe.figures.view import View
 from regpipe.results import Picture
-from regpipe.tables.grids import along
+from regpipe.tables.grids import Levels, layout, level_codes
 from regpipe.types import Array, Columns, Flags, Indices, Measurements
 
 Drawing = tuple[Sheet, str] | None  # with its caption; None where there is nothing to show
@@ -37,7 +38,12 @@ _MEAN: dict[str, Any] = {
     "markersize": 10,
     "markeredgewidth": 1.6,
 }
-_LIMITS = {-1: ("below this limit", "v"), 1: ("above this limit", "^")}
+_NO_LOGARITHM = -2
+_LIMITS = {
+    -1: ("below this limit", "v"),
+    1: ("above this limit", "^"),
+    _NO_LOGARITHM: ("zero or less, off the axis", "v"),
+}
 
 
 @dataclass(frozen=True)
@@ -55,20 +61,36 @@ class Subject:
     def response(self) -> str:
         return self.label(self.measurements.response)
 
+    @cached_property
+    def _layout(self) -> tuple[str | None, Levels]:
+        return layout(self.measurements)
+
     @property
     def along(self) -> str:
         """The predictor that curves run along."""
-        return along(self.measurements) or ""
+        return self._layout[0] or ""
 
     def label(self, name: str) -> str:
         return self.measurements.labels.get(name, name)
 
+    def in_units(self, quantity: str) -> str:
+        """With the unit of the response, if its label ends in one."""
+        unit = re.search(r"(?<=[\w.]) (\([^()]+\)|\[[^][]+\])$", self.response)
+        return quantity + (unit[0] if unit else "")
+
+    def size_of(self, group: str) -> int:
+        return self.measurements.sizes[self.measurements.groups.index(group)]
+
     def x_scale(self, name: str, values: Array, error: Array | None = None) -> Scale:
         if name in self.measurements.rows.levels:
             return named_scale(self.label(name), self.measurements.rows.levels[name])
+        if name in self.measurements.log_axes:
+            return log_scale(self.label(name), values, control=True)
         return _data_scale(self.label(name), values, error)
 
     def y_scale(self, values: Array, error: Array | None = None) -> Scale:
+        if self.measurements.response in self.measurements.log_axes:
+            return log_scale(self.response, values, control=False)
         return _data_scale(self.response, values, error)
 
     def curve_scales(self, picture: Picture) -> tuple[Scale, Scale]:
@@ -78,8 +100,9 @@ class Subject:
 
     def series(self, x: Columns) -> list[Series]:
         """The points by their levels."""
-        levels = self.measurements.rows.levels
-        return split([x[name].astype(np.intp) for name in levels], list(levels.values()))
+        levels = self._layout[1]
+        codes = [level_codes(x[name], own) for name, own in levels.items()]
+        return split(codes, [tuple(own) for own in levels.values()])
 
     def backdrop(self, panel: Panel, picture: Picture) -> None:
         """The points in grey, behind curves that are the figure's subject."""
@@ -88,7 +111,7 @@ class Subject:
 
 
 def has_curves(picture: Picture) -> bool:
-    """False with several numeric predictors, or more levels than the eye can tell apart."""
+    """False with no predictor to run along, or more levels than the eye can tell apart."""
     return 0 < len(picture.bands) <= len(COLOURS)
 
 
@@ -98,7 +121,7 @@ def group_title(picture: Picture) -> str:
 
 def mean_curve(picture: Picture, band: int = 0) -> Array:
     """The fitted curve, without the part of it that correlated errors explain."""
-    return picture.bands[band].estimate if picture.trend is None else picture.trend
+    return (picture.trends or picture.bands)[band].estimate
 
 
 def split(codes: list[Indices], levels: list[tuple[str, ...]]) -> list[Series]:
@@ -127,6 +150,8 @@ def scatter(
     """A limit is an open triangle that points to where the truth lies."""
     if panel.x.names:  # spread sideways, so that equal values do not hide each other
         x = x + 0.36 * ((np.arange(len(x)) if samples is None else samples) * 0.618034 % 1 - 0.5)
+    if panel.y.log and (y <= 0).any():
+        limits = np.where(y <= 0, _NO_LOGARITHM, 0 if limits is None else limits)
     for one in series:
         rows = one.rows if limits is None else _on_side(one, limits, 0)
         if samples is None or len(x) > DENSITY_POINTS:
@@ -137,8 +162,10 @@ def scatter(
         for side, (label, marker) in _LIMITS.items():
             if limits is not None and (own := _on_side(one, limits, side)).size:
                 own = own[even_sample(len(own), DENSITY_POINTS)]
-                panel.points(x[own], y[own], **ring(one.colour, marker, 5.5))
-                panel.key(label, **ring(SLATE, marker, 5.5))
+                panel.points(
+                    x[own], y[own], clip_on=side != _NO_LOGARITHM, **ring(one.colour, marker, 4.5)
+                )
+                panel.key(label, **ring(SLATE, marker, 4.5))
 
 
 def _on_side(series: Series, limits: Array, side: int) -> Indices:
@@ -177,12 +204,11 @@ def error_bars(
         y_error = y_error if limits is None else y_error * (limits == 0)
         panel.segments((x, x), (y - y_error, y + y_error), color=GREY)
     if x_error is not None:
+        x_error = x_error * (x != 0) if panel.x.zero else x_error
         panel.segments((x - x_error, x + x_error), (y, y), color=GREY)
 
 
 def _data_scale(label: str, values: Array, error: Array | None) -> Scale:
-    if spans_decades(values):
-        return scale_of(label, values, log=True)
     if error is None or len(values) > VECTOR_POINTS:
         return scale_of(label, values)
     bar = np.minimum(error, np.ptp(values) / 2) if np.ptp(values) else error

@@ -36,7 +36,7 @@ def _concluded(job: Job, waiting: list[Job]) -> Section:
     responses = []
     for measured in data.responses:
         conclusion = conclude(measured, spec, assessments, task["confidence"])
-        figures = draw(measured, conclusion, task["formats"])
+        figures = draw(measured, conclusion, task["formats"], named=spec.fits)
         responses.append(ResponseSection(conclusion, figures, summarise(measured)))
     return Section(task["dataset"], data.refusal, tuple(responses))
 

@@ -33,7 +33,7 @@ def layout(measurements: Measurements) -> tuple[str | None, Levels]:
     # Of two with as many values, the one with a zero is the treatment, and zero is its control.
     axis = max(values, key=lambda name: (len(values[name]), values[name][0] != 0))
     places = len(values.pop(axis))
-    count = math.prod(map(len, [*values.values(), *levels.values()]))
+    count = math.prod(map(len, values.values())) * math.prod(map(len, levels.values()))
     if count > MOST_CURVES or places < _FEWEST_PLACES or rows.n < 3 * count:
         return None, levels
     named = {name: _named(measurements.labels.get(name, name), v) for name, v in values.items()}

@@ -1,5 +1,6 @@
 """The numbers behind each figure of a fit."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -23,6 +24,7 @@ from regpipe.results import (
     ExactMinimum,
     JointRegion,
     Picture,
+    Summand,
 )
 from regpipe.selection.fresh import refitted_curves
 from regpipe.solvers.iteration import Point
@@ -30,7 +32,8 @@ from regpipe.solvers.local import descend
 from regpipe.solvers.local.direct import solve_directly
 from regpipe.tables.fit_rows import FitRows
 from regpipe.tables.grids import along, grids
-from regpipe.types import Array, Indices
+from regpipe.tables.summands import summands
+from regpipe.types import Array, Columns, Dataset, Indices
 
 MOST_POINTS = 20_000
 MOST_PARAMETERS = 30
@@ -47,7 +50,11 @@ def pictures(batch: FitRows, members: Indices, badness: Array) -> list[Picture]:
     kriging = fit.curve if isinstance(fit.curve, Kriging) else None
     independent = independent_errors(fit, curve) if kriging and curve else None
     distances = fit.curve.distances if isinstance(fit.curve, SmoothCurve) else ()
-    rows = slice(None, None, -(-fit.data.n // MOST_POINTS))
+    trends = {k: (x[axis], *_trend(fit, kriging, x)) for k, x in places.items() if kriging}
+    rows = np.arange(0, fit.data.n, -(-fit.data.n // MOST_POINTS))
+    if len(rows) < fit.data.n:  # the points that the findings name must be among those drawn
+        named = np.flatnonzero(np.any([points[members].any(axis=0) for points in flagged], axis=0))
+        rows = np.union1d(rows, named[:MOST_POINTS])
     data = fit.data.map(lambda array: array[:, rows])
     fitted_scatter = fit.task.growth is not None or fit.data.stated.noise == "proportional"
     bars = None if fitted_scatter else bars_at(fit.data, fit.fitted)
@@ -68,7 +75,10 @@ def pictures(batch: FitRows, members: Indices, badness: Array) -> list[Picture]:
             lines=data.lines[i].astype(float),
             fitted=fit.fitted[i, rows].copy(),
             residuals=residuals[i, rows].copy(),
-            bands=tuple(Band(level, *(a[i].copy() for a in band)) for level, band in bands.items()),
+            bands=_bands(bands, i),
+            trends=_bands(trends, i),
+            summands=_summands(batch, places[""][axis][i], i) if len(data.x) == 1 and axis else (),
+            confidence=fit.task.confidence,
             credible=fit.task.method.bayesian,
             quantile=fit.likelihood.quantile,
             flagged=np.any([points[i, rows] for points in flagged], axis=0),
@@ -80,6 +90,28 @@ def pictures(batch: FitRows, members: Indices, badness: Array) -> list[Picture]:
         )
         for i in members
     ]
+
+
+def _bands(by_level: Mapping[str, tuple[Array, ...]], member: int) -> tuple[Band, ...]:
+    return tuple(Band(level, *(a[member].copy() for a in band)) for level, band in by_level.items())
+
+
+def _trend(fit: Fit, kriging: Kriging, x: Columns) -> tuple[Array, ...]:
+    """The mean model and its confidence limits. It predicts no new point by itself."""
+    dof = fit.dof
+    if fit.parametric and fit.parametric.dof is not None:  # correlated points count for fewer
+        dof = np.fmin(dof, np.fmin.reduce(fit.parametric.dof, axis=1, initial=np.inf))
+    values = kriging.trend.values(x)
+    half = critical(dof[:, None], fit.task.confidence) * kriging.trend.std(x)
+    return values, values - half, values + half, values * np.nan, values * np.nan
+
+
+def _summands(batch: FitRows, x: Array, member: int) -> tuple[Summand, ...]:
+    curve, definition = batch.fit.parametric, batch.request.definition
+    if curve is None or definition is None:
+        return ()
+    fitted = dict(zip(curve.model.parameters, curve.reported[member], strict=True))
+    return summands(definition, batch.request.spec.fixed | fitted, x, batch.fit.data.y[member])
 
 
 def independent_errors(fit: Fit, curve: Parametric) -> Array | None:
@@ -113,14 +145,14 @@ def in_full(picture: Picture, batch: FitRows, spec: DatasetSpec) -> tuple[Pictur
             picture,
             refits=bundle if len(bundle) else None,
             truth=truth_at(spec, grid, response)[0] if spec.generate else None,
-            trend=fit.trend.values(grid)[0] if isinstance(fit.curve, Kriging) else None,
         )
     proposal = batch.request.proposal
     if grid and len(grid) == 1 and proposal and (rivals := close_rivals(proposal)):
-        beyond = dict.fromkeys(grid, reach(fit.data)[None])
+        places = _beyond(fit.data, batch.request.measurements.log_axes)
+        beyond = dict.fromkeys(grid, places[None])
         curves = {str(fit.task.spec.model): fit.trend} | {one.model: one.curve for one in rivals}
         values = {model: curve.values(beyond)[0] for model, curve in curves.items()}
-        picture = replace(picture, alternatives=values, reach=reach(fit.data))
+        picture = replace(picture, alternatives=values, reach=places)
     if (curve := fit.parametric) is not None and 0 < len(picture.parameters) <= MOST_PARAMETERS:
         correlation, region = _joint(fit, curve)
         picture = replace(picture, path=curve.solution.path, correlation=correlation, region=region)
@@ -130,6 +162,14 @@ def in_full(picture: Picture, batch: FitRows, spec: DatasetSpec) -> tuple[Pictur
             truth = truth_at(spec, fit.data.x, response)
             picture = replace(picture, true_beta=_true_parameters(curve, truth))
     return picture, float(shift)
+
+
+def _beyond(data: Dataset, log_axes: tuple[str, ...]) -> Array:
+    [(name, x)] = data.x.items()
+    if name not in log_axes:
+        return reach(data)
+    places = np.geomspace(x[x > 0].min() / 3, x.max() * 3, 201)
+    return np.append(0.0, places) if x.min() == 0 else places
 
 
 def _true_parameters(curve: Parametric, truth: Array) -> Array | None:
