@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regpipe.errors import listing
 from regpipe.figures.fit import band_name, placing, points_and_curves
 from regpipe.figures.labels import name_points
 from regpipe.figures.panel import Panel, even_sample
@@ -70,6 +71,9 @@ def across_groups(subject: Subject, name: str) -> Drawing:
     caption = "Each parameter across the groups."
     if not few:
         caption += " Doubtful and extreme ones are named where there is room."
+        if len(doubtful := table.loc[table["doubtful"], "group"].unique()):
+            names = listing((f"“{group}”" for group in doubtful), most=_MOST_LABELS)
+            caption += f" Doubtful or unsuited: {names}."
     if len(labels) > _MOST_INTERVALS:
         caption += f" Intervals are drawn for {_MOST_INTERVALS} evenly spaced groups."
     if any(
