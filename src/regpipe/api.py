@@ -24,6 +24,7 @@ from regpipe.tables.across import contrast_rows, population_rows
 from regpipe.tables.assess import assessors, merged
 from regpipe.tables.fit_rows import FitRows, fitted, refused_statistics
 from regpipe.tables.frames import table
+from regpipe.tables.marks import Marks
 from regpipe.tables.pictures import pictures
 from regpipe.types import Measurements, Rows, Unknowns
 
@@ -159,7 +160,9 @@ class FitResult:
             measured = request.measurements
             usable = [b for b in batches if isinstance(b, FitRows) and b.fit.usable.any()]
             drawn = [
-                pictures(batch, np.flatnonzero(batch.fit.usable)[:1], batch.checks.warnings)[0]
+                pictures(Marks(batch), np.flatnonzero(batch.fit.usable)[:1], batch.checks.warnings)[
+                    0
+                ]
                 for batch in usable[:1]
             ]
             own = {

@@ -105,22 +105,24 @@ class Assessor:
             tables["predictions"] = batch.predictions(measurements.predict_at)
         if measurements.unknowns:
             tables["inverse"] = batch.inverse(measurements.unknowns)
-        drawn = _draw(batch, tables["fits"], validated.evidence[0], to_beat)
+        marks = Marks(batch)
+        drawn = _draw(marks, tables["fits"], validated.evidence[0], to_beat)
         if drawn and not measurements.grouped:
             drawn[0], shift = in_full(drawn[0], batch, self.spec)
             tables["fits"] = tables["fits"] | {"curve_shift": np.array([shift])}
-        small = (sketches(Marks(batch)),) if measurements.grouped and batch.fit.usable.any() else ()
+        small = (sketches(marks),) if measurements.grouped and batch.fit.usable.any() else ()
         return replace(validated, tables=tables, pictures=tuple(drawn), sketches=small)
 
 
-def _draw(batch: FitRows, rows: Rows, found: Evidence, to_beat: float) -> list[Picture]:
+def _draw(marks: Marks, rows: Rows, found: Evidence, to_beat: float) -> list[Picture]:
+    batch = marks.batch
     unexplained = np.clip(np.nan_to_num(1 - rows["r2"]), 0, 1)
     badness = 100 * (rows["status"] != "ok") + 10 * (found.rejection != "")
     badness = badness + batch.checks.warnings + unexplained
     members = np.flatnonzero(batch.fit.usable & (badness >= to_beat)).tolist()
     labels = batch.request.measurements.groups
     members = sorted(members, key=lambda i: (-badness[i], labels[batch.groups[i]]))
-    return pictures(batch, np.array(members[:PICTURED]), badness) if members else []
+    return pictures(marks, np.array(members[:PICTURED]), badness) if members else []
 
 
 def _worst(parts: Sequence[Assessment]) -> tuple[Picture, ...]:

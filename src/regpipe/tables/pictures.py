@@ -14,7 +14,6 @@ from regpipe.fitting.fit import Fit, Parametric
 from regpipe.fitting.smoothing import SmoothCurve
 from regpipe.gp.kriging import Kriging
 from regpipe.objective.likelihoods.gaussian import weighted
-from regpipe.objective.likelihoods.stated import bars_at
 from regpipe.objective.prior import Prior
 from regpipe.objective.stack import Linearised, Stack
 from regpipe.qr import r_factor
@@ -31,7 +30,8 @@ from regpipe.solvers.iteration import Point
 from regpipe.solvers.local import descend
 from regpipe.solvers.local.direct import solve_directly
 from regpipe.tables.fit_rows import FitRows
-from regpipe.tables.grids import along, grids
+from regpipe.tables.grids import grids
+from regpipe.tables.marks import Marks
 from regpipe.tables.summands import summands
 from regpipe.types import Array, Columns, Dataset, Indices
 
@@ -39,13 +39,9 @@ MOST_POINTS = 20_000
 MOST_PARAMETERS = 30
 
 
-def pictures(batch: FitRows, members: Indices, badness: Array) -> list[Picture]:
+def pictures(marks: Marks, members: Indices, badness: Array) -> list[Picture]:
+    batch, places, axis, bars = marks.batch, marks.places, marks.axis, marks.bars
     fit, curve, measurements = batch.fit, batch.fit.parametric, batch.request.measurements
-    places = grids(fit.data, 101 if measurements.grouped else 301, measurements)
-    axis = along(measurements) or ""
-    bands = {level: (x[axis], *batch.predictor(x)) for level, x in places.items()}
-    flagged = [f.points & f.raised[:, None] for f in batch.checks.findings if f.points is not None]
-    residuals = fit.residuals / np.where(fit.scale > 0, fit.scale, np.inf)[:, None]
     weights = fit.likelihood.point_weights(curve, fit.scale) if curve else None
     kriging = fit.curve if isinstance(fit.curve, Kriging) else None
     independent = independent_errors(fit, curve) if kriging and curve else None
@@ -53,11 +49,9 @@ def pictures(batch: FitRows, members: Indices, badness: Array) -> list[Picture]:
     trends = {k: (x[axis], *_trend(fit, kriging, x)) for k, x in places.items() if kriging}
     rows = np.arange(0, fit.data.n, -(-fit.data.n // MOST_POINTS))
     if len(rows) < fit.data.n:  # the points that the findings name must be among those drawn
-        named = np.flatnonzero(np.any([points[members].any(axis=0) for points in flagged], axis=0))
+        named = np.flatnonzero(marks.flagged[members].any(axis=0))
         rows = np.union1d(rows, named[:MOST_POINTS])
     data = fit.data.map(lambda array: array[:, rows])
-    fitted_scatter = fit.task.growth is not None or fit.data.stated.noise == "proportional"
-    bars = None if fitted_scatter else bars_at(fit.data, fit.fitted)
     varies = fit.noise_kind in ("growing", "proportional")
     scatter = batch.predictor.scatter(data.x, fit.fitted[:, rows]) if varies else None
     return [
@@ -74,14 +68,14 @@ def pictures(batch: FitRows, members: Indices, badness: Array) -> list[Picture]:
             x_error={name: column[i].copy() for name, column in data.x_error.items()},
             lines=data.lines[i].astype(float),
             fitted=fit.fitted[i, rows].copy(),
-            residuals=residuals[i, rows].copy(),
-            bands=_bands(bands, i),
+            residuals=marks.residuals[i, rows].copy(),
+            bands=_bands(marks.bands, i),
             trends=_bands(trends, i),
             summands=_summands(batch, places[""][axis][i], i) if len(data.x) == 1 and axis else (),
             confidence=fit.task.confidence,
             credible=fit.task.method.bayesian,
             quantile=fit.likelihood.quantile,
-            flagged=np.any([points[i, rows] for points in flagged], axis=0),
+            flagged=marks.flagged[i, rows],
             robust_weights=None if weights is None else weights[i, rows].copy(),
             independent_errors=None if independent is None else independent[i],
             minimum=exact_minimum(curve, i) if curve else None,
