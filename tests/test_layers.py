@@ -7,7 +7,7 @@ import pytest
 
 SOURCE = Path(__file__).parents[1] / "src" / "regpipe"
 LAYERS = [
-    "errors types limits seeds kernels batches qr distributions results rows",
+    "errors types limits seeds kernels batches qr distributions sketches results rows",
     "expressions",
     "config",
     "models",

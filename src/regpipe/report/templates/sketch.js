@@ -3,7 +3,7 @@ const [STEPS, CONTROL, MISSING] = [1000, -110, -9999];
 const POINTS = ["x", "y", "below", "above", "residual", "series", "limit", "flagged"];
 const CURVES = ["x", "estimate", "lower", "upper", "newLower", "newUpper"];
 const [INK, SLATE, GREY, RED] = ["#1f2933", "#4a5663", "#8793a0", "#d55e00"];
-const COLOURS = ["#0072b2", RED, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", SLATE, "#000000"];
+const COLOURS = ["#0072b2", RED, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK, "#882255"];
 const [WIDTH, LINE, LETTER] = [418, 13, 6.4];
 
 // The `at`th of `count` runs of differences, added up.
