@@ -168,7 +168,12 @@ class FitResult:
             formula = equation(request.definition) if request.definition else ""
             pages.append(
                 fit_html(
-                    measured, own, formula, drawn[0] if drawn else None, request.task.confidence
+                    measured,
+                    own,
+                    formula,
+                    drawn[0] if drawn else None,
+                    request.task.confidence,
+                    request.spec,
                 )
             )
         return "".join(pages)

@@ -52,7 +52,9 @@ def test_names_show_as_typed_even_on_a_phone(visit, report):
 
 def test_a_table_copies_as_csv_at_full_precision_and_with_no_formula(visit, report):
     page = visit(report)
-    rows = list(csv.DictReader(io.StringIO(copied(page, page.locator("#d1 .table").first, "csv"))))
+    rows = list(
+        csv.DictReader(io.StringIO(copied(page, page.locator("#d1 .comparison .table"), "csv")))
+    )
     assert [(row["Fit"], row["R²"]) for row in rows] == [
         (AWKWARD, "0.97"),
         ("'=1+1", "0.123456789"),
@@ -61,7 +63,7 @@ def test_a_table_copies_as_csv_at_full_precision_and_with_no_formula(visit, repo
 
 def test_a_table_copies_as_escaped_latex(visit, report):
     page = visit(report)
-    text = copied(page, page.locator("#d1 .table").first, "latex")
+    text = copied(page, page.locator("#d1 .comparison .table"), "latex")
     assert r'\$x\_1\$ \& \{\{y\}\} "50\%" \textbackslash{}' in text
     text = copied(page, page.locator("#d1 .card .table").first, "latex")
     assert text.startswith(r"\begin{tabular}{lrrrr}")

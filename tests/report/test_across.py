@@ -49,8 +49,10 @@ def test_a_few_groups_get_a_sentence_each(report):
     )
     tables, page = report(frame, reference="control", confidence=0.9)
     text = first_screen(page)
-    assert re.search(r"In drug, a differs from the control’s by \S+ \(\S+ to \S+\);", text)
-    assert re.search(r"b is 2\.\d+ times the control’s \(2\.\d+ to 2\.\d+\)\. In group B,", text)
+    assert re.search(r"In drug, a differs from the control’s by \S+ \(90%: \S+ to \S+\);", text)
+    assert re.search(
+        r"b is 2\.\d+ times the control’s \(90%: 2\.\d+ to 2\.\d+\)\. In group B,", text
+    )
     assert "Group lost is not compared: its fit failed." in text
     fit = regpipe.fit(frame, **KEYS, model="a + b*x", reference="control", confidence=0.9)
     for name in ("contrasts", "population", "covariances"):

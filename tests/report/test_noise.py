@@ -89,7 +89,7 @@ def report(tmp_path):
 def test_each_noise_is_named_wherever_the_fit_is(report, keys, method, noise):
     page, line = report(**keys)
     assert f"A straight line was fitted by {method}." in words(page)
-    assert f"line by {method}" in words(page, start="Each fit")
+    assert f"line by {method}" in words(page, start='class="card"')
     assert f"Noise: {noise}" in first_screen(page)
     assert f"noise: {noise}" in line
 

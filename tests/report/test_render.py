@@ -52,7 +52,7 @@ def test_numbers_that_stand_for_dates_come_with_their_origin():
     found = samples.conclusion(data, {"best": {"selected": True}}, predictions=[point])
     page = samples.page(samples.section(data, found))
     assert "Here x is in days since 2026-03-01." in first_screen(page)
-    assert label in words(page, start="Predictions", end="</table>")
+    assert label in words(page, start="<h5>Predictions", end="</table>")
 
 
 def test_numbered_columns_are_called_columns():
@@ -60,7 +60,7 @@ def test_numbered_columns_are_called_columns():
     row = {"group": "", "predictor": "1", "pearson": 0.9, "summary": "It rises."}
     found = samples.conclusion(data, {"best": {"selected": True}}, correlations=[row])
     text = words(samples.page(samples.section(data, found)))
-    for said in ("with column 2", "column 2 was regressed on column 1", "column 1 causes column 2"):
+    for said in ("with column 2", "column 2 was regressed on column 1", "column 1 from 0 to 10"):
         assert said in text
 
 
@@ -98,11 +98,12 @@ def test_the_first_screen_shows_every_trouble_but_only_the_selected_fits_warning
     ("cells", "said"),
     [({"verdict": "underfit"}, "no candidate is adequate"), ({"status": "failed"}, "no fit succ")],
 )
-def test_with_nothing_selected_no_values_are_put_forward(cells, said):
+def test_with_nothing_selected_values_are_marked_or_absent(cells, said):
     section = one_section({"line": cells})
     text = first_screen(samples.page(section))
     assert said in text.lower()
-    assert "1.235" not in text
+    marked = "not adequate Do not quote these values as a result. y=a+bx a = 1.235" in text
+    assert marked == ("1.235" in text) == ("verdict" in cells)
     assert said in summary_lines([section])[0]
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from regpipe.config.methods import METHODS
@@ -42,12 +43,12 @@ class View:
     def per_group(self, fit: str) -> pd.DataFrame:
         """The rows of `coefficients` in which each group has a value of its own."""
         rows = self.table("coefficients", fit)
-        return rows[~rows["kind"].isin(_COMMON)]
+        return rows[~_is_common(rows)]
 
     def common(self, fit: str) -> pd.DataFrame:
         """The rows of `coefficients` that are the same in every group, once each."""
         rows = self.table("coefficients", fit)
-        rows = rows[rows["kind"].isin(_COMMON)].dropna(subset="estimate")
+        rows = rows[_is_common(rows)].dropna(subset="estimate")
         return rows.drop_duplicates("parameter").assign(group="")
 
     def parameters(self, fit: str) -> list[str]:
@@ -126,6 +127,17 @@ class View:
     def _differ_in_solver(self, names: list[str]) -> bool:
         solvers = {self.fits[name].solver for name in names} - {""}
         return len(names) > 1 and (len(solvers) > 1 or not solvers.isdisjoint(DESCENTS))
+
+
+def _is_common(rows: pd.DataFrame) -> pd.Series:
+    """Of one fit's `coefficients`. What is derived from common parameters alone is common too."""
+    common = rows["kind"].isin(_COMMON)
+    if not common.any():
+        return common
+    derived = rows[rows["kind"] == "derived"].groupby("parameter")[["estimate", "std_error"]]
+    least = derived.min()
+    same = np.isclose(least, derived.max(), rtol=1e-9, atol=0, equal_nan=True).all(axis=1)
+    return common | rows["parameter"].isin(least.index[same & (derived.count()["estimate"] > 1)])
 
 
 def of_counts(fit: Any) -> bool:

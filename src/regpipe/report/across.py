@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -10,14 +11,23 @@ import pandas as pd
 from regpipe.errors import listing
 from regpipe.figures.view import View
 from regpipe.models.expansion import named_model
-from regpipe.report import numbers
+from regpipe.report import numbers, tables, units
 from regpipe.report.tables import MOST_ROWS, Table, numeric, numerics, rest, words
 from regpipe.types import Measurements
 
 MOST_NAMED = 6  # groups that the first screen takes one by one
 _MOST_PARAMETERS = 12
 _LOGARITHM = re.compile(r"(?i:log|ln)|p[A-Z]")  # as in log_ec50 and pKa
-_LIMITS = {"lower": "Lower", "upper": "Upper"}
+
+
+@dataclass(frozen=True)
+class _Wording:
+    """What a sentence of comparison needs besides its numbers."""
+
+    reference: str
+    shifted: Collection[str]  # the parameters that have no ratio
+    known: Mapping[str, str]  # their units
+    confidence: float
 
 
 def left_out(view: View, fit: str) -> str:
@@ -30,24 +40,33 @@ def left_out(view: View, fit: str) -> str:
     return f"Groups left out: {listing(parts)}." if parts else ""
 
 
-def population_table(view: View, fit: str) -> Table:
+def population_table(view: View, fit: str, known: Mapping[str, str], confidence: float) -> Table:
     frame = view.table("population", fit)
     rows = frame.head(MOST_ROWS)
-    values = {"mean": "Mean", "std_error": "Std. error", **_LIMITS, "spread": "Spread"}
+    values = {
+        "mean": "Mean",
+        "std_error": "Std. error",
+        **tables.limits(confidence),
+        "spread": "Spread",
+    }
     columns = [
         words("Parameter", rows["parameter"]),
         numeric("Groups", rows["groups"], numbers.count),
         *numerics(rows, values, list(map(numbers.rounding, rows["mean"], rows["std_error"]))),
+        tables.unit_column(rows["parameter"], known),
     ]
     note = "The spread is the real standard deviation between groups, beyond their own errors."
     return Table(columns, f"{note} {left_out(view, fit)}{rest(frame, 'population')}")
 
 
-def contrast_table(view: View, fit: str) -> Table:
+def contrast_table(view: View, fit: str, known: Mapping[str, str], confidence: float) -> Table:
     frame = view.table("contrasts", fit)
-    rows, ratios = frame.head(MOST_ROWS), {"ratio_lower": "Lower", "ratio_upper": "Upper"}
+    rows = frame.head(MOST_ROWS)
     columns = [words("Group", rows["group"]), words("Parameter", rows["parameter"])]
-    for headings in ({"difference": "Difference", **_LIMITS}, {"ratio": "Ratio", **ratios}):
+    columns.append(tables.unit_column(rows["parameter"], known))
+    ratios = {name: f"Ratio, {text}" for name, text in tables.limits(confidence, "ratio_").items()}
+    differences = {"difference": "Difference", **tables.limits(confidence)}
+    for headings in (differences, {"ratio": "Ratio", **ratios}):
         roundings = list(map(_rounding, *(rows[name] for name in headings)))
         columns += numerics(rows, headings, roundings)
     columns += numerics(rows, {"p_value": "p", "p_adjusted": "Adjusted p"}, numbers.probability)
@@ -68,7 +87,9 @@ def covariances_cut(view: View, fit: str) -> str:
     return f"To bound its size, tables/covariances.csv holds {what} of this fit."
 
 
-def comparisons(view: View, fit: str, data: Measurements, confidence: float) -> list[str]:
+def comparisons(
+    view: View, fit: str, data: Measurements, known: Mapping[str, str], confidence: float
+) -> list[str]:
     """The sentences of the conclusion."""
     if not data.reference:
         return []
@@ -83,11 +104,12 @@ def comparisons(view: View, fit: str, data: Measurements, confidence: float) -> 
     rows = rows[rows["parameter"].isin(rows["parameter"].unique()[:_MOST_PARAMETERS])]
     rows = view.sound(rows)
     shifted = _locations(view.fits[fit].model, data.rows.x, rows["parameter"].unique())
+    wording = _Wording(data.reference, shifted, known, confidence)
     if len(others) > MOST_NAMED:
-        return list(_counts(rows, data.reference, shifted, 1 - confidence))
+        return list(_counts(rows, wording))
     said: dict[str, list[str]] = {}
     for row in rows.itertuples():
-        clause = f"{row.parameter} {_clause(row, data.reference, shifted)}"
+        clause = f"{row.parameter} {_clause(row, wording)}"
         said.setdefault(str(row.group), []).append(clause)
     return [
         f"In {_group(group)}, {'; '.join(said[group])}."
@@ -102,10 +124,9 @@ def _why_not(status: str | None) -> str:
     return reasons.get(status, "its fit failed") if status else "it has too few points"
 
 
-def _counts(
-    rows: pd.DataFrame, reference: str, shifted: Collection[str], level: float
-) -> Iterator[str]:
-    owner, adjusted, alike = _owner(reference), f"adjusted p < {level:.3g}", []
+def _counts(rows: pd.DataFrame, wording: _Wording) -> Iterator[str]:
+    level = 1 - wording.confidence
+    owner, adjusted, alike = _owner(wording.reference), f"adjusted p < {level:.3g}", []
     for parameter, part in rows.dropna(subset="p_value").groupby("parameter", sort=False):
         clear = part[part["p_adjusted"] < level]
         if clear.empty:
@@ -116,26 +137,26 @@ def _counts(
         yield (
             f"{parameter} is above {owner} in {above:,} of {among}, and below it in "
             f"{len(clear) - above:,} ({adjusted}). It differs most in {_group(str(most.group))}, "
-            f"where it {_clause(most, reference, shifted)}."
+            f"where it {_clause(most, wording)}."
         )
     if alike:
         names = listing(alike, _MOST_PARAMETERS)
         yield f"No group differs clearly from the reference in {names} ({adjusted})."
 
 
-def _clause(row: Any, reference: str, shifted: Collection[str]) -> str:
+def _clause(row: Any, wording: _Wording) -> str:
     """A ratio needs two values that are clear of zero on one side, and a zero that means none."""
-    owner = _owner(reference)
+    owner, shifted = _owner(wording.reference), wording.shifted
     if math.isnan(row.p_value):
         return f"cannot be compared with {owner}"
     if row.ratio_lower > 0 and math.isfinite(row.ratio_upper) and row.parameter not in shifted:
         show = _rounding(row.ratio, row.ratio_lower, row.ratio_upper, brief=True)
-        limits = f"{show(row.ratio_lower)} to {show(row.ratio_upper)}"
+        limits = tables.interval(row.ratio_lower, row.ratio_upper, show, wording.confidence)
         return f"is {show(row.ratio)} times {owner} ({limits})"
     show = _rounding(row.difference, row.lower, row.upper, brief=True)
-    return (
-        f"differs from {owner} by {show(row.difference)} ({show(row.lower)} to {show(row.upper)})"
-    )
+    size = units.after(show(row.difference), wording.known.get(row.parameter, ""))
+    limits = tables.interval(row.lower, row.upper, show, wording.confidence)
+    return f"differs from {owner} by {size} ({limits})"
 
 
 def _rounding(value: float, lower: float, upper: float, brief: bool = False) -> numbers.Rounding:

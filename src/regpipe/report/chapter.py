@@ -7,17 +7,50 @@ from typing import Any
 
 import pandas as pd
 
+from regpipe.config.fits import fits_of
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec
 from regpipe.errors import listing
 from regpipe.figures.view import GROWTH, Figure, View
-from regpipe.report import across, attention, groups, noise, numbers, prose, solvers, tables
+from regpipe.report import (
+    across,
+    answers,
+    attention,
+    groups,
+    noise,
+    numbers,
+    prose,
+    solvers,
+    tables,
+    units,
+)
 from regpipe.report.equation import equation, left_side, meaning, symbol, symbols_of
 from regpipe.report.inputs import ResponseSection
 
 _FEWEST_AVERAGED = 3  # groups, for their mean to be on the first screen
 
-Value = tuple[str, str, str]  # a parameter on the first screen: its symbol, value and an aside
+_MAIN_FIGURES = ("overlay", "groups", "worst", "fit")  # a fit opens with the first that it has
+_OF_RIVALS = ("errors", "curves", "quantiles", "refits")
+_PLACED = ("thumbnail", "solvers")  # figures of a fit that stand outside its card
+# How a folded figure is announced.
+_FIGURE_TITLES = {
+    "groups": "the parameters by group",
+    "worst": "the groups that fit worst",
+    "fit": "one group in full",
+    "alternatives": "rival formulas",
+    "steps": "the solver’s steps",
+    "kernel": "the errors’ correlation",
+    "posterior": "prior and posterior",
+    "directions": "which predictors matter",
+    "contour": "the joint region",
+    "r2": "what R² means",
+    "errors": "error against complexity",
+    "curves": "the curves together",
+    "quantiles": "the quantiles",
+    "refits": "refitted curves",
+}
+
+Value = tuple[str, str, str, str]  # on the first screen: a symbol, its value, unit and an aside
 
 
 class Chapter:
@@ -29,6 +62,8 @@ class Chapter:
         self.view, self.grouped = View(self.conclusion.tables), self.summary.grouped
         several = f" ({self.conclusion.response})" if len(spec.responses) > 1 else ""
         self.title = self.conclusion.dataset + several
+        self.unit = units.of_column(self.summary, self.summary.response)
+        self.specs = fits_of(spec)
         self.links = {name: f"{anchor}-fit{at}" for at, name in enumerate(self.view.fits, 1)}
         leading_first = sorted(self.view.fits, key=lambda name: name != self.view.leading)
         self.cards = {name: Card(self, name) for name in leading_first}
@@ -48,7 +83,7 @@ class Chapter:
 
     @property
     def noise(self) -> str:
-        return noise.in_brief(self.view.foremost, self.view, self.summary.rows)
+        return noise.in_brief(self.view.foremost, self.view, self.summary)
 
     @cached_property
     def needs_attention(self) -> bool:
@@ -69,6 +104,38 @@ class Chapter:
         own = [figure for figure in self.section.figures if figure.fit == fit]
         return [figure for kind in kinds for figure in own if figure.kind == kind]
 
+    @property
+    def rival_figures(self) -> list[Figure]:
+        return self.figures("", *_OF_RIVALS)
+
+    @property
+    def data_figures(self) -> list[Figure]:
+        return [one for one in self.section.figures if not one.fit and one.kind not in _OF_RIVALS]
+
+    @staticmethod
+    def announced(figures: list[Figure], *more: str) -> str:
+        """What a folded part holds."""
+        titles = [_FIGURE_TITLES.get(figure.kind, "") for figure in figures]
+        return ", ".join(dict.fromkeys(filter(None, [*titles, *more])))
+
+    @property
+    def correlation(self) -> str:
+        """In a line: with the predictor that correlates most, and of groups the median."""
+        rows = self.view.table("correlations").dropna(subset="pearson")
+        sound = rows[rows["group"].isin(self.view.sound(self.view.foremost)["group"])]
+        rows = sound if len(sound) else rows
+        if rows.empty:
+            return ""
+        medians = rows.groupby("predictor")[["pearson", "spearman"]].median()
+        name = str(medians["pearson"].abs().idxmax())
+        r, rho = map(numbers.near_one, medians.loc[name])
+        pair = f"{prose.spoken(self.conclusion.response)} with {prose.spoken(name)}"
+        which, median = "strongest " * (len(medians) > 1), "median " * self.grouped
+        return f"{which}correlation of {pair}: {median}r = {r}" + f", ρ = {rho}" * bool(rho)
+
+    def answers(self, confidence: float) -> list[answers.Answers]:
+        return list(answers.in_brief(self.view, self.summary, confidence))
+
 
 class Card:
     """One fit."""
@@ -85,6 +152,55 @@ class Card:
         pictures = () if chapter.grouped else conclusion.pictures.get(name)
         self.picture = pictures[0] if pictures else None
         self.descent = solvers.descent_in_words(view, name, self.picture) if self.picture else ""
+        self.spec = chapter.specs.get(name)
+
+    @cached_property
+    def units(self) -> dict[str, str]:
+        data = self.chapter.summary
+        known = noise.units_of(self.row.noise, data)
+        own = units.of_parameters(data, self.row.model, self.spec)
+        return known | dict.fromkeys(self.view.parameters(self.name), "") | own
+
+    @property
+    def figures(self) -> list[Figure]:
+        """The main one first."""
+        own = [f for f in self.chapter.section.figures if f.fit == self.name]
+        others = [f for f in own if f.kind not in (*_MAIN_FIGURES, *_PLACED)]
+        return self.chapter.figures(self.name, *_MAIN_FIGURES) + others
+
+    @property
+    def badges(self) -> list[str]:
+        if self.chapter.grouped:
+            words = ["selected" * (self.name in self.view.selections)]
+        else:
+            words = [tables.verdict(self.row), "doubtful" * (self.row.status == "doubtful")]
+        nearest = self.name == self.view.leading and not self.view.selections
+        return list(filter(None, ["not adequate" * nearest, *words]))
+
+    @property
+    def goodness(self) -> str:
+        rows = self.view.summarised
+        return tables.goodness(rows[rows["fit"] == self.name])
+
+    @property
+    def rival_formulas(self) -> list[str]:
+        """Those that `model: auto` might have proposed in its place."""
+        pictures = self.chapter.conclusion.pictures.get(self.name)
+        found = pictures[0].alternatives if pictures else None
+        return [model for model in found or () if model != self.row.model]
+
+    @property
+    def equivalents(self) -> list[attention.Notice]:
+        """That other values give the same curve belongs beside the values."""
+        found = self.view.table("findings", self.name)
+        return attention.findings(found[found["check"] == "equivalent"], self.chapter.grouped)
+
+    def quotable(self, table: str) -> pd.DataFrame:
+        return answers.quotable(self.view, table, self.name)
+
+    @property
+    def withheld(self) -> str:
+        return answers.withheld(self.view, self.name)
 
     @property
     def fitted_by(self) -> str:
@@ -139,17 +255,22 @@ class Card:
 
     def _mean(self, row: Any, confidence: float) -> Value:
         show = numbers.rounding(row.mean, row.std_error)
-        limits = f"{numbers.percent(confidence)}: {show(row.lower)} to {show(row.upper)}"
-        return self._symbol(row.parameter), show(row.mean), f"{limits}; spread {show(row.spread)}"
+        limits = tables.interval(row.lower, row.upper, show, confidence)
+        unit, aside = self._unit(row.parameter), f"{limits}; spread {show(row.spread)}"
+        return self._symbol(row.parameter), show(row.mean), unit, aside
+
+    def _unit(self, parameter: str) -> str:
+        return units.after("", self.units.get(parameter, ""))
 
     def _value(self, row: Any, confidence: float) -> Value:
         rounded = tables.rounding_of(row)
         asides = [tables.role(row) if row.kind != "derived" else ""]
         # Scatter fitted to few points leaves an interval much wider than the error suggests.
         plain = row.interval == "wald" and (self.chapter.grouped or self.row.noise != "growing")
-        if row.interval and not plain and pd.notna(row.lower) and pd.notna(row.upper):
-            level = numbers.percent(confidence)
-            asides.append(f"{level}: {rounded(row.lower)} to {rounded(row.upper)}")
+        if row.interval and not plain:
+            asides.append(tables.interval(row.lower, row.upper, rounded, confidence))
+        if self.spec and row.parameter in self.spec.prior:
+            asides.append("with a prior")
         name = row.parameter if row.kind == "noise" else self._symbol(row.parameter)
         text = numbers.with_error(row.estimate, row.std_error, rounded)
-        return name, text, "; ".join(filter(None, asides))
+        return name, text, self._unit(row.parameter), "; ".join(filter(None, asides))

@@ -10,8 +10,8 @@ from regpipe.config.methods import METHODS
 from regpipe.config.schema import CommonError, DatasetSpec, ErrorPart, parts_of
 from regpipe.errors import listing
 from regpipe.figures.view import GROWTH, View
-from regpipe.report import numbers
-from regpipe.types import Dataset
+from regpipe.report import numbers, units
+from regpipe.types import Dataset, Measurements
 
 _FAMILIES = {"poisson": "Poisson", "binomial": "binomial"}
 _NOISES = {
@@ -104,17 +104,20 @@ def _noise(fit: Any, data: Dataset) -> str:
     return listing(filter(None, parts))
 
 
-def _sizes(noise: str, coefficients: pd.DataFrame) -> str:
+def _sizes(noise: str, coefficients: pd.DataFrame, unit: str) -> str:
     """The noise's fitted values, among the rows of one fit to one group."""
     rows = coefficients[coefficients["kind"] == "noise"].dropna(subset="estimate")
     values = dict(zip(rows["parameter"], rows["estimate"], strict=True))
     if "dispersion" in values:
         return f"dispersion {_short(values['dispersion'])}"
     if GROWTH[0] in values:  # any other size is then that at the top of the curve
-        return f"standard deviation {_growth(values)}" + " between readings" * (
-            "sample_scatter" in values
+        return (
+            f"standard deviation {_growth(values)}{f', in {unit}' * bool(unit)}"
+            + " between readings" * ("sample_scatter" in values)
         )
-    factor, unit = (100, "% of the curve") if noise == "proportional" else (1, "")
+    factor, unit = (
+        (100, "% of the curve") if noise == "proportional" else (1, units.after("", unit))
+    )
     parts = [_short(factor * values[k]) + unit + of for k, of in _SPREADS.items() if k in values]
     return f"standard deviation {listing(parts)}" if parts else ""
 
@@ -130,11 +133,43 @@ def _short(value: float) -> str:
     return numbers.trimmed(value, 2)(value)
 
 
-def in_brief(fits: pd.DataFrame, view: View, data: Dataset) -> str:
+def units_of(noise: str, data: Measurements) -> dict[str, str]:
+    """Of the rows of `coefficients` that belong to the noise."""
+    unit, along = units.of_column(data, data.response), data.rows.numeric
+    sizes = ["scatter_floor", "scatter_baseline"]
+    if noise != "proportional":
+        sizes += ["y_scatter", "sample_scatter", "reading_scatter"]
+    if noise in ("even", "given"):
+        sizes += ["gp_amplitude", "gp_noise"]
+    length = units.of_column(data, along[0]) if len(along) == 1 else ""
+    return dict.fromkeys(sizes, unit) | {"gp_length": length}
+
+
+def assumed(view: View, data: Dataset) -> str:
+    """For the methods: the noise of the leading fit, even if it is the plainest."""
+    if view.leading is None:
+        return ""
+    fits, known = view.foremost, METHODS[view.fits[view.leading].method]
+    words = taken(fits, data)
+    if fits["noise"].isin(["", "even"]).all():
+        kind = "correlated" if known.correlated else "independent" * (data.samples is None)
+        kind += " Gaussian" * (not known.robust)
+        even = f"{kind.strip()} scatter of even size, estimated from the data".strip()
+        words = ", with ".join(filter(None, [even, words]))
+    elif words.startswith("error") and not known.robust:
+        words = f"Gaussian, with {words}"
+    which = "selected" if view.selections else "nearest"
+    return f"The noise model{f' of the {which} fit' * (len(view.fits) > 1)} was {words}." * bool(
+        words
+    )
+
+
+def in_brief(fits: pd.DataFrame, view: View, data: Measurements) -> str:
     """As `taken`, and for a single row with the fitted values."""
-    words = [taken(fits, data)]
+    words = [taken(fits, data.rows)]
     if len(fits) == 1:
-        words.append(_sizes(fits["noise"].iloc[0], view.table("coefficients", fits["fit"].iloc[0])))
+        rows = view.table("coefficients", fits["fit"].iloc[0])
+        words.append(_sizes(fits["noise"].iloc[0], rows, units.of_column(data, data.response)))
     return "; ".join(filter(None, words))
 
 

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from regpipe.config.schema import FitSpec
 from regpipe.figures.export import export, house_style
 from regpipe.figures.fit import fit as draw_fit
 from regpipe.figures.subject import Subject
 from regpipe.figures.view import View
-from regpipe.report import across, attention, noise, prose
+from regpipe.report import across, attention, noise, prose, units
 from regpipe.report.equation import equation, left_side, meaning, symbols_of
 from regpipe.report.render import template
 from regpipe.results import Picture
@@ -22,6 +23,7 @@ def fit_html(
     formula: str,
     picture: Picture | None,
     confidence: float,
+    spec: FitSpec | None = None,
 ) -> str:
     view, grouped = View(tables), measurements.grouped
     fit = next(iter(view.fits.values()))
@@ -30,10 +32,15 @@ def fit_html(
         if picture and (drawing := draw_fit(Subject(measurements, view, {}), fit.fit, picture)):
             svg = export(drawing[0].figure, drawing[0].finish(), "svg").decode()
     notices, found = attention.troubles(view.table("fits"), grouped), view.table("findings")
+    known = noise.units_of(fit.noise, measurements)
+    known |= units.of_parameters(measurements, fit.model, spec)
     return template("notebook.html").render(
         fit=fit,
         fitted_by=prose.fitted_by(view, fit.fit, measurements.rows),
-        noise=noise.in_brief(view.table("fits"), view, measurements.rows),
+        noise=noise.in_brief(view.table("fits"), view, measurements),
+        known=known,
+        unit=units.of_column(measurements, measurements.response),
+        confidence=confidence,
         reading=measurements.reading,
         grouped=grouped,
         equation=equation(left_side(measurements), formula),
@@ -42,7 +49,7 @@ def fit_html(
         symbols=symbols_of(fit.model, view.parameters(fit.fit)),
         notices=notices + attention.findings(found, grouped) + attention.untested(found, fit.fit),
         view=view,
-        comparisons=across.comparisons(view, fit.fit, measurements, confidence),
+        comparisons=across.comparisons(view, fit.fit, measurements, known, confidence),
         picture=picture,
         svg=svg,
         prefix="f" + hashlib.sha256(svg.encode()).hexdigest()[:8],

@@ -1,7 +1,9 @@
 """The sentences of the methods that follow from the fits. The rest are in methods.html."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from functools import partial
 from itertools import count, takewhile
 
 from regpipe.config.fits import AUTO, fits_of
@@ -11,7 +13,7 @@ from regpipe.errors import listing
 from regpipe.figures.view import STEPWISE, View
 from regpipe.models.expansion import expanded, named_model
 from regpipe.models.terms import degree_of
-from regpipe.report import across, noise, numbers
+from regpipe.report import across, choice, noise, numbers, units
 from regpipe.report.inputs import ResponseSection
 from regpipe.types import Dataset, Measurements
 
@@ -50,10 +52,11 @@ def fit_methods(spec: DatasetSpec, section: ResponseSection, view: View) -> str:
     sentences = [
         *noise.sentences(spec.for_response(section.summary.response), view),
         *_fit_sentences(fits, view, section.summary.rows),
+        section.conclusion.validation * (len(fits) > 1),
+        *_choice_sentences(fits, view, section.summary, spec.select),
+        noise.assumed(view, section.summary.rows),
         _interval_sentence(view),
         *across.methods(view),
-        section.conclusion.validation,
-        _outcome_sentence(fits, view, section.summary, spec.select),
     ]
     return " ".join(filter(None, sentences))
 
@@ -78,6 +81,11 @@ def _fit_sentences(fits: Mapping[str, FitSpec], view: View, data: Dataset) -> It
             yield f"{opening[0].upper()}{opening[1:]} {how}."
         else:
             yield f"The data were smoothed {how}, with the smoothness chosen from the data."
+    if any(fit.model == AUTO for fit in fits.values()):
+        yield (
+            "The proposed formula came from a search of named models, and of sums and products of "
+            "simple shapes."
+        )
     if any(_searched(fit, view.fits[name].solver) for name, fit in fits.items()):
         yield "For nonlinear models, the global minimum was sought from many starting points."
 
@@ -100,8 +108,7 @@ def _remarks(fit: FitSpec) -> str:
         nugget = " and a nugget" if fit.nugget else ""
         remarks.append(f"{_KERNELS[fit.kernel]} kernel{nugget}, {_LIKELIHOODS[fit.likelihood]}")
     if fit.prior:
-        priors = [f"{name} ~ N({one.mean:g}, {one.sd:g}²)" for name, one in fit.prior.items()]
-        remarks.append(f"prior {', '.join(priors)}")
+        remarks.append(f"prior {priors(fit)}")
     elif method.bayesian:
         remarks.append("weak conjugate prior")
     if fit.joint:
@@ -110,6 +117,10 @@ def _remarks(fit: FitSpec) -> str:
     if fit.standard_errors == "hc3":
         remarks.append("HC3 standard errors")
     return f" ({'; '.join(remarks)})" if remarks else ""
+
+
+def priors(fit: FitSpec) -> str:
+    return ", ".join(f"{name} ~ N({one.mean:g}, {one.sd:g}²)" for name, one in fit.prior.items())
 
 
 def _variants(fits: list[FitSpec]) -> str:
@@ -125,6 +136,11 @@ def _variants(fits: list[FitSpec]) -> str:
 def _models_were_fitted(fits: list[FitSpec], predictors: Collection[str]) -> str:
     """The start of a sentence, in which three or more successive degrees are named as a range."""
     models = list(dict.fromkeys(_model(fit, predictors) for fit in fits))
+    formulas = {_model(fit, predictors): _formula(fit.model, predictors) for fit in fits}
+    for at, model in enumerate(models):
+        formula = formulas[model]
+        if formula in map(formulas.get, models[:at]):
+            models[at] = "the same model" + (model.removeprefix(formula) or " unconstrained")
     verb = "were" if len(models) > 1 else "was"
     ladder = list(takewhile(models.__contains__, map(_polynomial, count())))
     if len(ladder) >= 3:
@@ -135,18 +151,25 @@ def _models_were_fitted(fits: list[FitSpec], predictors: Collection[str]) -> str
 
 def _model(fit: FitSpec, predictors: Collection[str]) -> str:
     terms = [f"{name} fixed at {value:g}" for name, value in fit.fixed.items()]
-    terms += [f"{name} bounded" for name in expanded(fit, predictors).bounds]
-    terms += [f"{name} shared by all groups" for name in fit.shared]
-    named = named_model(fit.model, predictors)
-    model = f"the {fit.model} model {named.formula}" if named else _model_name(fit.model)
-    return model + (f" ({', '.join(terms)})" if terms else "")
+    for names, how in (
+        (expanded(fit, predictors).bounds, "bounded"),
+        (fit.shared, "shared by all groups"),
+    ):
+        terms += [f"{listing(names, _EVERY)} {how}"] * bool(names)
+    terms += [f"{name} = {text}" for name, text in fit.let.items()]
+    return _formula(fit.model, predictors) + (f" ({'; '.join(terms)})" if terms else "")
+
+
+def _formula(model: object, predictors: Collection[str]) -> str:
+    named = named_model(model, predictors)
+    return f"the {model} model {named.formula}" if named else _model_name(model)
 
 
 def _model_name(model: object) -> str:
     if isinstance(model, dict):
         return f"the joint model {listing((f'{y} = {f}' for y, f in model.items()), _EVERY)}"
     if model == AUTO:
-        return "a formula from a search of named models, and of sums and products of simple shapes,"
+        return "an automatically proposed formula"
     if _is_formula(model):
         return f"the model {model}"
     if isinstance(model, tuple):
@@ -160,29 +183,69 @@ def _polynomial(degree: int) -> str:
 
 
 def _interval_sentence(view: View) -> str:
-    kinds = [kind for kind in view.table("coefficients")["interval"].unique() if kind]
+    kinds = [kind for kind in view.table("coefficients", view.leading)["interval"].unique() if kind]
     words = listing(_INTERVALS.get(kind, kind) for kind in kinds)
     return f"Parameters were given {words} intervals." if kinds else ""
 
 
-def _outcome_sentence(
+def _choice_sentences(
     fits: Mapping[str, FitSpec], view: View, summary: Measurements, select: str
-) -> str:
-    if not view.selections:
-        return "No candidate was adequate."
-    if summary.grouped and select == "each" and not fits[str(view.leading)].shared:
-        return "A model was selected for each group separately."
-    fit = view.fits[str(view.leading)]
-    model = fits[fit.fit].model if fit.fit in fits else None
-    what = f"{_model(fits[fit.fit], summary.rows.x)}, by " if model else ""
-    what = f"the proposed model {fit.model}, by " if model == AUTO else what
-    how = ", for all groups by the trimmed mean of their evidence," * summary.grouped
-    return f"The selected fit{how} was {what}{_title(view, fit.fit, summary.rows)}."
+) -> Iterator[str]:
+    named, winner = partial(_candidates, _descriptions(fits, view, summary.rows)), ""
+    leading = fits.get(str(view.leading))
+    if view.leading and leading:
+        model = _model(leading, summary.rows.x) if leading.model else "a smooth curve"
+        if leading.model == AUTO:
+            found = _formula(view.fits[view.leading].model, summary.rows.x)
+            model = f"the proposed formula, which was {found}"
+            if len(fits) == 1 or not view.selections:
+                yield f"The search proposed {found}."
+        winner = f"{model}, fitted by {fitted_by(view, view.leading, summary.rows)}"
+    each = len(summary.groups) > 1 and select == "each" and not (leading and leading.shared)
+    yield from choice.sentences(view, named, winner, each)
+
+
+def _descriptions(fits: Mapping[str, FitSpec], view: View, data: Dataset) -> dict[str, str]:
+    """The fewest words that tell each candidate from the others."""
+
+    def ways(name: str, fit: FitSpec) -> list[str]:
+        title = _title(view, name, data)
+        model = "the proposed formula" if fit.model == AUTO else _model_name(fit.model)
+        if named_model(fit.model, data.x):
+            model = f"the {fit.model} model"
+        if not fit.model:
+            return [title]
+        variant = " with shared parameters" if fit.shared else " fitted to each group"
+        return [model, f"{model} by {title}", model + variant * view.grouped]
+
+    every = {name: ways(name, fit) for name, fit in fits.items()}
+    counts = Counter(way for own in every.values() for way in set(own))
+    return {
+        name: next((way for way in own if counts[way] == 1), f"the fit “{name}”")
+        for name, own in every.items()
+    }
+
+
+def _candidates(descriptions: Mapping[str, str], names: list[str]) -> str:
+    """With the higher polynomials in one phrase."""
+    said, opening = [descriptions.get(name, name) for name in names], "a polynomial of degree "
+    degrees = [one.removeprefix(opening) for one in said if one.removeprefix(opening).isdecimal()]
+    if len(degrees) > 1:
+        said = [one for one in said if not one.removeprefix(opening).isdecimal()]
+        said.append(f"polynomials of degree {listing(degrees, _EVERY)}")
+    if len(said) > 1 and said == [f"the fit “{name}”" for name in names]:
+        return f"the fits {listing((f'“{name}”' for name in names), _EVERY)}"
+    return listing(said, _EVERY)
 
 
 def ranges(summary: Measurements) -> str:
-    rows, label = summary.rows, summary.labels.get
-    return listing(f"{label(x, x)} from {_ends(*rows.x[x][0])}" for x in rows.numeric if rows.n)
+    rows = summary.rows
+    return listing(
+        f"{spoken(x)} from {units.after(_ends(*rows.x[x][0]), units.of_column(summary, x))}"
+        + (f" since {summary.origins[x][0]}" if x in summary.origins else "")
+        for x in rows.numeric
+        if rows.n
+    )
 
 
 def _ends(low: float, high: float) -> str:

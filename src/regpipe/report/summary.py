@@ -1,13 +1,13 @@
 """The few lines with which a run ends."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from regpipe.errors import listing
 from regpipe.figures.view import View, method_title
-from regpipe.report import noise, numbers, tables
+from regpipe.report import noise, numbers, tables, units
 from regpipe.report.attention import attention
 from regpipe.report.inputs import ResponseSection, Section
 from regpipe.report.prose import selection_counts
@@ -23,8 +23,12 @@ _TYPED = str.maketrans("−⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "--0123456789")
 Line = tuple[int, str]  # its rank and its text
 
 
-def summary_lines(sections: Sequence[Section]) -> list[str]:
-    lines = [line for section in sections for line in _foremost(list(_section_lines(section)))]
+def summary_lines(sections: Sequence[Section], confidence: float = 0.95) -> list[str]:
+    lines = [
+        line
+        for section in sections
+        for line in _foremost(list(_section_lines(section, confidence)))
+    ]
     # A name from a file must not steer the terminal.
     return ["".join(c if c.isprintable() else " " for c in line) for line in lines]
 
@@ -36,7 +40,7 @@ def _foremost(lines: list[Line]) -> list[str]:
     return [*(lines[at][1] for at in sorted(kept)), "  The rest is in the report."]
 
 
-def _section_lines(section: Section) -> Iterator[Line]:
+def _section_lines(section: Section, confidence: float) -> Iterator[Line]:
     if section.refusal:
         first, *rest = section.refusal.splitlines()
         yield _OUTCOME, f"{section.dataset}: refused. {first}"
@@ -44,10 +48,10 @@ def _section_lines(section: Section) -> Iterator[Line]:
     for response in section.responses:
         several = len(section.responses) > 1 or section.refusal
         title = section.dataset + (f" ({response.conclusion.response})" if several else "")
-        yield from _response_lines(title, response)
+        yield from _response_lines(title, response, confidence)
 
 
-def _response_lines(title: str, response: ResponseSection) -> Iterator[Line]:
+def _response_lines(title: str, response: ResponseSection, confidence: float) -> Iterator[Line]:
     view, data = View(response.conclusion.tables), response.summary
     notices = attention(view, data.grouped)
     checks = dict.fromkeys(one.check.replace("_", " ") for one in notices if one.level == "warning")
@@ -58,7 +62,7 @@ def _response_lines(title: str, response: ResponseSection) -> Iterator[Line]:
         remarks.append("the data cannot tell it from a rival")
     yield _OUTCOME, f"{title}: " + "; ".join([_outcome(view, data), *remarks])
     if view.selections and view.leading:
-        for at, line in enumerate(_value_lines(view, view.leading, data)):
+        for at, line in enumerate(_explained(_value_lines(view, view.leading, data, confidence))):
             yield _FIRST_VALUES if at < 2 else _REST, line
     grave = [one for one in notices if one.level in ("failed", "doubtful", "warning")]
     for at, notice in enumerate(one for one in grave if one.check != "ambiguous"):
@@ -66,21 +70,34 @@ def _response_lines(title: str, response: ResponseSection) -> Iterator[Line]:
         yield rank, f"  {listing(notice.fits)}: {notice.level}. {notice.message}"
 
 
-def _value_lines(view: View, fit: str, data: Measurements) -> Iterator[str]:
+def _explained(lines: Iterable[str]) -> Iterator[str]:
+    """The first whole list of values says what ± is."""
+    note = " (± is one standard error)"
+    for line in lines:
+        if "±" in line and not line.endswith(","):
+            line, note = line + note, ""
+        yield line
+
+
+def _value_lines(view: View, fit: str, data: Measurements, confidence: float) -> Iterator[str]:
+    known = units.of_parameters(data, view.fits[fit].model)
+
+    def values_of(rows: pd.DataFrame) -> Iterator[str]:
+        return (_value(row, known, confidence) for row in _reported(rows).itertuples())
+
     if not data.grouped:
-        yield from _wrapped(
-            "", map(_value, _reported(view.table("coefficients", fit)).itertuples())
-        )
+        yield from _wrapped("", values_of(view.table("coefficients", fit)))
         return
-    yield from _wrapped("all groups: ", map(_value, _reported(view.common(fit)).itertuples()))
+    yield from _wrapped("all groups: ", values_of(view.common(fit)))
     rows = _reported(view.per_group(fit))
     if len(data.groups) <= MOST_GROUPS:
         for group, own in rows.groupby("group", sort=False):
-            yield from _wrapped(f"{fit} in {group}: ", map(_value, own.itertuples()))
+            yield from _wrapped(f"{fit} in {group}: ", values_of(own))
     else:
         medians = rows.groupby("parameter", sort=False)[["estimate", "std_error"]].median()
         values = (
             f"{name} = {_typed(numbers.with_error(value, error, numbers.rounding(value, error)))}"
+            + units.after("", known.get(name, ""))
             for name, value, error in medians.itertuples()
         )
         yield from _wrapped(f"median value and error of {fit}: ", values)
@@ -90,14 +107,15 @@ def _reported(coefficients: pd.DataFrame) -> pd.DataFrame:
     return coefficients[~coefficients["kind"].isin(["tuning", "noise"])].dropna(subset="estimate")
 
 
-def _value(row: Any) -> str:
+def _value(row: Any, known: Mapping[str, str], confidence: float) -> str:
     rounded = tables.rounding_of(row)
     text = numbers.with_error(row.estimate, row.std_error, rounded)
     asides = [tables.role(row) if row.kind not in ("derived", "shared") else ""]
-    if row.interval != "wald" and pd.notna(row.lower) and pd.notna(row.upper):
-        asides.append(f"interval {rounded(row.lower)} to {rounded(row.upper)}")
+    if row.interval != "wald":
+        asides.append(_typed(tables.interval(row.lower, row.upper, rounded, confidence)))
     aside = "; ".join(filter(None, asides))
-    return f"{row.parameter} = " + _typed(f"{text} ({aside})" if aside else text)
+    text = units.after(_typed(text), known.get(row.parameter, ""))
+    return f"{row.parameter} = {text}" + f" ({aside})" * bool(aside)
 
 
 def _typed(text: str) -> str:

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from regpipe.figures.view import View, method_title, of_counts
-from regpipe.report import numbers
+from regpipe.report import numbers, units
 from regpipe.results import KEYS, TABLES
+from regpipe.types import Measurements
 
 MOST_ROWS = 200
 
@@ -20,7 +21,6 @@ UNWEIGHTED = (
     " R² and these errors are unweighted, so the noisiest points dominate them. The verdicts "
     "allow for each point’s noise."
 )
-_LIMITS = {"lower": "Lower", "upper": "Upper"}
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
@@ -58,6 +58,37 @@ def numerics(
     frame: pd.DataFrame, headings: Mapping[str, str], show: Show = numbers.number
 ) -> list[Column]:
     return [numeric(heading, frame[name], show) for name, heading in headings.items()]
+
+
+def limits(confidence: float, prefix: str = "") -> dict[str, str]:
+    """The headings of an interval's two columns."""
+    return {prefix + end: f"{numbers.percent(confidence)} {end}" for end in ("lower", "upper")}
+
+
+def interval(lower: float, upper: float, show: Callable[[float], str], confidence: float) -> str:
+    """For a sentence."""
+    if math.isnan(lower) or math.isnan(upper):
+        return ""
+    return f"{numbers.percent(confidence)}: {show(lower)} to {show(upper)}"
+
+
+def unit_column(parameters: Iterable[str], known: Mapping[str, str]) -> Column:
+    return words("Unit", (known.get(name, "") for name in parameters))
+
+
+def with_units(table: Table, known: Mapping[str, str]) -> Table:
+    """Of a table whose first column names parameters."""
+    return replace(table, columns=[*table.columns, unit_column(table.columns[0].texts, known)])
+
+
+def in_unit(table: Table, unit: str) -> Table:
+    """A comparison of fits, with the response's unit on the columns that have it."""
+    sized = (*ERRORS.values(), "Curve shift")
+    columns = [
+        one._replace(heading=units.heading(one.heading, unit)) if one.heading in sized else one
+        for one in table.columns
+    ]
+    return replace(table, columns=columns)
 
 
 def verdict(fit: Any) -> str:
@@ -98,33 +129,48 @@ def comparison(view: View) -> Table:
         *numerics(rows, ERRORS),
         numeric("Curve shift", rows["curve_shift"], partial(numbers.number, digits=2)),
     ]
-    note = (
-        "Errors are root mean squares, in the units of the response. "
-        "The curve shift is how far the curve moves when it is fitted again."
-    )
-    note += UNWEIGHTED * view.weighted
+    note = UNWEIGHTED * view.weighted
     if len({method_title(fit.method) for fit in fits if math.isfinite(fit.aic)}) > 1:
         note += " AIC and BIC do not always compare across methods."
     remarks = [fit.message if fit.status == "failed" else fit.reason for fit in fits]
     return Table(columns, note, remarks, list(rows["selected"]))
 
 
-def coefficients(frame: pd.DataFrame, symbols: Mapping[str, str]) -> Table:
-    """`symbols` has those of the parameters that go by another name in the equation."""
+def coefficients(
+    frame: pd.DataFrame, symbols: Mapping[str, str], known: Mapping[str, str], confidence: float
+) -> Table:
+    """`symbols` has those of the parameters that go by another name in the equation, and
+    `known` their units.
+    """
     shown = frame.head(MOST_ROWS)
     rows = list(shown.itertuples())
     names = [symbols.get(row.parameter, "").translate(_LOWERED) for row in rows]
     asides = [", ".join(filter(None, pair)) for pair in zip(names, map(role, rows), strict=True)]
-    values = {"estimate": "Estimate", "std_error": "Std. error", **_LIMITS}
+    values = {"estimate": "Estimate", "std_error": "Std. error", **limits(confidence)}
     columns = [
         words("Group", shown["group"]),
         Column("Parameter", list(shown["parameter"]), hidden=asides),
         *numerics(shown, values, list(map(rounding_of, rows))),
+        unit_column(shown["parameter"], known),
         numeric("p", shown["p_value"], numbers.probability),
     ]
     kinds = [kind.replace("wald", "Wald") for kind in frame["interval"].unique() if kind]
     note = f"Intervals: {', '.join(kinds)}." if kinds else ""
     return Table(columns, note + rest(frame, "coefficients"))
+
+
+def covariances(frame: pd.DataFrame) -> Table:
+    """Each pair of parameters once."""
+    place = {name: at for at, name in enumerate(frame["other"].unique())}
+    pairs = frame[frame["parameter"].map(place) < frame["other"].map(place)]
+    rows = pairs.head(MOST_ROWS)
+    columns = [
+        words("Parameter", rows["parameter"]),
+        words("With", rows["other"]),
+        numeric("Covariance", rows["covariance"]),
+        numeric("Correlation", rows["correlation"], numbers.near_one),
+    ]
+    return Table(columns, rest(pairs, "covariances"))
 
 
 def rounding_of(row: Any) -> numbers.Rounding:
@@ -147,19 +193,40 @@ def role(row: Any) -> str:
     return "" if row.kind in ("fitted", "noise") else row.kind
 
 
-def statistics(fit: Any) -> list[tuple[str, str]]:
+def goodness(fits: pd.DataFrame) -> str:
+    """χ² or the deviance of these rows of one fit, where error bars or counts give it a scale."""
+    scaled = fits["chi2_p"].notna() | fits["noise"].isin(["given", "poisson", "binomial"])
+    fits = fits[scaled & fits["chi2"].notna()]
+    if fits.empty:
+        return ""
+    first: Any = next(fits.itertuples())
+    total, dof = numbers.number(fits["chi2"].sum(), 3), numbers.count(round(fits["dof"].sum(), 1))
+    text = f"{'Deviance' if of_counts(first) else 'χ²'} = {total} on {dof} degrees of freedom"
+    if len(fits) > 1:
+        return f"{text}, summed over {len(fits):,} groups."
+    if first.group:
+        text += f" in group {first.group}"
+    if math.isnan(first.chi2_p):
+        return f"{text}."
+    # Of few counts, the p is that of Pearson’s χ² and not of the deviance.
+    name = "p of fit" if of_counts(first) else "p"
+    return f"{text} ({name} = {numbers.probability(first.chi2_p)}).".replace("= <", "< ")
+
+
+def statistics(fit: Any, unit: str = "") -> list[tuple[str, str]]:
     chi2 = numbers.number(fit.chi2)
     tested, counts = math.isfinite(fit.chi2_p), of_counts(fit)
     if tested or (counts and chi2):
         chi2 += f" on {numbers.count(fit.dof)} d.f."
     if tested and not counts:  # of few counts, the p is that of Pearson’s χ² and not the deviance
         chi2 += f" (p = {numbers.probability(fit.chi2_p)})".replace("= <", "< ")
+    squares = numbers.number(fit.rss)
     stepped = fit.solver != "direct" and fit.iterations > 0
     plain = ", unweighted" * (fit.noise not in ("", "even"))
     entries = {
         "Points": numbers.count(fit.n),
         f"R²{plain}": numbers.near_one(fit.r2),
-        f"Sum of squares{plain}": numbers.number(fit.rss),
+        f"Sum of squares{plain}": squares and units.after(squares, units.squared(unit)),
         "Deviance" if counts else "χ²" if tested else "Weighted squares": chi2,
         "p of fit": numbers.probability(fit.chi2_p) if tested and counts else "",
         "Log-likelihood": numbers.fixed(fit.loglik, 1),
@@ -169,19 +236,27 @@ def statistics(fit: Any) -> list[tuple[str, str]]:
     return [(name, text) for name, text in entries.items() if text]
 
 
-def predictions(frame: pd.DataFrame, labels: Mapping[str, str]) -> Table:
-    rows = frame.head(MOST_ROWS)
-    predictors = [name for name in frame if name not in (*KEYS, *TABLES["predictions"])]
-    given = [_as_given(labels.get(name, name), rows[name]) for name in predictors]
-    new = {"prediction_lower": "New point, lower", "prediction_upper": "New point, upper"}
-    note = "Lower and upper bound the curve; a new point also scatters about it."
+def predictors_of(columns: Iterable[str]) -> list[str]:
+    """Among those of `predictions`."""
+    return [name for name in columns if name not in (*KEYS, *TABLES["predictions"])]
+
+
+def predictions(frame: pd.DataFrame, data: Measurements, confidence: float) -> Table:
+    rows, unit = frame.head(MOST_ROWS), units.of_column(data, data.response)
+    given = [_given(data.labels.get(name, name), rows[name]) for name in predictors_of(frame)]
+    new = {name: f"New point, {text}" for name, text in limits(confidence, "prediction_").items()}
+    note = "The first limits bound the curve; a new point also scatters about it."
     flags = ("extrapolated" * flag for flag in rows["extrapolated"])
-    columns = _answers(rows, given, {"estimate": "Estimate", **_LIMITS, **new}, flags)
+    headings = {"estimate": units.heading("Estimate", unit), **limits(confidence), **new}
+    columns = _answers(rows, given, headings, flags)
     return Table(columns, note + rest(frame, "predictions"))
 
 
-def inversions(frame: pd.DataFrame, response: str, predictor: str) -> Table:
+def inversions(frame: pd.DataFrame, data: Measurements, confidence: float) -> Table | None:
+    if frame.empty:
+        return None
     rows = frame.head(MOST_ROWS)
+    response, predictor = (data.labels.get(k, k) for k in (data.response, data.rows.numeric[0]))
     replicated = (rows["n"] > 1).any()
     given = [words("Sample", rows["sample"])]
     if replicated:  # a mean has more digits than were measured
@@ -190,14 +265,14 @@ def inversions(frame: pd.DataFrame, response: str, predictor: str) -> Table:
             numeric(f"Mean {response}", rows["y"]),
         ]
     else:
-        given.append(_as_given(f"Measured {response}", rows["y"]))
-    flags = map(_inverse_flag, rows["extrapolated"], rows["message"])
-    columns = _answers(rows, given, {"estimate": predictor, **_LIMITS}, flags)
+        given.append(_given(f"Measured {response}", rows["y"]))
+    flags = map(inverse_flag, rows["extrapolated"], rows["message"])
+    columns = _answers(rows, given, {"estimate": predictor, **limits(confidence)}, flags)
     note = "Each interval allows for the curve’s error and the sample’s own scatter."
     return Table(columns, note + rest(frame, "inverse"), list(rows["message"]))
 
 
-def _inverse_flag(extrapolated: bool, message: str) -> str:
+def inverse_flag(extrapolated: bool, message: str) -> str:
     return "extrapolated" if extrapolated else "warning" * bool(message)
 
 
@@ -214,10 +289,14 @@ def _answers(
     return [words("Group", rows["group"]), *given, note, *numerics(rows, headings, roundings)]
 
 
-def _as_given(heading: str, values: pd.Series) -> Column:
+def as_given(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:.12g}".replace("-", "−")
+
+
+def _given(heading: str, values: pd.Series) -> Column:
     if not pd.api.types.is_numeric_dtype(values):
         return words(heading, values)
-    return numeric(heading, values, lambda value: f"{value:.12g}".replace("-", "−"))
+    return numeric(heading, values, as_given)
 
 
 def rest(frame: pd.DataFrame, name: str) -> str:

@@ -31,7 +31,7 @@ def run(job: Job) -> None:
         kept = Output(Path()).publish(_stage(job.task, sections, scratch))
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    lines = summary_lines(sections)
+    lines = summary_lines(sections, Study.model_validate(job.task["study"]).confidence)
     summary = {"lines": lines, "failed": any(map(_has_failed, sections))}
     write_document(job.result if finished else job.unfinished, summary)
     for path in kept:

@@ -5,7 +5,10 @@ const tableSources = new WeakMap();
 
 function shownRows(table) {
   return [...table.querySelectorAll("tr:not(.remark)")].map((row) =>
-    [...row.cells].map((cell) => ({ text: cell.textContent, value: cell.dataset.value })),
+    [...row.cells].map(({ textContent, dataset: { aside, value } }) => ({
+      text: aside ? `${textContent} (${aside})` : textContent,
+      value,
+    })),
   );
 }
 
@@ -20,16 +23,22 @@ const LATEX = {
   "\\": "\\textbackslash{}", "~": "\\textasciitilde{}", "^": "\\textasciicircum{}",
   "<": "\\textless{}", ">": "\\textgreater{}", "|": "\\textbar{}", "[": "{[}", "]": "{]}",
   "*": "{*}", "±": "$\\pm$", "²": "$^2$", "χ": "$\\chi$", "ρ": "$\\rho$", "−": "$-$",
+  "µ": "$\\mu$", "μ": "$\\mu$", "Ω": "$\\Omega$", "°": "$^\\circ$", "·": "$\\cdot$",
 };
 const RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻";
+const LOWERED = "₀₁₂₃₄₅₆₇₈₉";
+const plainDigits = (run, digits) => [...run].map((c) => "0123456789-"[digits.indexOf(c)]).join("");
 
 function latexCell({ text, value }) {
   if (value === undefined) {
-    return [...text].map((c) => LATEX[c] ?? ("&%$#_{}".includes(c) ? `\\${c}` : c)).join("");
+    return [...text]
+      .map((c) => LATEX[c] ?? ("&%$#_{}".includes(c) ? `\\${c}` : c))
+      .join("")
+      .replace(new RegExp(`[${RAISED}]+`, "g"), (run) => `$^{${plainDigits(run, RAISED)}}$`)
+      .replace(new RegExp(`[${LOWERED}]+`, "g"), (run) => `$_{${plainDigits(run, LOWERED)}}$`);
   }
-  const lowered = (run) => [...run].map((c) => "0123456789-"[RAISED.indexOf(c)]).join("");
   const math = text
-    .replace(new RegExp(`[${RAISED}]+`), (run) => `^{${lowered(run)}}`)
+    .replace(new RegExp(`[${RAISED}]+`), (run) => `^{${plainDigits(run, RAISED)}}`)
     .replace("×", "\\times ").replace("∞", "\\infty").replaceAll("−", "-").replaceAll(",", "{,}");
   return `$${math}$`;
 }
@@ -96,9 +105,16 @@ function unfoldAll(button) {
   button.textContent = open ? "Fold everything" : "Unfold everything";
 }
 
+// From the source, since a folded part has no rendered text.
+function textOf(selector) {
+  const flowed = (part) => part.textContent.replace(/\s+/g, " ").trim();
+  const parts = [...document.querySelectorAll(selector)];
+  return parts.map((part) => (part.matches("pre") ? part.textContent : flowed(part))).join("\n\n");
+}
+
 function reveal(hash) {
-  const target = document.getElementById(hash.slice(1));
-  if (target?.matches("details")) target.open = true;
+  let part = document.getElementById(hash.slice(1));
+  for (; part; part = part.parentElement) if (part.matches("details")) part.open = true;
 }
 
 document.addEventListener("click", ({ target }) => {
@@ -111,11 +127,12 @@ document.addEventListener("click", ({ target }) => {
     const table = button.closest(".table").querySelector("table");
     copy(button, FORMATS[format]((tableSources.get(table) ?? shownRows)(table)));
   }
-  if (copyText) copy(button, document.querySelector(copyText).innerText);
+  if (copyText) copy(button, textOf(copyText));
   if (save) saveFigure(button.closest("figure"), save);
   if (unfold !== undefined) unfoldAll(button);
 });
 reveal(location.hash);
+addEventListener("hashchange", () => reveal(location.hash));
 
 // For browsers in which the print style sheet cannot open a folded part.
 addEventListener("beforeprint", () => {
