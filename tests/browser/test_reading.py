@@ -49,6 +49,7 @@ datasets:
         model: bottom + (top - bottom)*exp(-t/tau)
         shared: [top, bottom]
         derived: {span: top - bottom}
+        intervals: profile
 """
 CONC = np.linspace(1, 10, 12)
 SIGNAL = 1 + 2 * CONC + np.random.default_rng(1).normal(0, 0.5, 12)
@@ -92,7 +93,7 @@ def test_a_conclusion_has_its_picture_chi_squared_units_and_answers(page):
     (slope, offset), unscaled = np.polyfit(CONC, SIGNAL, 1, cov="unscaled")
     chi2 = np.sum(((SIGNAL - offset - slope * CONC) / 0.5) ** 2)
     text = seen(page, "#d1-conclusion")
-    assert f"χ² = {chi2:.3g} on 10 degrees of freedom" in text
+    assert f"χ² = {chi2:#.3g} on 10 degrees of freedom" in text
     assert f"{slope:.3f} ± {0.5 * unscaled[0, 0] ** 0.5:.3f} mV/mM" in text
     assert f"A: {(9 - offset) / slope:.2f} mM (90%: " in text
     assert "and 2 more; 1 of the 6 flagged" in text

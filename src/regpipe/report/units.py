@@ -9,6 +9,7 @@ import numpy as np
 from regpipe.config.schema import FitSpec
 from regpipe.data.names import without_unit
 from regpipe.errors import InputError
+from regpipe.expressions.evaluate import evaluate
 from regpipe.expressions.nodes import COMPARISONS, Call, Name, Node, Number, fold, names, substitute
 from regpipe.expressions.parse import parse
 from regpipe.models.build import Definition, build_model
@@ -103,7 +104,7 @@ def _settled(
     solutions = []
     for exponent in (math.sqrt(2), math.sqrt(3)):
         system = _System(columns, exponent)
-        system.equate(system.unit(curve), {response or Name(""): 1})
+        system.equate({response or Name(""): 1}, system.unit(curve))
         solutions.append(system.solve({name: system.unit(tree) for name, tree in wanted.items()}))
     return {name: unit for name, unit in solutions[0].items() if solutions[1].get(name) == unit}
 
@@ -152,8 +153,8 @@ class _System:
 
     def _of_power(self, call: Call, parts: list[Powers]) -> Powers:
         base, power = call.arguments
-        if isinstance(power, Number):
-            return _product({}, parts[0], power.value)
+        if not names(power) and math.isfinite(value := float(evaluate(power, {}))):
+            return _product({}, parts[0], value)
         self.equate({}, parts[1])
         arbitrary = self.exponents.setdefault(power, self.exponent + len(self.exponents) / math.e)
         return {} if isinstance(base, Number) else _product({}, parts[0], arbitrary)
@@ -161,7 +162,8 @@ class _System:
     def solve(self, wanted: Mapping[str, Powers]) -> dict[str, str]:
         """Nothing, if the equations contradict each other."""
         rows = [*self.equations, *wanted.values()]
-        keys = list(dict.fromkeys(key for row in rows for key in row))
+        # The last equation is the response's, whose unit is written first.
+        keys = list(dict.fromkeys(key for row in [self.equations[-1], *rows] for key in row))
         known = np.array([isinstance(key, str) for key in keys], bool)
         table = np.array([[row.get(key, 0.0) for key in keys] for row in rows])
         equations, asked = np.split(table, [len(self.equations)])
