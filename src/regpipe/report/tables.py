@@ -203,10 +203,12 @@ def goodness(fits: pd.DataFrame) -> str:
     total, dof = numbers.number(fits["chi2"].sum(), 3), numbers.count(round(fits["dof"].sum(), 1))
     text = f"{'Deviance' if of_counts(first) else 'χ²'} = {total} on {dof} degrees of freedom"
     if len(fits) > 1:
-        return f"{text}, summed over {len(fits):,} groups."
-    if first.group:
+        text += f", summed over {len(fits):,} groups"
+    elif first.group:
         text += f" in group {first.group}"
-    if math.isnan(first.chi2_p):
+    if fits["chi2_p"].isna().all():  # as when the scatter sets the scale of the errors
+        return f"{text} (not used as a test)."
+    if len(fits) > 1:
         return f"{text}."
     # Of few counts, the p is that of Pearson’s χ² and not of the deviance.
     name = "p of fit" if of_counts(first) else "p"

@@ -189,6 +189,7 @@ def _written(powers: Mapping[str, int]) -> str:
         return next(iter(powers))
 
     def factor(unit: str, power: int) -> str:
+        unit = unit[:-1] if unit in ("days", "hours", "seconds") else unit
         unit = unit if unit.isalpha() or unit in ("%", "°C", "°F", "°") else f"({unit})"
         return unit + str(abs(power)).translate(_RAISED) * (abs(power) != 1)
 
