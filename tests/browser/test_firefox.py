@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import shutil
+import unicodedata
 from xml.etree import ElementTree
 
 import numpy as np
@@ -235,7 +236,8 @@ def test_a_figure_prints_alone_and_then_returns(firefox, report):
     labels = page.run("return arguments[0].textContent", page.find(svg))
     file = page.saved(page.find("[data-save=pdf]"), "*.pdf", b"%%EOF")
     (sheet,) = pypdf.PdfReader(file).pages
-    assert sorted("".join(sheet.extract_text().split())) == sorted("".join(labels.split()))
+    text = unicodedata.normalize("NFKC", sheet.extract_text())  # which undoes ligatures
+    assert sorted("".join(text.split())) == sorted("".join(labels.split()))
     # Only the dialog, which is skipped here, fits the paper to the figure. The shape still shows.
     assert sheet.mediabox.width > sheet.mediabox.height
     page.until(lambda: page.find("main").is_displayed())

@@ -13,7 +13,7 @@ from regpipe.report import plates, states
 from regpipe.report.inputs import ResponseSection
 from regpipe.report.numbers import percent
 from regpipe.report.packing import packed, packed_texts, script_json
-from regpipe.report.sheets import Packed, correlation_sheet, fit_sheet
+from regpipe.report.sheets import Packed, Units, correlation_sheet, fit_sheet
 from regpipe.sketches import CURVES, Sketches
 
 _MOST_POINTS = (1000, 200, 100, 50)  # of a picture: the most for which there is room
@@ -34,6 +34,7 @@ class Browser:
     section: ResponseSection
     view: View
     overview: pd.DataFrame
+    units: Units
     confidence: float
 
     def contents(self, room: int) -> Contents:
@@ -63,7 +64,9 @@ class Browser:
     def _first(self, groups: pd.DataFrame, most: int) -> Packed:
         data, fits = self.section.summary, groups["fit"].unique()
         title = "The selected fits" if len(fits) > 1 else f"Fit: {fits[0]}"
-        sheets = [{"title": title, "fit": self._only_fit} | fit_sheet(self.view, groups)]
+        sheets = [
+            {"title": title, "fit": self._only_fit} | fit_sheet(self.view, groups, self.units)
+        ]
         sheets[0]["sketches"] = self._sketches(groups, most)
         if len(self.view.table("correlations")):
             sheets.append({"title": "Correlations"} | correlation_sheet(self.view, groups.index))
@@ -85,7 +88,7 @@ class Browser:
         listed = []
         for name in rivals:
             fits = states.of_fit(self.view, name, groups)
-            sheet = {"title": f"Fit: {name}", "fit": name} | fit_sheet(self.view, fits)
+            sheet = {"title": f"Fit: {name}", "fit": name} | fit_sheet(self.view, fits, self.units)
             if _size(sheet) > room:
                 break
             room -= _size(sheet)

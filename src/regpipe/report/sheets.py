@@ -1,6 +1,6 @@
 """The columns of the table of groups: a sheet for each fit, and one of correlations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -10,15 +10,17 @@ import pandas as pd
 from regpipe.figures.view import GROWTH, View
 from regpipe.report.packing import packed, packed_texts
 from regpipe.report.states import check_name, verdicts
+from regpipe.report.units import heading
 
 Packed = dict[str, Any]
+Units = Mapping[str, Mapping[str, str]]  # by fit and parameter
 
 _MOST_PARAMETERS = 40
 _MOST_PREDICTORS = 3
 _SINGLE_PRECISION = 1e-4  # the least relative error at which a float32 holds every digit shown
 
 
-def fit_sheet(view: View, fits: pd.DataFrame) -> Packed:
+def fit_sheet(view: View, fits: pd.DataFrame, units: Units) -> Packed:
     """`fits` has a row of that table for each group, by label, with its `state`."""
     keys = pd.DataFrame({"group": fits.index, "fit": fits["fit"].array, "row": range(len(fits))})
     findings = view.table("findings")
@@ -29,7 +31,7 @@ def fit_sheet(view: View, fits: pd.DataFrame) -> Packed:
         _texts("Status", fits["state"], tags=True),
         _texts("Fit", fits["fit"], hidden=not mixed),
         _texts("Warnings", _checks(findings, "warning", len(fits)), tags=True),
-        *_parameters(view, keys, mixed),
+        *_parameters(view, keys, units, mixed),
         *_measures(fits),
         _texts("Notes", _checks(findings, "note", len(fits)), tags=True, hidden=True),
         _texts("Verdict", verdicts(fits), tags=True),
@@ -48,7 +50,7 @@ def _checks(findings: pd.DataFrame, level: str, count: int) -> np.ndarray:
     return names
 
 
-def _parameters(view: View, keys: pd.DataFrame, mixed: bool) -> Iterator[Packed]:
+def _parameters(view: View, keys: pd.DataFrame, units: Units, mixed: bool) -> Iterator[Packed]:
     """What all groups have in common is shown with a group's picture, and not in its row."""
     rows = view.table("coefficients").merge(keys).dropna(subset="estimate")
     rows = rows[~rows["parameter"].isin(GROWTH)]  # a finding gives these in words
@@ -58,7 +60,8 @@ def _parameters(view: View, keys: pd.DataFrame, mixed: bool) -> Iterator[Packed]
         kind, common = part["kind"].iloc[0], name in commons[fit]
         values = part.drop_duplicates("row").set_index("row").reindex(keys["row"])
         fine = (values["std_error"] < _SINGLE_PRECISION * values["estimate"].abs()).any()
-        title = f"{fit}: " * mixed + str(name) + f" ({kind})" * (kind != "fitted")
+        asides = units[str(fit)].get(str(name), ""), kind * (kind != "fitted")
+        title = heading(f"{fit}: " * mixed + str(name), ", ".join(filter(None, asides)))
         column = _numbers(title, values["estimate"], bool(fine), parameter=True, hidden=common)
         for limit in ("lower", "upper"):
             column[limit] = _floats(values[limit], bool(fine))
