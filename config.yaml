@@ -13,6 +13,7 @@ datasets:
     x: conc
     y: rate
     labels: {conc: Substrate (ppm), rate: Rate (counts/min²)}
+    axes: {conc: linear}       # a dilution series would otherwise get a logarithmic axis
     predict: [0.5, 2.0]        # the second lies outside the data, and is flagged
 
   # Which herbicide is the more potent, and by how much? The zero dose needs no special care.
@@ -45,6 +46,7 @@ datasets:
     y: conc
     group_by: Subject
     noise: proportional
+    axes: {conc: log}
     labels: {time: Time (h), conc: Plasma concentration (µg/ml)}
     fits:
       one_compartment: {model: one_compartment}

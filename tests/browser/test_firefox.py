@@ -221,7 +221,7 @@ def test_a_chosen_group_is_drawn_and_saved_and_the_table_copies_with_its_limits(
     page = firefox.visit(report)
     page.until(lambda: page.find_all(".group .point"))
     page.find(".rows input").send_keys("3")
-    page.until(lambda: page.find(".group h4").text.startswith("3"))
+    page.until(lambda: page.find(".group h4").text.startswith("Group 3"))
     file = page.saved(page.find(".group [data-save=svg]"), "wells-*-3.svg", b"</svg>")
     marks = [one.get("class") for one in ElementTree.parse(file).iter()]
     assert (marks.count("point"), marks.count("curve"), marks.count("band")) == (12, 1, 2)

@@ -246,6 +246,17 @@ def test_ten_thousand_groups_are_counted_and_all_listed_worst_first():
     assert len(page.encode()) < 10e6
 
 
+def test_values_and_answers_of_a_doubtful_group_are_marked_on_the_first_screen():
+    data = samples.noisy_line(groups=("1", "2"))
+    cells = {"selected": True, "status": ["ok", "doubtful"], "message": ["", "It stopped."]}
+    point = {"fit": "f", "x": 1.0, "estimate": 2.0, "lower": 1.0, "upper": np.inf}
+    answers = [point | {"group": group} for group in data.groups]
+    found = samples.conclusion(data, {"f": cells}, predictions=answers)
+    text = first_screen(samples.page(samples.section(data, found)))
+    assert "group 1: a =" in text and "group 2 (doubtful): a =" in text
+    assert "1.00 to ∞) group 2, at x = 1: 2.00 (95%: 1.00 to ∞) doubtful" in text
+
+
 def test_a_group_is_not_fine_because_a_poor_fit_to_it_ran_well():
     data = samples.noisy_line(groups=("good", "bent", "short"))
     main = {"selected": [True, False, False], "status": ["ok", "ok", "failed"]}

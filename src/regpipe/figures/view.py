@@ -148,3 +148,8 @@ def of_counts(fit: Any) -> bool:
 def method_title(method: str) -> str:
     """What is said of a method, and what tells two apart: its name may be one of several."""
     return METHODS[method].title
+
+
+def named_group(label: str) -> str:
+    """A bare number would read as a value."""
+    return "group " * label.isdecimal() + label

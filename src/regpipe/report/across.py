@@ -190,7 +190,8 @@ def _group(label: str) -> str:
 
 
 def _owner(reference: str) -> str:
-    return f"the {reference}’s" if _is_word(reference) else f"that of group {reference}"
+    common_noun = _is_word(reference) and reference.islower()
+    return f"the {reference}’s" if common_noun else f"that of {_group(reference)}"
 
 
 def methods(view: View) -> Iterator[str]:

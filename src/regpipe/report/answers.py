@@ -1,13 +1,13 @@
 """Predictions and calibrations: the rows that may be quoted, and a few for the first screen."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from regpipe.figures.view import View
+from regpipe.figures.view import View, named_group
 from regpipe.report import numbers, tables, units
 from regpipe.types import Measurements
 
@@ -49,15 +49,21 @@ def withheld(view: View, fit: str) -> str:
 
 def in_brief(view: View, data: Measurements, confidence: float) -> Iterator[Answers]:
     """From each group's selected fit."""
-    chosen = view.table("fits").query("selected")[["group", "fit"]]
+    fits = view.table("fits").query("selected")
+    chosen, doubtful = fits[["group", "fit"]], fits.loc[fits["status"] == "doubtful", "group"]
+
+    def with_doubts(rows: pd.DataFrame, flags: Iterable[str]) -> list[str]:
+        pairs = zip(flags, rows["group"].isin(doubtful), strict=True)
+        return [flag or "doubtful" * doubted for flag, doubted in pairs]
+
     if len(rows := view.table("inverse").merge(chosen)):
         along = data.rows.numeric[0]
-        flags = list(map(tables.inverse_flag, rows["extrapolated"], rows["message"]))
+        flags = with_doubts(rows, map(tables.inverse_flag, rows["extrapolated"], rows["message"]))
         asked = [_unknown(row, data) for row in rows.head(MOST_SHOWN).itertuples()]
         unit = units.of_column(data, along)
         yield _answers(f"Calibrated {along}", rows, asked, flags, unit, confidence)
     if len(rows := view.table("predictions").merge(chosen)):
-        flags = ["extrapolated" * flag for flag in rows["extrapolated"]]
+        flags = with_doubts(rows, ("extrapolated" * flag for flag in rows["extrapolated"]))
         asked = [_place(row, data) for _, row in rows.head(MOST_SHOWN).iterrows()]
         name = data.response if data.rows.trials is None else data.labels[data.response]
         unit = units.of_column(data, data.response)
@@ -68,7 +74,7 @@ def _answers(
     title: str, rows: pd.DataFrame, asked: list[str], flags: list[str], unit: str, confidence: float
 ) -> Answers:
     def answer(row: Any, question: str, flag: str) -> Answer:
-        question = f"{row.group}, {question}" if row.group else question
+        question = f"{named_group(row.group)}, {question}" if row.group else question
         if math.isnan(row.estimate):
             return Answer(question, "no value", "", flag)
         show = numbers.from_limits(row.estimate, row.lower, row.upper)

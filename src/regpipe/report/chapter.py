@@ -9,7 +9,7 @@ from regpipe.config.fits import fits_of
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec
 from regpipe.errors import listing
-from regpipe.figures.view import GROWTH, Figure, View
+from regpipe.figures.view import Figure, View, named_group
 from regpipe.report import (
     across,
     answers,
@@ -170,13 +170,6 @@ class Card:
         return tables.goodness(rows[rows["fit"] == self.name])
 
     @property
-    def rival_formulas(self) -> list[str]:
-        """Those that `model: auto` might have proposed in its place."""
-        pictures = self.chapter.conclusion.pictures.get(self.name)
-        found = pictures[0].alternatives if pictures else None
-        return [model for model in found or () if model != self.row.model]
-
-    @property
     def equivalents(self) -> list[attention.Notice]:
         """That other values give the same curve belongs beside the values."""
         found = self.view.table("findings", self.name)
@@ -213,8 +206,7 @@ class Card:
     def values(self, confidence: float) -> list[tuple[str, list[Value]]]:
         """For the first screen: the values that hold throughout, then those of the groups."""
         frames = [("", self.coefficients)]
-        many = len(self.chapter.summary.groups) > across.MOST_NAMED
-        if self.chapter.grouped and not many:
+        if self.chapter.grouped and not self.has_many_groups:
             rows = self.view.per_group(self.name).dropna(subset="estimate")
             frames += [
                 (self._named(label), own) for label, own in rows.groupby("group", sort=False)
@@ -232,7 +224,12 @@ class Card:
         """A group's values do not stand without its trouble."""
         assert self.chapter.overview is not None
         state = self.chapter.overview.at[group, "state"]
-        return group if state == states.FINE or not self.view.selections else f"{group} ({state})"
+        troubled = state != states.FINE and bool(self.view.selections)
+        return named_group(group) + f" ({state})" * troubled
+
+    @property
+    def has_many_groups(self) -> bool:
+        return len(self.chapter.summary.groups) > across.MOST_NAMED
 
     @property
     def is_summarised(self) -> bool:
@@ -242,8 +239,7 @@ class Card:
 
     def _is_headline(self, row: Any) -> bool:
         """The line on the noise gives the values that it can."""
-        worded = GROWTH if self.chapter.grouped else noise.WORDED
-        return row.kind != "tuning" and not (row.kind == "noise" and row.parameter in worded)
+        return row.kind != "tuning" and not (row.kind == "noise" and row.parameter in noise.WORDED)
 
     def _symbol(self, parameter: str) -> str:
         return symbol(self.symbols.get(parameter, parameter))

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from regpipe.figures.view import View
+from regpipe.figures.view import GROWTH, View
 from regpipe.report import numbers
 from regpipe.report.across import left_out
 from regpipe.report.states import verdicts
@@ -45,6 +45,7 @@ def _count_column(word: str, totals: pd.Series) -> Column:
 def spread(view: View, fit: str) -> pd.DataFrame:
     """For each parameter that groups do not share, the median and range of its estimates."""
     rows = view.sound(view.per_group(fit)).dropna(subset="estimate")
+    rows = rows[~rows["parameter"].isin(GROWTH)]  # each group has a shape of its own
     return rows.groupby("parameter", sort=False).agg(
         median=("estimate", "median"),
         least=("estimate", "min"),

@@ -73,6 +73,10 @@ def taken(fits: pd.DataFrame, data: Dataset) -> str:
     counts = _tally(fits[fits["status"] != "failed"], _noise, data)
     if len(counts) < 2:
         return next(iter(counts), "")
+    plainest, *others = sorted(counts, key=len)
+    if plainest and len(others) == 1 and others[0].endswith(f" and {plainest}"):
+        added, groups = others[0].removesuffix(f" and {plainest}"), counts[others[0]]
+        return f"{plainest}, and in {numbers.counted(groups, 'group')} also {added}"
     return ", and ".join(
         f"{words or 'even scatter'} in {numbers.counted(count, 'group')}"
         for words, count in counts.most_common()

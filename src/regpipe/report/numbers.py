@@ -69,7 +69,10 @@ def fixed(value: float, decimals: int) -> str:
 
 def from_limits(value: float, lower: float, upper: float) -> Rounding:
     """For a value with an interval and no standard error: an interval is about four errors wide."""
-    return rounding(value, (upper - lower) / 4)
+    width = upper - lower
+    return rounding(
+        value, min(value - lower, upper - value) / 2 if math.isinf(width) else width / 4
+    )
 
 
 def near_one(value: float) -> str:

@@ -1,6 +1,7 @@
 """The sentences of the methods that follow from the fits. The rest are in methods.html."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
@@ -39,8 +40,10 @@ def fitted_by(view: View, name: str, data: Dataset) -> str:
 
 def _title(view: View, name: str, data: Dataset) -> str:
     """Each group has a noise of its own, and so may have a method of its own."""
-    ways = noise.methods(view.table("fits", name), data)
-    return " or ".join(sorted(ways, key=len))
+    first, *others = sorted(noise.methods(view.table("fits", name), data), key=len)
+    if len(others) == 1 and (added := re.match(f"{re.escape(first)} (?:and|with) (.*)", others[0])):
+        return f"{first} (in some groups also with {added[1]})"
+    return " or ".join([first, *others])
 
 
 def selection_counts(view: View) -> str:

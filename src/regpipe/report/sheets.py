@@ -51,7 +51,7 @@ def _checks(findings: pd.DataFrame, level: str, count: int) -> np.ndarray:
 
 
 def _parameters(view: View, keys: pd.DataFrame, units: Units, mixed: bool) -> Iterator[Packed]:
-    """What all groups have in common is shown with a group's picture, and not in its row."""
+    """The noise, and what all groups share, is shown with a group's picture, and not in its row."""
     rows = view.table("coefficients").merge(keys).dropna(subset="estimate")
     rows = rows[~rows["parameter"].isin(GROWTH)]  # a finding gives these in words
     commons = {fit: set(view.common(fit)["parameter"]) for fit in rows["fit"].unique()}
@@ -62,7 +62,9 @@ def _parameters(view: View, keys: pd.DataFrame, units: Units, mixed: bool) -> It
         fine = (values["std_error"] < _SINGLE_PRECISION * values["estimate"].abs()).any()
         asides = units[str(fit)].get(str(name), ""), kind * (kind != "fitted")
         title = heading(f"{fit}: " * mixed + str(name), ", ".join(filter(None, asides)))
-        column = _numbers(title, values["estimate"], bool(fine), parameter=True, hidden=common)
+        column = _numbers(
+            title, values["estimate"], bool(fine), parameter=True, hidden=common or kind == "noise"
+        )
         for limit in ("lower", "upper"):
             column[limit] = _floats(values[limit], bool(fine))
         yield column | {"error": _floats(values["std_error"])}

@@ -31,7 +31,7 @@ def summary_lines(sections: Sequence[Section], confidence: float = 0.95) -> list
         for line in _foremost(list(_section_lines(section, confidence)))
     ]
     # A name from a file must not steer the terminal.
-    return ["".join(c if c.isprintable() else " " for c in line) for line in lines]
+    return ["".join(c if c.isprintable() else " " for c in line) for line in _explained(lines)]
 
 
 def _foremost(lines: list[Line]) -> list[str]:
@@ -63,7 +63,7 @@ def _response_lines(title: str, response: ResponseSection, confidence: float) ->
         remarks.append("the data cannot tell it from a rival")
     yield _OUTCOME, f"{title}: " + "; ".join([_outcome(view, data), *remarks])
     if view.selections and view.leading:
-        for at, line in enumerate(_explained(_value_lines(view, view.leading, data, confidence))):
+        for at, line in enumerate(_value_lines(view, view.leading, data, confidence)):
             yield _FIRST_VALUES if at < 2 else _REST, line
     grave = [one for one in notices if one.level not in ("note", "pass")]
     for at, notice in enumerate(one for one in grave if one.check != "ambiguous"):

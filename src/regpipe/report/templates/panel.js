@@ -9,13 +9,13 @@ class GroupPanel {
 
   show(label, sheet, row) {
     const word = (title) => sheet.columns.find((column) => column.title === title && column.text).values[row];
-    this.heading.textContent = label;
+    this.heading.textContent = /^\d+$/.test(label) ? `Group ${label}` : label;
     addBadge(this.heading, word("Status"));
     add(this.heading, "span", { className: "quiet", textContent: word("Fit") });
     this.figure.dataset.name = `${[this.name, word("Fit"), label].join("-").replace(/[^\p{L}\p{N}-]+/gu, "_")}.svg`;
     this.showValues(sheet.columns.filter((one) => one.parameter && !Number.isNaN(one.values[row])), row);
     this.notices.replaceChildren();
-    if (word("Reason")) this.addNotice(word("Verdict") || word("Status"), word("Reason"));
+    if (word("Reason")) this.addNotice(["doubtful", "failed"].includes(word("Status")) ? word("Status") : word("Verdict"), word("Reason"));
     const { row: rows, level, message, remedy } = sheet.findings;
     rows.forEach((own, at) => own === row && this.addNotice(level[at], message[at], remedy[at]));
     return this.showPicture(sheet, row);
