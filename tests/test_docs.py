@@ -1,7 +1,11 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import os
 import re
 import shutil
+import subprocess
+import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -14,12 +18,13 @@ from regpipe.tables.assess import assess
 from regpipe.tables.conclude import conclude
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+LINKING = [*PAGES, ROOT / "CHANGELOG.md", ROOT / "data" / "README.md"]
 WITH_REAL_DATA = ("README.md", "first-dataset.md", "examples.md")
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
 def pages_with(language):
@@ -69,7 +74,54 @@ def test_the_worked_examples_give_the_answers_that_they_print(place, table, rows
     assert re.search(rf"{value:.2f}[^(]*\({lower:.2f} to {upper:.2f}\)", page.read_text())
 
 
-@pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
+def test_the_readme_shows_what_the_terminal_prints(tmp_path):
+    data = Path(shutil.copy(ROOT / "data" / "puromycin.csv", tmp_path))
+    [session] = blocks(ROOT / "README.md", "console")
+    head, *commands = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", session, re.M)
+    assert head == ("head -4 puromycin.csv", "".join(data.read_text().splitlines(True)[:4]))
+    assert len(commands) == 2
+    for command, shown in commands:
+        program, *arguments = command.split()
+        printed = subprocess.run(
+            [Path(sys.executable).with_name(program), *arguments],
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONUTF8": "1"},
+            capture_output=True,
+            encoding="utf-8",
+            check=True,
+        ).stdout
+        report = str(tmp_path / "reports" / "report.html")
+        assert printed.replace(report, "/home/ada/study/reports/report.html") == shown
+
+
+def test_the_changelog_opens_with_this_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert re.findall(r"^## (.*)", prose(ROOT / "CHANGELOG.md"), re.M)[0] == version
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.M | re.S)
+
+
+def anchors(page):
+    """The names that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def resolves(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+@pytest.mark.parametrize("page", LINKING, ids=[str(page.relative_to(ROOT)) for page in LINKING])
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http|#)([^)#\s]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!http)([^)\s]+)\)", prose(page))
+    assert [link for link in links if not resolves(page, link)] == []
+
+
+def test_the_readme_links_to_every_page():
+    readme = prose(ROOT / "README.md")
+    paths = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    assert [path for path in paths if f"]({path})" not in readme] == []

@@ -74,7 +74,7 @@ def lowest(frame, places, start, held=None):
 
 
 def test_the_manual_shows_this_class():
-    manual = Path(__file__).parents[2] / "docs" / "architecture.md"
+    manual = Path(__file__).parents[2] / "docs" / "internals" / "architecture.md"
     assert inspect.getsource(Lifetimes) in manual.read_text()
 
 
