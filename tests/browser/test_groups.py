@@ -251,7 +251,7 @@ def test_a_few_groups_with_long_labels_and_a_shared_parameter(page):
     page.keyboard.press("ArrowDown")
     group = page.locator("#d2 .group")
     assert group.locator("h4").inner_text().startswith(listed(page, "d2")[1])
-    assert group.locator("td:first-child").all_inner_texts() == ["A", "tau (shared)"]
+    assert group.locator("td:first-child").all_inner_texts() == ["A (a.u.)", "tau (shared)"]
     assert "tau" not in page.locator("#d2-rows thead").inner_text()
     choose(page, SPOILT)
     assert page.evaluate(CLIPPED_OR_OVERLAPPING) == []
