@@ -179,5 +179,5 @@ def test_print_shows_the_folds_within_folds(page):
 
 def test_the_terminal_says_what_its_numbers_are(made):
     text = "\n".join(summary_lines(made[1], 0.9))
-    assert re.search(r"b = \S+ ± \S+ mV/mM", text) and "(± is one standard error)" in text
+    assert re.search(r"b = \S+ ± \S+ mV/mM", text) and "± is one standard error." in text
     assert "(90%: " in text and text.count("span") == 1

@@ -94,6 +94,7 @@ def test_the_first_screen_shows_every_trouble_but_only_the_selected_fits_warning
         "  broken: failed. It diverged.",
         "  shaky: doubtful. It is at a bound.",
         "lost: refused. No such  file.",
+        "± is one standard error.",
     ]
 
 

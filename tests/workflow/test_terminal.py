@@ -44,6 +44,7 @@ def summary(tmp_path, groups, fits):
 def test_of_many_failures_the_first_are_shown_with_the_values(tmp_path):
     fits = {f"f{degree}": {"model": f"ln(a*x - {degree})"} for degree in range(1, 13)}
     lines, (line,) = summary(tmp_path, 1, fits | {"line": {"model": "line"}})
+    *lines, _ = lines  # the last says what ± is, once for all datasets
     assert len(lines) <= MOST_LINES and lines[-1] == "  The rest is in the report."
     assert f"b1 = ({line.slope * 1e7:.2f} ± {line.stderr * 1e7:.2f})e-7" in lines[1]
     assert "failed" in lines[2]

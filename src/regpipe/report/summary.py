@@ -30,8 +30,9 @@ def summary_lines(sections: Sequence[Section], confidence: float = 0.95) -> list
         for section in sections
         for line in _foremost(list(_section_lines(section, confidence)))
     ]
+    lines += ["± is one standard error."] * any("±" in line for line in lines)
     # A name from a file must not steer the terminal.
-    return ["".join(c if c.isprintable() else " " for c in line) for line in _explained(lines)]
+    return ["".join(c if c.isprintable() else " " for c in line) for line in lines]
 
 
 def _foremost(lines: list[Line]) -> list[str]:
@@ -71,15 +72,6 @@ def _response_lines(title: str, response: ResponseSection, confidence: float) ->
         # A notice that names no fit is of each group's own.
         fits = listing(filter(None, notice.fits)) or listing(view.selections) or view.leading
         yield rank, f"  {fits}: {notice.level}. {notice.message}"
-
-
-def _explained(lines: Iterable[str]) -> Iterator[str]:
-    """The first whole list of values says what ± is."""
-    note = " (± is one standard error)"
-    for line in lines:
-        if "±" in line and not line.endswith(","):
-            line, note = line + note, ""
-        yield line
 
 
 def _value_lines(view: View, fit: str, data: Measurements, confidence: float) -> Iterator[str]:

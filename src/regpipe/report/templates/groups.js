@@ -104,11 +104,12 @@ class GroupBrowser {
     this.table.querySelector(`[data-column="${sort}"]`).focus();
   }
 
-  choose(chosen) {
+  async choose(chosen) {
     const place = this.rows.indexOf(chosen);
     const focused = this.table.contains(document.activeElement);
     this.change(place < 0 ? { chosen } : { chosen, page: Math.floor(place / PAGE) });
     if (focused) this.table.querySelector("[aria-current] button")?.focus({ preventScroll: true });
+    await this.drawn;
     this.panel.figure.scrollIntoView({ block: "nearest" });
   }
 
@@ -142,7 +143,7 @@ class GroupBrowser {
     if (this.search.value !== search) this.search.value = search;
     this.showPage();
     const fits = this.sheet.findings ? this.sheet : this.sheets[0];
-    this.panel.show(this.groups[this.chosen], fits, this.chosen);
+    this.drawn = this.panel.show(this.groups[this.chosen], fits, this.chosen);
     const colouring = `${sheet} ${colour}`;
     if (this.coloured !== colouring) this.map?.colour(this.sheet.columns, fits.columns[1].values, colour);
     this.coloured = colouring;
@@ -188,7 +189,7 @@ class GroupBrowser {
       const cell = add(line, "td", { className: column.long ? "long" : column.text ? "" : "num" });
       const { text } = cellOf(column, row);
       if (column.tags && TONES.has(text)) addBadge(cell, text);
-      else cell.textContent = text;
+      else cell.textContent = column.long ? text.replaceAll("`", "") : text;
       if (column.error) add(line, "td", { className: "num", textContent: cellOf(column, row, "error").text });
     }
   }
