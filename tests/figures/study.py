@@ -29,7 +29,7 @@ def analysed(frame, confidence=0.95, name="assay", **keys):
 
 
 def subject_of(data, found):
-    return Subject(data, View(found.tables), found.pictures)
+    return Subject(data, View(found.tables), found.pictures, found.sketches)
 
 
 def noise(sd, size):

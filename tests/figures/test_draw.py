@@ -9,9 +9,11 @@ import pytest
 from regpipe.figures.draw import draw
 from regpipe.figures.fit import fit, squares
 from regpipe.figures.growth import growth
+from regpipe.figures.shapes import Area
 from regpipe.figures.subject import Subject
 from regpipe.figures.view import View
 from regpipe.results import Densities
+from tests.figures.shapes import curves, marked, of_kind, rings
 from tests.report import samples
 
 SELECTED = {"line": {"selected": True}}
@@ -83,7 +85,7 @@ def test_a_wild_fit_leaves_the_axes_to_the_data():
     tame = samples.picture(data)
     wild = replace(tame, bands=(replace(tame.bands[0], estimate=np.geomspace(1, 1e300, 100)),))
     sheet, _ = fit(subject_of(data), "line", wild)
-    low, high = sheet.panels[0].axes.get_ylim()
+    low, high = sheet.panels[0].y.low, sheet.panels[0].y.high
     assert low < tame.y.min()
     assert tame.y.max() < high < low + 1.2 * np.ptp(tame.y)
 
@@ -91,13 +93,9 @@ def test_a_wild_fit_leaves_the_axes_to_the_data():
 def test_the_squares_are_square_and_their_areas_are_in_the_ratio_of_the_sums_of_squares():
     data = samples.noisy_line()
     sheet, _ = squares(subject_of(data), "line")
-    sheet.finish()
     areas = []
     for panel in sheet.panels:
-        paths = panel.axes.collections[0].get_paths()
-        sides = np.array(
-            [np.ptp(panel.axes.transAxes.transform(p.vertices), axis=0) for p in paths]
-        )
+        sides = np.ptp(rings(of_kind(panel, Area)[0]), axis=1)
         assert sides[:, 0] == pytest.approx(sides[:, 1])
         areas.append(sides.prod(axis=1).sum())
     r = np.corrcoef(data.rows.x["x"][0], data.rows.y[0])[0, 1]
@@ -143,11 +141,6 @@ def test_flagged_points_are_named_by_their_line():
     assert {"line 12", "weight under ½"} <= set(texts(figures[2]))
 
 
-def marked(panel, marker):
-    """The points drawn with this marker, as rows of x and y."""
-    return np.vstack([one.get_xydata() for one in panel.axes.lines if one.get_marker() == marker])
-
-
 def test_limits_point_to_the_truth_and_are_not_drawn_as_measurements():
     data, limits = samples.noisy_line(), np.r_[-1, -1, np.zeros(27), 1]
     data = replace(data, rows=replace(data.rows, limits=limits[None]))
@@ -155,7 +148,7 @@ def test_limits_point_to_the_truth_and_are_not_drawn_as_measurements():
     sheet, caption = fit(subject_of(data), "line", drawn)
     for panel, values in zip(sheet.panels, (drawn.y, drawn.residuals), strict=False):
         for marker, side in (("v", -1), ("o", 0), ("^", 1)):
-            assert marked(panel, marker)[:, 1].tolist() == values[limits == side].tolist()
+            assert marked(panel, marker)[:, 1] == pytest.approx(values[limits == side], 1e-12)
     assert "randomised quantile" in caption
     for figure in draw(data, samples.conclusion(data, SELECTED, drawn=drawn))[1:]:
         assert {"below this limit", "above this limit"} <= set(texts(figure))
@@ -165,8 +158,9 @@ def test_the_readings_of_a_sample_are_joined_and_have_a_mean_where_they_share_th
     data = samples.measurements([2, 1, 1, 2, 1, 3, 4], [5, 1, 3, 9, 8, 6, 7])
     drawn = samples.picture(data, samples=np.array([7.0, 4, 4, 7, 5, 6, 6]))
     panel = fit(subject_of(data), "line", drawn)[0].panels[0]
-    assert marked(panel, "_").tolist() == [[1, 2], [2, 7]]
-    joined = np.nan_to_num(marked(panel, "o")[:, 1]).tolist()
+    assert marked(panel, "_").round(12).tolist() == [[1, 2], [2, 7]]
+    assert marked(panel, "o")[:, 1].round(12).tolist() == [1, 3, 8, 6, 7, 5, 9]
+    joined = np.nan_to_num(curves(panel)[0][1]).round(12).tolist()
     assert joined == [0, 1, 3, 0, 8, 0, 6, 7, 0, 5, 9]
 
 
@@ -179,5 +173,5 @@ def test_growing_scatter_is_drawn_through_the_misses(x, log):
     (panel,) = growth(subject_of(data, drawn))[0].panels
     assert panel.x.log == panel.y.log == log
     assert marked(panel, "o") == pytest.approx(np.c_[2 * x, 0.01 * x])
-    assert marked(panel, "None") == pytest.approx(np.c_[2 * x, 0.02 * x])
+    assert curves(panel)[0] == pytest.approx(np.array([2 * x, 0.02 * x]))
     assert growth(subject_of(data)) is None

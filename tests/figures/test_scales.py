@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from regpipe.figures.scales import log_scale, scale_of
+from regpipe.figures.scales import Scale, log_scale, scale_of
 from regpipe.figures.style import text_width, wrapped
 
 
@@ -16,6 +16,18 @@ def test_ticks_tell_the_truth_in_any_units():
         read = [float(text.replace("−", "-")) - shift for text in ticks.texts]
         assert len(read) >= 2
         assert read == pytest.approx(ticks.places, rel=0, abs=1e-5 * span)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "whole", "texts"),
+    [
+        (0, 1, False, "0.0 0.2 0.4 0.6 0.8 1.0"),
+        (-0.1, 2.1, True, "0 1 2"),
+        (-7, 9, False, "−5 0 5"),
+    ],
+)
+def test_ticks_are_round_numbers(low, high, whole, texts):
+    assert Scale("", low, high, whole=whole).ticks(4.5, upright=False).texts == texts.split()
 
 
 def test_ticks_never_touch_on_a_narrow_panel():

@@ -1,1 +1,1 @@
-"""Figures of what the analysis found. Only drawing them imports matplotlib."""
+"""Figures of what the analysis found. Only PDF and PNG files need matplotlib."""

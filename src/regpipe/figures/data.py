@@ -48,7 +48,12 @@ def _correlations(subject: Subject, columns: int) -> dict[str, str]:
     if subject.measurements.grouped:
         return {}
     pattern = "r {:.2f}, ρ {:.2f}" if columns == 3 else "r = {:.3f},  ρ = {:.3f}"
+    table = subject.view.table("correlations")
+    rows = zip(
+        *(table[name].tolist() for name in ("predictor", "pearson", "spearman")), strict=True
+    )
     return {
-        row.predictor: pattern.format(row.pearson, row.spearman).replace("-", "−")
-        for row in subject.view.table("correlations").dropna(subset="pearson").itertuples()
+        predictor: pattern.format(pearson, spearman).replace("-", "−")
+        for predictor, pearson, spearman in rows
+        if not np.isnan(pearson)
     }

@@ -1,17 +1,20 @@
-"""Draws the figures of one response. That is slow, so the extras go where they say something."""
+"""Draws the figures of one response. The extras go only where they say something."""
 
 import hashlib
 import re
 from collections.abc import Callable, Container, Iterable, Iterator
 from functools import partial
 
+import numpy as np
+
 from regpipe.figures import groups, parameters, rivals, solvers
 from regpipe.figures.data import data
-from regpipe.figures.export import export, house_style, zoomed
 from regpipe.figures.fit import fit, squares
 from regpipe.figures.growth import growth
 from regpipe.figures.overlay import THUMBNAIL_ZOOM, can_overlay, overlay, thumbnail
+from regpipe.figures.shapes import Page
 from regpipe.figures.subject import Drawing, Subject
+from regpipe.figures.svg import svg
 from regpipe.figures.view import STEPWISE, Figure, View
 from regpipe.results import Conclusion
 from regpipe.types import Measurements
@@ -28,9 +31,11 @@ def draw(
 ) -> tuple[Figure, ...]:
     """Each figure as SVG, and in the other `formats`. The user `named` some fits, or else all."""
     extensions = dict.fromkeys(["svg", *formats])
-    subject = Subject(measurements, View(conclusion.tables), conclusion.pictures)
+    subject = Subject(
+        measurements, View(conclusion.tables), conclusion.pictures, conclusion.sketches
+    )
     figures = []
-    with house_style():
+    with np.errstate(all="ignore"):
         for kind, name, make in _plan(subject, _worth_drawing(subject, named)):
             parts = map(_safe, filter(None, [conclusion.response, name]))
             stem = "-".join([_readable(conclusion.dataset), *parts, kind])
@@ -38,17 +43,23 @@ def draw(
                 if (drawing := make()) is None:
                     continue
                 sheet, caption = drawing
-                box = sheet.finish()
+                page = sheet.finish()
                 if kind == "thumbnail":
-                    files = {
-                        f"{stem}.svg": zoomed(export(sheet.figure, box, "svg"), THUMBNAIL_ZOOM)
-                    }
+                    files = {f"{stem}.svg": svg(page, THUMBNAIL_ZOOM)}
                 else:
-                    files = {f"{stem}.{one}": export(sheet.figure, box, one) for one in extensions}
+                    files = {f"{stem}.{one}": _file(page, one) for one in extensions}
             except Exception as error:  # the numbers stand without it, and so do the other figures
                 caption, files = f"The figure “{kind}” could not be drawn ({error!r}).", {}
             figures.append(Figure(kind, name, caption, files))
     return tuple(figures)
+
+
+def _file(page: Page, extension: str) -> bytes:
+    if extension == "svg":
+        return svg(page)
+    from regpipe.figures.mpl import export
+
+    return export(page, extension)
 
 
 def _worth_drawing(subject: Subject, named: Container[str] | None) -> list[str]:
@@ -98,9 +109,8 @@ def _plan(subject: Subject, fits: list[str]) -> Iterator[Planned]:
 
 
 def _of_groups(subject: Subject, name: str, fits: int) -> Iterator[Planned]:
-    shared = (subject.view.table("coefficients", name)["kind"] == "shared").any()
     leading = name == subject.view.leading
-    full = leading or shared or fits <= _FEW_FITS
+    full = leading or fits <= _FEW_FITS or _shares_parameters(subject, name)
     if full:
         yield "groups", name, partial(groups.across_groups, subject, name)
     if can_overlay(subject, name):
@@ -111,6 +121,11 @@ def _of_groups(subject: Subject, name: str, fits: int) -> Iterator[Planned]:
             yield "fit", name, partial(fit, subject, name, subject.drawn[name])
     if leading:
         yield from _of_method(subject, name)
+
+
+def _shares_parameters(subject: Subject, name: str) -> bool:
+    table = subject.view.table("coefficients")
+    return bool(((table["fit"] == name) & (table["kind"] == "shared")).any())
 
 
 def _of_method(subject: Subject, name: str) -> Iterator[Planned]:

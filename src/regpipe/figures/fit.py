@@ -1,15 +1,15 @@
 """One fit: its curve and residuals, and what its R² means."""
 
-from collections.abc import Iterable
 from dataclasses import replace
-from statistics import NormalDist
 
 import numpy as np
-from matplotlib.collections import PolyCollection
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
 
 from regpipe.figures.labels import name_points
-from regpipe.figures.panel import VECTOR_POINTS, Panel, even_sample
+from regpipe.figures.panel import Panel, even_sample
 from regpipe.figures.scales import Scale, scale_of
+from regpipe.figures.shapes import VECTOR_POINTS
 from regpipe.figures.sheet import Sheet
 from regpipe.figures.style import (
     BLUE,
@@ -129,7 +129,7 @@ def _summands(panel: Panel, picture: Picture) -> None:
     for index, term in enumerate(picture.summands, start=1):
         label, look = (term.label, stroke(index)) if few else ("terms of the sum", stroke(1))
         if term.is_background:
-            label, look = term.label, {"color": INK, "linestyle": (0, (1, 1.5))}
+            label, look = term.label, {"color": INK, "linestyle": (1, 1.5)}
         panel.curve(picture.bands[0].x, term.values, label, linewidth=1.2, zorder=3.5, **look)
 
 
@@ -168,9 +168,9 @@ def _normal_plot(panel: Panel, picture: Picture) -> None:
     panel.points(_normal_scores(kept, count), residuals[kept], **dot(size=2.8))
 
 
-def _normal_scores(ranks: Iterable[int], count: int) -> Array:
+def _normal_scores(ranks: ArrayLike, count: int) -> Array:
     """What the residuals of these ranks would be if they were Gaussian."""
-    return np.array([NormalDist().inv_cdf((rank + 0.5) / count) for rank in ranks])
+    return ndtri(np.add(ranks, 0.5) / count)
 
 
 def _caption(subject: Subject, name: str, picture: Picture, has_residuals: bool) -> str:
@@ -241,16 +241,10 @@ def squares(subject: Subject, name: str) -> Drawing:
 
 
 def _squares(panel: Panel, x: Array, y: Array, centre: Array, colour: str) -> None:
-    # In fractions of the panel, where a square is square whatever the scale of x.
-    near, tip = panel.x.fraction(x), panel.y.fraction(y)
-    base = panel.y.fraction(panel.y.confine(centre))
-    far = near + np.where(near < 0.5, 1, -1) * np.abs(tip - base) * panel.height / panel.width
+    # On the sheet, where a square is square whatever the scale of x.
+    near, tip = panel.places(x, y).T
+    base = panel.places(x, panel.y.confine(centre))[:, 1]
+    far = near + np.where(panel.x.fraction(x) < 0.5, 1, -1) * np.abs(tip - base)
     corners = np.stack([[near, tip], [far, tip], [far, base], [near, base]]).transpose(2, 0, 1)
-    shapes = PolyCollection(
-        list(corners),
-        transform=panel.axes.transAxes,
-        facecolor=(colour, float(np.clip(2 / len(x), 0.03, 0.2))),
-        edgecolor=(colour, 0.4),
-        linewidth=0.4,
-    )
-    panel.axes.add_collection(shapes, autolim=False)
+    alpha = float(np.clip(2 / len(x), 0.03, 0.2))
+    panel.fill(list(corners), colour, alpha, edge=0.4, edge_alpha=0.4, stacked=True)

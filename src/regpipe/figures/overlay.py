@@ -8,15 +8,17 @@ from regpipe.figures.fit import band_name, mark_outliers, placing, points_and_cu
 from regpipe.figures.panel import Panel, even_sample
 from regpipe.figures.scales import Scale, scale_of
 from regpipe.figures.sheet import Sheet
-from regpipe.figures.style import COLOURS, GREY, MARKERS, SLATE, dot, swatch, text_width
+from regpipe.figures.style import COLOURS, MARKERS, SLATE, dot, swatch, text_width
 from regpipe.figures.subject import Drawing, Series, Subject, error_bars, has_curves, scatter
 from regpipe.results import Band, Picture
+from regpipe.sketches import CONTROL, CURVES, POINTS, STEPS, Sketches, Steps
 from regpipe.types import Array, Indices
 
 THUMBNAIL_ZOOM = 0.75  # it is laid out larger and shown smaller, which shrinks its type too
 _THUMBNAIL_WIDTH, _THUMBNAIL_HEIGHT = 3.05, 1.4
 _THUMBNAIL_POINTS = 100
 _THUMBNAIL_PLACES = 24  # along each of several curves
+_THUMBNAIL_GROUPS = 30
 _MOST_UNFITTED = 2_000  # points of a group
 
 
@@ -33,8 +35,8 @@ def overlay(subject: Subject, name: str) -> Drawing:
     sheet = Sheet((2.7, [main]), (0.9, [below]))
     below.level_line(0)
     for series, picture in groups:
-        look = dot(series.colour, series.marker, 5) | {"linestyle": "-" if picture.bands else ""}
-        main.key(series.name, **look)
+        line = {"linestyle": "-" if picture.bands else "none"}
+        main.key(series.name, **dot(series.colour, series.marker, 5) | line)
     for series, picture in groups:
         x = picture.x[subject.along]
         _draw_group(subject, main, series, picture)
@@ -57,15 +59,51 @@ def thumbnail(subject: Subject, name: str) -> Drawing:
             few = _thinned(subject, picture, _THUMBNAIL_POINTS // len(groups))
             _draw_group(subject, panel, series, replace(few, bands=_coarse(few), trends=()))
         return sheet, f"The fit {name} to each group."
-    if len(pictures) > 1 and has_curves(first):
-        sheet, panel = _small(subject, *_scales(subject, list(pictures)))
-        for band in (band for picture in pictures for band in _coarse(picture)):
-            panel.curve(band.x, band.estimate, color=GREY, linewidth=0.9)
-        return sheet, f"The fit {name} to the {len(pictures)} groups that it fits worst."
+    if len(pictures) > 1 and has_curves(first) and subject.sketches.get(name):
+        return _sample_of_curves(subject, name)
     sheet, panel = _small(subject, *placing(subject, first)[1:])
     points_and_curves(subject, panel, _thinned(subject, first, _THUMBNAIL_POINTS), brief=True)
     what = "The points and the fit" if has_curves(first) else "Observed against fitted values of"
     return sheet, f"{what} {name}{f', in group {first.group}' * bool(first.group)}."
+
+
+def _sample_of_curves(subject: Subject, name: str) -> Drawing:
+    batches = subject.sketches[name]
+    fitted = np.sort(np.concatenate([batch.groups for batch in batches]))
+    sound = fitted[subject.is_sound(name)[fitted]]
+    pool = sound if len(sound) else fitted
+    chosen = pool[even_sample(len(pool), _THUMBNAIL_GROUPS)]
+    sample = [
+        batch.take(kept) for batch in batches if (kept := np.isin(batch.groups, chosen)).any()
+    ]
+    x, y = (
+        np.concatenate([_values(one, at, one.points[POINTS.index(axis)]).ravel() for one in sample])
+        for at, axis in enumerate("xy")
+    )
+    sheet, panel = _small(subject, subject.x_scale(subject.along, x), subject.y_scale(y))
+    for one in sample:
+        places = _coarse_places(one.curves.shape[-1])
+        x, y = (
+            _values(one, at, one.curves[CURVES.index(axis)][..., places]).reshape(-1, len(places))
+            for at, axis in enumerate(["x", "estimate"])
+        )
+        for curve in zip(x, y, strict=True):
+            panel.curve(*curve, color=SLATE, alpha=0.45, linewidth=0.7)
+    count = len(subject.measurements.groups)
+    if len(chosen) == count:
+        return sheet, f"The fit {name} to each group."
+    which = "an even sample of " * (len(chosen) < len(pool))
+    left_out = ", leaving out doubtful, failed and unsuited ones" * (0 < len(sound) < count)
+    return sheet, f"The fit {name} to {which}{len(chosen)} of the {count:,} groups{left_out}."
+
+
+def _values(sketches: Sketches, axis: int, steps: Steps) -> Array:
+    """The values of x (axis 0) or y (1) at steps, (groups, ...). NaN where they were cut off."""
+    low, high = sketches.ends[:, axis].T
+    values = (low + (high - low) * (steps.T / STEPS)).T
+    if sketches.log[axis]:
+        values = np.where((steps == CONTROL) & (axis == 0), 0, 10**values)
+    return np.where((steps > -STEPS) & (steps < 2 * STEPS), values, np.nan)
 
 
 def _small(subject: Subject, across: Scale, up: Scale) -> tuple[Sheet, Panel]:
@@ -126,10 +164,15 @@ def _draw_group(subject: Subject, panel: Panel, series: Series, picture: Picture
 
 def _coarse(picture: Picture) -> tuple[Band, ...]:
     def some(band: Band) -> Band:
-        places = np.r_[0, 1 + even_sample(len(band.x) - 1, _THUMBNAIL_PLACES)]
+        places = _coarse_places(len(band.x))
         return replace(band, **{k: v[places] for k, v in vars(band).items() if k != "level"})
 
     return tuple(map(some, picture.trends or picture.bands))
+
+
+def _coarse_places(count: int) -> Indices:
+    """The second stays, since the first may be a zero control."""
+    return np.r_[0, 1 + even_sample(count - 1, _THUMBNAIL_PLACES)]
 
 
 def _thinned(subject: Subject, picture: Picture, most: int) -> Picture:

@@ -1,21 +1,25 @@
 """One pair of axes, and what goes inside it: points, bars, curves and bands."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
 from numpy.typing import ArrayLike
 
 from regpipe.figures.scales import ZERO_AT, ZERO_HALF_WIDTH, Scale
-from regpipe.figures.style import GREY, GUIDE, SLATE, dot
+from regpipe.figures.shapes import GAP, VECTOR_POINTS, Area, Box, Image, Shape, plotted, written
+from regpipe.figures.style import GREY, GUIDE, INK, SLATE, dot, ramp
 from regpipe.types import Array, Indices
 
-VECTOR_POINTS = 300  # more are drawn as a bitmap, which keeps the report small
 DENSITY_POINTS = 4_000
+LABEL_SIZE = 10  # points, of text inside a panel
 
-_SHADES = LinearSegmentedColormap.from_list("density", ["#dde2e7", SLATE])
+_SHADES = 63
+_DENSITY_PALETTE = np.vstack(
+    [np.zeros(4), np.c_[ramp(["#dde2e7", SLATE], np.linspace(0, 1, _SHADES)), [255] * _SHADES]]
+).astype(np.uint8)
+_FARTHEST = 20  # panels from the panel, which renderers can cope with
 
 
 @dataclass
@@ -27,21 +31,52 @@ class Panel:
     title: str = ""
     share: float = 1.0  # of its row's width
     framed: bool = True
-    axes: Axes = field(init=False)
-    width: float = field(init=False)  # in inches
-    height: float = field(init=False)
+    box: Box = field(init=False)
     legend: dict[str, dict[str, Any]] = field(init=False)  # the whole sheet's
-    densities: list[tuple[Array, Array]] = field(default_factory=list)  # points drawn as cells
-    labels: list[tuple[Array, Array]] = field(default_factory=list)  # middle and half size, inches
+    shapes: list[Shape] = field(default_factory=list)
+    densities: list[Array] = field(default_factory=list)  # places of points drawn as cells
+    labels: list[tuple[Array, Array]] = field(default_factory=list)  # middle and half size
+
+    @property
+    def width(self) -> float:
+        return self.box.width
+
+    @property
+    def height(self) -> float:
+        return self.box.height
+
+    def places(self, x: ArrayLike, y: ArrayLike) -> Array:
+        """Where values lie on the sheet, (n, 2)."""
+        xy = np.column_stack([self.x.fraction(np.asarray(x)), self.y.fraction(np.asarray(y))])
+        return xy.clip(-_FARTHEST, 1 + _FARTHEST) * self.box[2:] + self.box[:2]
 
     def key(self, label: str, **look: Any) -> None:
-        """Adds an entry to the legend; `look` is that of a Line2D."""
+        """Adds an entry to the legend; `look` is as in `plotted`."""
         if label:
             self.legend.setdefault(label, look)
 
+    def plot(self, xy: Array, **look: Any) -> None:
+        """At places on the sheet, as in `fill` and `write`. Other methods take values."""
+        self.shapes += plotted(xy, self.box, **look)
+
+    def fill(self, rings: Sequence[Array], colour: str, alpha: float = 1.0, **look: Any) -> None:
+        if len(rings):
+            xy = np.concatenate([part for ring in rings for part in (ring, ring[:1], GAP)])
+            self.shapes.append(Area(xy, colour, alpha, layer=1, clip=self.box, **look))
+
+    def write(self, middle: Array, text: str, colour: str = INK) -> None:
+        x, y = middle
+        self.shapes += written(x, y, text, "center", colour=colour, size=LABEL_SIZE)
+
+    def rectangle(self, x: Sequence[float], y: Sequence[float], *look: Any) -> None:
+        """Between two values of each axis; `look` is a colour and perhaps an opacity."""
+        self.fill([self.places([*x, x[1], x[0]], [y[0], y[0], y[1], y[1]])], *look)
+
     def points(self, x: Array, y: Array, key: str = "", **look: Any) -> None:
-        x, y = self.x.place(x), self.y.place(y)
-        self.axes.plot(x, y, rasterized=len(x) > VECTOR_POINTS, **{"zorder": 3, **look})
+        xy = self.places(x, y)
+        # A bitmap of the markers reaches as far as they do, so those far outside are left out.
+        xy[(np.abs(xy - self.box[:2] - np.divide(self.box[2:], 2)) > self.box[2:]).any(1)] = np.nan
+        self.plot(xy, **{"zorder": 3, **look})
         self.key(key, **look)
 
     def curve(self, x: ArrayLike, y: ArrayLike, key: str = "", **look: Any) -> None:
@@ -58,7 +93,7 @@ class Panel:
         x, y = xy
         across = np.asarray(x) if self.x.names else self.x.confine(x)
         up = np.asarray(y) if self.y.names else self.y.confine(y)
-        self.axes.plot(across, up, **{"zorder": 4, **look})
+        self.plot(self.places(across, up), **{"zorder": 4, **look})
         self.key(key, **look)
 
     def level_line(self, y: float, key: str = "", **look: Any) -> None:
@@ -67,7 +102,7 @@ class Panel:
     def segments(self, x: tuple[Any, Any], y: tuple[Any, Any], **look: Any) -> None:
         """Straight lines from (x[0], y[0]) to (x[1], y[1]), as one path."""
         gaps = np.full(len(x[0]), np.nan)
-        look = {"linewidth": 0.8, "solid_capstyle": "butt", "zorder": 2, **look}
+        look = {"linewidth": 0.8, "square_ends": False, "zorder": 2, **look}
         self._line(np.column_stack([*x, gaps]).ravel(), np.column_stack([*y, gaps]).ravel(), **look)
 
     def cloud(self, x: Array, y: Array, colour: str = SLATE, marker: str = "o") -> None:
@@ -80,22 +115,14 @@ class Panel:
         self.points(x, y, alpha=alpha, **dot(colour, marker, size))
 
     def _density(self, x: Array, y: Array) -> None:
-        self.densities.append((x, y))
+        self.densities.append(self.places(x, y))
         across, up = int(24 * self.width), int(24 * self.height)
         column, row = np.floor(self.x.fraction(x) * across), np.floor(self.y.fraction(y) * up)
         inside = (column >= 0) & (column < across) & (row >= 0) & (row < up)
         cells = (row * across + column)[inside].astype(np.intp)
         counts = np.bincount(cells, minlength=across * up).reshape(up, across)
-        self.axes.imshow(
-            np.ma.masked_equal(np.sqrt(counts), 0),
-            cmap=_SHADES,
-            vmin=0,
-            origin="lower",
-            extent=(0, 1, 0, 1),
-            transform=self.axes.transAxes,
-            aspect="auto",
-            interpolation="none",
-        )
+        shades = np.ceil(_SHADES * np.sqrt(counts / max(counts.max(), 1))).astype(np.uint8)
+        self.shapes.append(Image(self.box, shades[::-1], _DENSITY_PALETTE))
 
     def shade(self, x: Array, lower: Array, upper: Array, colour: str, alpha: float) -> bool:
         """Fills between two curves. Returns whether there was anything to fill."""
@@ -103,8 +130,10 @@ class Panel:
             return False
         kept = np.union1d(even_sample(len(x), int(30 * self.width)), [min(1, len(x) - 1)])
         x, lower, upper = self._broken(x[kept], lower[kept], upper[kept])
-        lower, upper = self.y.confine(lower), self.y.confine(upper)
-        self.axes.fill_between(x, lower, upper, color=colour, alpha=alpha, linewidth=0)
+        below, above = (self.places(x, self.y.confine(y)) for y in (lower, upper))
+        known = np.isfinite(below + above).all(axis=1)
+        runs = np.flatnonzero(np.diff(known, prepend=False, append=False)).reshape(-1, 2)
+        self.fill([np.concatenate([below[a:b], above[a:b][::-1]]) for a, b in runs], colour, alpha)
         return True
 
 

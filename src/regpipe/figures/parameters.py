@@ -1,19 +1,19 @@
 """What is known of a fit's parameters, and the figures that belong to one method."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-from matplotlib.colors import LinearSegmentedColormap
+from contourpy import contour_generator
 
 from regpipe.figures.panel import Panel
 from regpipe.figures.scales import Scale, named_scale, scale_of
 from regpipe.figures.sheet import Sheet
-from regpipe.figures.style import BLUE, GREY, RED, dot, swatch
+from regpipe.figures.style import BLUE, GREY, RED, dot, ramp, swatch
 from regpipe.figures.subject import Drawing, Subject
 from regpipe.results import Picture
 from regpipe.types import Array
 
-_DIVERGING = LinearSegmentedColormap.from_list("signed", ["#f3bd92", "#f8f9fa", "#94c5e3"])
+_DIVERGING = ("#f3bd92", "#f8f9fa", "#94c5e3")
 _REGIONS = {0.99: 0.12, 0.95: 0.2, 0.68: 0.3}  # the opacity of each confidence level
 _PRIOR: dict[str, Any] = {"color": RED, "linestyle": "--", "clip_on": False}
 _MOST_PARAMETERS = 12
@@ -42,13 +42,16 @@ def contour(picture: Picture) -> Drawing:
     sheet = Sheet((1.9, [panel]))
     # Levels crowd towards 1, so their contours are traced on a scale that is nearly a distance.
     distance = np.sqrt(-np.log1p(-np.clip(np.nan_to_num(level, nan=1), 0, 1 - 1e-15)))
+    contours = contour_generator(x, y, distance, fill_type="ChunkCombinedOffset")
     kind = "credible" if picture.credible else "confidence"
     opacity, at_border = 0.0, min(level[[0, -1]].min(), level[:, [0, -1]].min())
     for confidence, alpha in _REGIONS.items():
         if 0.95 < at_border < confidence:  # the grid would cut this one off, but not the next
             continue
         edge = np.sqrt(-np.log1p(-confidence))
-        panel.axes.contourf(x, y, distance, [-1, edge], colors=[BLUE], alpha=alpha)
+        (corners,), (starts,) = cast(Any, contours.filled(-1, edge))
+        if corners is not None:
+            panel.fill(np.split(panel.places(*corners.T), starts[1:-1]), BLUE, alpha)
         opacity += alpha * (1 - opacity)
         panel.key(f"{confidence:.0%} {kind}", **swatch(BLUE, opacity))
     return sheet, f"Where the parameters “{first}” and “{second}” may lie together."
@@ -80,10 +83,14 @@ def lags(subject: Subject, name: str, picture: Picture) -> Drawing:
     if correlogram is None:
         return None
     lag, fitted, seen = correlogram.lag, correlogram.fitted, correlogram.observed
-    rows = subject.view.table("coefficients", name).dropna(subset="estimate")
-    rows = rows[(rows["group"] == picture.group) & rows["parameter"].str.match(r"gp_length($|\[)")]
+    table = subject.view.table("coefficients")
+    columns = (table[column].to_numpy() for column in ("fit", "group", "parameter", "estimate"))
+    fits, groups, parameters, estimates = columns
+    own = (fits == name) & (groups == picture.group) & ~np.isnan(estimates)
+    rows = zip(parameters[own], estimates[own], strict=True)
+    lengths = [row for row in rows if row[0].partition("[")[0] == "gp_length"]
     # With several predictors, distances are in the units of the first that has a length.
-    parameter, length = next(zip(rows["parameter"], rows["estimate"], strict=True), ("", np.inf))
+    parameter, length = next(iter(lengths), ("", np.inf))
     predictor = parameter[len("gp_length[") : -1] or subject.measurements.rows.numeric[0]
     across = scale_of(f"distance in {subject.label(predictor)}", lag, [0])
     panel = Panel(across, scale_of("correlation", fitted, seen, [0, 1]))
@@ -96,7 +103,7 @@ def lags(subject: Subject, name: str, picture: Picture) -> Drawing:
         panel.curve([length] * 2, [panel.y.low, panel.y.high], parameter, color=RED, linestyle=":")
     elif parameter:
         caption += f" {parameter} lies beyond the distances shown."
-    if len(rows) > 1:
+    if len(lengths) > 1:
         caption += " Each other predictor counts in proportion to its own length."
     return sheet, f"Group {picture.group}. " * bool(picture.group) + caption
 
@@ -113,8 +120,9 @@ def directions(subject: Subject, picture: Picture) -> Drawing:
     across = named_scale("direction", list("123")[: leading.shape[1]])
     table = Panel(across, up, framed=False)
     sheet = Sheet((max(1.1, 0.24 * len(order)), [bars, table]))
-    colours = [BLUE if share > 1 / len(relevance) else GREY for share in relevance[order]]
-    bars.axes.barh(np.arange(len(order)), relevance[order], 0.65, color=colours)
+    for place, share in enumerate(relevance[order]):
+        colour = BLUE if share > 1 / len(relevance) else GREY
+        bars.rectangle((0, share), (place - 0.325, place + 0.325), colour)
     _heat_map(table, leading / (np.abs(leading).max() or 1), 2)
     caption = (
         "Which predictors matter: each one’s share of the learned distance, and its weight in the "
@@ -125,14 +133,15 @@ def directions(subject: Subject, picture: Picture) -> Drawing:
 
 def _heat_map(panel: Panel, values: Array, most_decimals: int) -> None:
     """Numbers from -1 to 1, each on its colour."""
-    rows, columns = values.shape
-    edges = np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5
-    panel.axes.pcolormesh(*edges, values, cmap=_DIVERGING, vmin=-1, vmax=1, edgecolors="white")
-    decimals = int(np.clip((panel.width / columns - 0.32) // 0.1, 1, most_decimals))
-    for (row, column), value in np.ndenumerate(values):
-        if np.isfinite(value):
-            text = f"{value:z.{decimals}f}".replace("-", "−")
-            panel.axes.text(column, row, text, ha="center", va="center_baseline", fontsize=10)
+    decimals = int(np.clip((panel.width / values.shape[1] - 0.32) // 0.1, 1, most_decimals))
+    rows, columns = np.nonzero(np.isfinite(values))
+    shown = values[rows, columns]
+    half = np.divide(panel.box[2:], values.shape[::-1]) / 2 - 0.007  # white lines part the cells
+    cell = half * [(-1, -1), (1, -1), (1, 1), (-1, 1)]
+    colours = ramp(_DIVERGING, (shown + 1) / 2).astype(np.uint8)
+    for middle, value, colour in zip(panel.places(columns, rows), shown, colours, strict=True):
+        panel.fill([middle + cell], f"#{colour.tobytes().hex()}")
+        panel.write(middle, f"{value:z.{decimals}f}".replace("-", "−"))
 
 
 def _first_of(shown: int, count: int, things: str) -> str:

@@ -1,9 +1,9 @@
 """Figures that set the fits of one response beside each other."""
 
+import re
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from regpipe.figures.fit import truth
 from regpipe.figures.panel import Panel, even_sample
@@ -21,6 +21,7 @@ from regpipe.figures.style import (
 )
 from regpipe.figures.subject import Drawing, Subject, has_curves, mean_curve
 from regpipe.results import Picture
+from regpipe.types import Array, Columns, Flags
 
 _MOST_CURVES = 8
 _MOST_REFITS = 20
@@ -35,25 +36,25 @@ _ERRORS = {
 
 def errors(subject: Subject) -> Drawing:
     """A ladder of polynomials runs across the page; other fits, with longer names, run down it."""
-    table = subject.view.summarised.groupby("fit", sort=False)
-    table = table[["parameters", "gap_error", *_ERRORS]].median().dropna(subset="train_rmse")
-    table = table.sort_values("parameters", kind="stable")
-    shown = [column for column in _ERRORS if table[column].notna().any()]
-    if len(table) < 3 or len(shown) < 2:  # two fits are as soon compared in the table
+    if len(subject.view.fits) < 3:  # two fits are as soon compared in the table
         return None
-    rungs = np.asarray(table.index.str.fullmatch(r"poly\d+"))
-    ladder = rungs.sum() > max(2, len(table) / 2)
+    names, table = _median_errors(subject)
+    shown = [column for column in _ERRORS if not np.isnan(table[column]).all()]
+    if len(names) < 3 or len(shown) < 2:
+        return None
+    rungs = np.array([bool(re.fullmatch(r"poly\d+", name)) for name in names])
+    ladder = rungs.sum() > max(2, len(names) / 2)
     size = _error_scale(subject.in_units("root-mean-square error"), table, shown)
-    fits = _fit_scale(table["parameters"], rungs, ladder)
+    fits = _fit_scale(names, table["parameters"], rungs, ladder)
 
     def turned(place: Any, error: Any) -> tuple[Any, Any]:
         return (place, error) if ladder else (error, place)
 
-    sheet = Sheet((max(2.3, 0.3 * len(table) * (not ladder)), [Panel(*turned(fits, size))]))
-    panel, step = sheet.panels[0], min(0.14, 0.025 * len(table))
+    sheet = Sheet((max(2.3, 0.3 * len(names) * (not ladder)), [Panel(*turned(fits, size))]))
+    panel, step = sheet.panels[0], min(0.14, 0.025 * len(names))
     for offset, column in enumerate(shown, start=-1):
         label, colour, marker = _ERRORS[column]
-        places, error = np.arange(len(table)) + step * offset, table[column].to_numpy()
+        places, error = np.arange(len(names)) + step * offset, table[column]
         panel.curve(*turned(places, error), key=label, **dot(colour, marker, 5.5))
         if ladder:
             panel.curve(places[rungs], error[rungs], color=colour, linewidth=0.8)
@@ -64,10 +65,10 @@ def errors(subject: Subject) -> Drawing:
             edge = np.clip(error[off], size.low, size.high)
             panel.points(*turned(places[off], edge), clip_on=False, **ring(colour, marker, 5.5))
             panel.key("off the scale", **ring(SLATE, marker, 5.5))
-    if subject.view.selections and subject.view.leading in table.index:
-        place = table.index.get_loc(subject.view.leading)
-        span = panel.axes.axvspan if ladder else panel.axes.axhspan
-        span(place - 2.5 * step, place + 2.5 * step, color=GREEN, alpha=0.13, linewidth=0)
+    if subject.view.selections and subject.view.leading in names:
+        place = names.index(subject.view.leading)
+        span = turned((place - 2.5 * step, place + 2.5 * step), (size.low, size.high))
+        panel.rectangle(*span, GREEN, 0.13)
         panel.key("selected", **swatch(GREEN, 0.2))
     caption = (
         "Error against complexity. More parameters lower the training error; only the error on "
@@ -81,25 +82,34 @@ def errors(subject: Subject) -> Drawing:
     return sheet, caption
 
 
-def _error_scale(label: str, table: pd.DataFrame, shown: list[str]) -> Scale:
+def _median_errors(subject: Subject) -> tuple[list[str], Columns]:
+    """The fits that have errors, the simplest first, and their medians over the groups."""
+    rows, columns = subject.view.summarised, ["parameters", "gap_error", *_ERRORS]
+    if subject.measurements.grouped:
+        rows = rows.groupby("fit", sort=False, as_index=False)[columns].median()
+    table = {column: rows[column].to_numpy(float, na_value=np.nan) for column in columns}
+    order = np.argsort(table["parameters"], kind="stable")
+    order = order[~np.isnan(table["train_rmse"][order])]
+    return list(rows["fit"].to_numpy()[order]), {name: one[order] for name, one in table.items()}
+
+
+def _error_scale(label: str, table: Columns, shown: list[str]) -> Scale:
     """An axis that neither a wild prediction nor an exact fit's rounding can stretch."""
-    values, unseen = table[shown].to_numpy().ravel(), table[shown[-1]]
+    values, unseen = np.concatenate([table[column] for column in shown]), table[shown[-1]]
     typical = np.nanmedian(values)
     bars = np.concatenate([unseen - table["gap_error"], unseen + table["gap_error"]])
     kept = np.concatenate([values, bars[bars > typical / 3]])
     kept = kept[
-        (kept <= 10 * max(table["train_rmse"].max(), unseen.min())) & (kept >= 1e-6 * typical)
+        (kept <= 10 * max(table["train_rmse"].max(), np.nanmin(unseen))) & (kept >= 1e-6 * typical)
     ]
     return scale_of(label, kept, log=bool(kept.max() > 3 * kept.min() > 0))
 
 
-def _fit_scale(parameters: pd.Series, rungs: np.ndarray, ladder: bool) -> Scale:
+def _fit_scale(fits: list[str], parameters: Array, rungs: Flags, ladder: bool) -> Scale:
     if ladder:
-        names = [
-            name[4:] if rung else name for name, rung in zip(parameters.index, rungs, strict=True)
-        ]
+        names = [name[4:] if rung else name for name, rung in zip(fits, rungs, strict=True)]
         return named_scale("degree of the polynomial" + ", or other fit" * (not rungs.all()), names)
-    names = [f"{name} ({count:.3g})" for name, count in parameters.items()]
+    names = [f"{name} ({count:.3g})" for name, count in zip(fits, parameters, strict=True)]
     return named_scale("fit (parameters)", names, downward=True)
 
 

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from regpipe.figures.style import NAME_WIDTH, text_height, text_width, wrapped
@@ -72,11 +72,11 @@ class Scale:
             room = 0.19 if upright else widest + 0.16
             if nearest * length >= room:
                 return ticks
-        # The locator never gives fewer than two, and may give three.
+        # There are never fewer than two round numbers, and there may be three.
         step = math.ceil((room - 0.08) / (nearest * length))
         return Ticks(ticks.places[::step], ticks.texts[::step], ticks.label)
 
-    @property
+    @cached_property
     def name_pitch(self) -> float:
         """The inches from one name to the next, if they are stacked."""
         longest = sorted(self.names, key=len)[-30:]
@@ -110,15 +110,7 @@ class Scale:
             unit = math.ceil(math.log10(span))
             origin = round(self.low, -unit)
             label = f"{label} {'−' if origin > 0 else '+'} {abs(origin):.15g}"
-        # The locator has absolute limits of its own, so it is given a range near 1.
-        unit_size = 1.0 if self.whole else 10.0 ** math.floor(math.log10(span))
-        locator = MaxNLocator(count, steps=[1, 2, 5, 10], integer=self.whole)
-        low, high = (self.low - origin) / unit_size, (self.high - origin) / unit_size
-        places = [
-            round(float(place), 9) * unit_size
-            for place in locator.tick_values(low, high)
-            if low <= place <= high
-        ]
+        places = _round_numbers(self.low - origin, self.high - origin, count, self.whole)
         return Ticks([origin + place for place in places], _texts(places), label)
 
     def _log_ticks(self, count: int) -> Ticks:
@@ -169,6 +161,20 @@ def log_scale(label: str, values: Array, control: bool) -> Scale:
         return scale
     start = BREAK_AT + 0.01
     return replace(scale, low=float(scale.at(-start / (1 - start))), zero=True)
+
+
+def _round_numbers(low: float, high: float, count: int, whole: bool) -> list[float]:
+    """Multiples of 1, 2 or 5 times a power of ten: at least two, and about `count` steps."""
+    unit = 10.0 ** math.floor(math.log10((high - low) / count))
+    steps = [0.1, 0.2, 0.5, 1, 2, 5, 10]
+    widest = min(step for step in steps if step * unit * count >= (high - low) * (1 - 1e-9))
+    least = 1.0 if whole and math.floor(high) > math.ceil(low) else 0.0
+    for multiple in reversed(steps[: steps.index(widest) + 1]):
+        step = max(multiple * unit, least)
+        first, last = math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9)
+        if last > first:
+            break
+    return [float(f"{index * step:.12g}") for index in range(first, last + 1)]
 
 
 def _power_of_ten(place: float) -> str:

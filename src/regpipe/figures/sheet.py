@@ -1,8 +1,7 @@
 """Lays out panels and a legend, in inches.
 
-matplotlib's layout engines draw a figure twice, and its ticks cost more than all that they frame.
-Here the margins follow from the labels before anything is drawn, and all ticks are one path.
-Places are measured from the top left of the panels, and the figure is cropped to them when saved.
+The margins follow from the labels before anything is drawn, and all ticks are one path.
+Places are measured from the top left of the panels, so the legend has a positive y.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,12 +9,10 @@ from itertools import pairwise, zip_longest
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.transforms import Bbox
 
 from regpipe.figures.panel import Panel
 from regpipe.figures.scales import BREAK_AT, Scale, Ticks
+from regpipe.figures.shapes import Box, Page, Shape, plotted, written
 from regpipe.figures.style import GREY, LINE, NAME_WIDTH, SLATE, text_height, text_width, wrapped
 
 WIDTH = 5.8  # narrow enough for its type to be read on a phone
@@ -24,7 +21,6 @@ _GAP = 0.16  # right of a panel
 _TICK = 0.04
 _MOST_NAMES = 30  # down an axis that grows to hold them all
 _KEY_WIDTH = 0.34  # of a legend's sample of a line or marker
-_UPWARD: dict[str, Any] = {"rotation": 90, "multialignment": "center"}
 
 
 class Sheet:
@@ -37,10 +33,10 @@ class Sheet:
     def __init__(
         self, *rows: tuple[float, Sequence[Panel]], columns: int = 1, width: float = WIDTH
     ) -> None:
-        self.figure = Figure(figsize=(1, 1))  # so that its coordinates are inches
         self.panels = [panel for _, panels in rows for panel in panels]
         self._legend: dict[str, dict[str, Any]] = {}
         self._rules: list[tuple[float, float]] = []
+        self._texts: list[Shape] = []
         self._bottom, self._columns, self._width = -_EDGE, columns, width
         rows = tuple((max(height, *map(_least_height, panels)), panels) for height, panels in rows)
         sides = [list(_sides(panels, height)) for height, panels in rows]
@@ -48,8 +44,6 @@ class Sheet:
         self._margins = list(map(max, widths))  # left of each column
         for (height, panels), row in zip(rows, sides, strict=True):
             self._add_row(height, panels, [ticks for ticks, _ in row])
-        across, up = np.reshape(self._rules, (-1, 2)).T
-        self.figure.add_artist(Line2D(across, up, color=GREY, linewidth=0.7, zorder=-1))
 
     @classmethod
     def grid(cls, panels: Sequence[Panel], height: float) -> "Sheet":
@@ -57,19 +51,31 @@ class Sheet:
         rows = ((height, panels[at : at + columns]) for at in range(0, len(panels), columns))
         return cls(*rows, columns=columns)
 
-    def finish(self) -> Bbox:
-        """Adds the legend, and returns the part of the figure to save."""
+    def finish(self) -> Page:
+        """The display list: the axes, what is in the panels, the labels and the legend."""
+        shapes = plotted(np.reshape(self._rules, (-1, 2)), color=GREY, linewidth=0.7)
+        for panel in self.panels:
+            shapes += sorted(panel.shapes, key=lambda shape: shape.layer)
+        legend, top = self._legend_shapes()
+        box = Box(0, self._bottom, self._width, top - self._bottom)
+        return Page(box, shapes + self._texts + legend)
+
+    def _legend_shapes(self) -> tuple[list[Shape], float]:
+        """With the height that they take."""
+        shapes: list[Shape] = []
         start = min(self._margins[0], 0.6)
         room = self._width - start - _EDGE
         texts = [wrapped(label, room - _KEY_WIDTH - _GAP) for label in self._legend]
         lefts, downs, depth = _legend_places(texts, room)
         top = _EDGE + depth + 0.4 * LINE if texts else 0.0
         for left, down, text, look in zip(lefts, downs, texts, self._legend.values(), strict=True):
-            across = start + left + np.array([0.02, 0.15, 0.28])
             level = top - _EDGE - down - text_height(text) / 2
-            self.figure.add_artist(Line2D(across, [level] * 3, markevery=[1], **look))
-            self._write(start + left + _KEY_WIDTH, level, text, va=_middle(text))
-        return Bbox.from_extents(0, self._bottom, self._width, top)
+            sample = np.array([(start + left + along, level) for along in (0.02, 0.15, 0.28)])
+            line: dict[str, Any] = look | {"marker": ""}
+            marker: dict[str, Any] = look | {"linestyle": "none"}
+            shapes += plotted(sample[::2], **line) + plotted(sample[1:2], **marker)
+            shapes += written(start + left + _KEY_WIDTH, level, text)
+        return shapes, top
 
     def _add_row(self, height: float, panels: Sequence[Panel], sides: list[Ticks]) -> None:
         margins = self._margins[: max(len(panels), self._columns)]
@@ -79,10 +85,10 @@ class Sheet:
         top = self._bottom - max(map(text_height, titles)) - 0.07
         left, bottom, foot = 0.0, top - height, 0.0
         for panel, side, margin, title in zip(panels, sides, margins, titles, strict=False):
-            panel.width, panel.height, panel.legend = unit * panel.share, height, self._legend
-            self._write(left + margin, top + 0.06, title, va="bottom")
-            self._write(left + _EDGE, top - height / 2, side.label, va="center", **_UPWARD)
+            self._write(left + margin, top + 0.06, title, "left", "bottom")
+            self._write(left + _EDGE, top - height / 2, side.label, "center", "top", upward=True)
             left += margin
+            panel.box, panel.legend = Box(left, bottom, unit * panel.share, height), self._legend
             self._add_axes(panel, left, bottom)
             self._add_side(panel, left, bottom, side)
             foot = max(foot, self._add_foot(panel, left, bottom))
@@ -90,14 +96,6 @@ class Sheet:
         self._bottom = bottom - foot - 0.08
 
     def _add_axes(self, panel: Panel, left: float, bottom: float) -> None:
-        axes = panel.axes = self.figure.add_axes((left, bottom, panel.width, panel.height))
-        axes.set_axis_off()
-        if panel.x.log:
-            axes.set_xscale("log")
-        if panel.y.log:
-            axes.set_yscale("log")
-        axes.set_xlim(panel.x.low, panel.x.high)
-        axes.set_ylim(panel.y.low, panel.y.high)
         corners = (left, bottom + panel.height), (left, bottom)
         if not panel.x.zero:
             self._rule(panel, *corners, (left + panel.width, bottom))
@@ -109,12 +107,11 @@ class Sheet:
             self._rule(panel, (end - 0.02, bottom - 0.05), (end + 0.02, bottom + 0.05))
 
     def _add_side(self, panel: Panel, left: float, bottom: float, ticks: Ticks) -> None:
-        for place, text in zip(ticks.places, ticks.texts, strict=True):
-            level = bottom + panel.height * panel.y.fraction(place)
+        levels = _along(panel.y, ticks.places, panel.height, bottom)
+        for level, text in zip(levels, ticks.texts, strict=True):
             self._rule(panel, (left - _TICK, level), (left, level))
-            self._write(left - 2 * _TICK, level, text, ha="right", va=_middle(text), color=SLATE)
-        for place in panel.y.minor_ticks(panel.height):
-            level = bottom + panel.height * panel.y.fraction(place)
+            self._write(left - 2 * _TICK, level, text, "right", colour=SLATE)
+        for level in _along(panel.y, panel.y.minor_ticks(panel.height), panel.height, bottom):
             self._rule(panel, (left - _TICK / 2, level), (left, level))
 
     def _add_foot(self, panel: Panel, left: float, bottom: float) -> float:
@@ -127,32 +124,35 @@ class Sheet:
             thinned = len(texts) < len(panel.x.names)
             turned = thinned or max(map(text_width, words), default=0.0) > room
             texts = [wrapped(text, NAME_WIDTH if turned else room) for text in texts]
-        look = {"ha": "center", "va": "top", "color": SLATE, **(_UPWARD if turned else {})}
-        for place, text in zip(ticks.places, texts, strict=True):
-            along = panel.width * panel.x.fraction(place)
+        align = ("right", "center") if turned else ("center", "top")
+        for along, text in zip(_along(panel.x, ticks.places, panel.width), texts, strict=True):
             self._rule(panel, (left + along, bottom), (left + along, bottom - _TICK))
             if turned or along + text_width(text) / 2 < panel.width + _GAP:
-                self._write(left + along, bottom - 2 * _TICK, text, **look)
-        for place in panel.x.minor_ticks(panel.width):
-            along = left + panel.width * panel.x.fraction(place)
+                self._write(
+                    left + along, bottom - 2 * _TICK, text, *align, upward=turned, colour=SLATE
+                )
+        for along in _along(panel.x, panel.x.minor_ticks(panel.width), panel.width, left):
             self._rule(panel, (along, bottom), (along, bottom - _TICK / 2))
         extent = max(map(text_width if turned else text_height, texts), default=0.0)
         depth = 0.1 + extent + 0.04 * turned
         label = wrapped(ticks.label, panel.width + 2 * (_GAP - _EDGE))
-        self._write(left + panel.width / 2, bottom - depth, label, ha="center", va="top")
+        self._write(left + panel.width / 2, bottom - depth, label, "center", "top")
         return depth + text_height(label)
 
     def _rule(self, panel: Panel, *corners: tuple[float, float]) -> None:
         if panel.framed:
             self._rules += [*corners, (np.nan, np.nan)]
 
-    def _write(self, x: float, y: float, text: str, **look: Any) -> None:
-        if text:
-            self.figure.text(x, y, text, **look)
+    def _write(self, x: float, y: float, text: str, *align: str, **look: Any) -> None:
+        self._texts += written(x, y, text, *align, **look)
 
 
 def columns_for(panels: int) -> int:
     return 2 if panels == 4 else min(panels, 3)
+
+
+def _along(scale: Scale, values: list[float], length: float, start: float = 0.0) -> list[float]:
+    return (start + length * scale.fraction(np.array(values))).tolist() if values else []
 
 
 def _sides(row: Sequence[Panel], height: float) -> Iterator[tuple[Ticks, float]]:
@@ -185,7 +185,3 @@ def _legend_places(texts: list[str], room: float) -> tuple[list[float], list[flo
     heights = [max(map(text_height, row)) + 0.1 * LINE for row in rows]
     lefts = [sum(columns[: at % count]) for at in range(len(texts))]
     return lefts, [sum(heights[: at // count]) for at in range(len(texts))], sum(heights)
-
-
-def _middle(text: str) -> str:
-    return "center" if "\n" in text else "center_baseline"

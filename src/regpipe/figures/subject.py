@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import getitem
 from typing import Any
 
 import numpy as np
 
-from regpipe.figures.panel import DENSITY_POINTS, VECTOR_POINTS, Panel, even_sample
+from regpipe.figures.panel import DENSITY_POINTS, Panel, even_sample
 from regpipe.figures.scales import Scale, log_scale, named_scale, scale_of
+from regpipe.figures.shapes import VECTOR_POINTS
 from regpipe.figures.sheet import Sheet
 from regpipe.figures.style import COLOURS, GREY, MARKERS, SLATE, dot, ring
 from regpipe.figures.view import View
 from regpipe.results import Picture
+from regpipe.sketches import Sketches
 from regpipe.tables.grids import Levels, layout, level_codes
 from regpipe.types import Array, Columns, Flags, Indices, Measurements
 
@@ -51,6 +53,7 @@ class Subject:
     measurements: Measurements
     view: View
     pictures: Mapping[str, tuple[Picture, ...]]
+    sketches: Mapping[str, tuple[Sketches, ...]] = field(default_factory=dict)
 
     @cached_property
     def drawn(self) -> dict[str, Picture]:
@@ -77,6 +80,12 @@ class Subject:
         """With the unit of the response, if its label ends in one."""
         unit = re.search(r"(?<=[\w.]) (\([^()]+\)|\[[^][]+\])$", self.response)
         return quantity + (unit[0] if unit else "")
+
+    def is_sound(self, name: str) -> Flags:
+        """For each group, whether a summary across groups may use this fit of it."""
+        rows = self.view.summarised
+        sound = set(rows["group"].to_numpy()[rows["fit"].to_numpy() == name])
+        return np.array([group in sound for group in self.measurements.groups])
 
     def size_of(self, group: str) -> int:
         return self.measurements.sizes[self.measurements.groups.index(group)]

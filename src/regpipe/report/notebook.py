@@ -3,11 +3,12 @@
 import hashlib
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
-from regpipe.figures.export import export, house_style
 from regpipe.figures.fit import fit as draw_fit
 from regpipe.figures.subject import Subject
+from regpipe.figures.svg import svg as to_svg
 from regpipe.figures.view import View
 from regpipe.report import across, attention, noise, prose
 from regpipe.report.equation import equation, left_side, meaning, symbols_of
@@ -26,9 +27,9 @@ def fit_html(
     view, grouped = View(tables), measurements.grouped
     fit = next(iter(view.fits.values()))
     svg = ""
-    with house_style():
+    with np.errstate(all="ignore"):
         if picture and (drawing := draw_fit(Subject(measurements, view, {}), fit.fit, picture)):
-            svg = export(drawing[0].figure, drawing[0].finish(), "svg").decode()
+            svg = to_svg(drawing[0].finish()).decode()
     notices, found = attention.troubles(view.table("fits"), grouped), view.table("findings")
     return template("notebook.html").render(
         fit=fit,
