@@ -91,7 +91,7 @@ def test_the_readme_shows_what_the_terminal_prints(tmp_path):
             check=True,
         ).stdout
         report = str(tmp_path / "reports" / "report.html")
-        assert printed.replace(report, "/home/ada/study/reports/report.html") == shown
+        assert printed.replace(report, "/path/to/study/reports/report.html") == shown
 
 
 def test_the_changelog_opens_with_this_version():
