@@ -1,5 +1,6 @@
 """What the templates ask of one response, and of each of its fits."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -27,6 +28,7 @@ from regpipe.report.equation import equation, left_side, meaning, symbol, symbol
 from regpipe.report.inputs import ResponseSection
 
 _FEWEST_AVERAGED = 3  # groups, for their mean to be on the first screen
+_MOST_WITH_LIMITS = 3  # groups, on the first screen
 
 _MAIN_FIGURES = ("overlay", "groups", "worst", "fit")  # a fit opens with the first that it has
 _OF_RIVALS = ("errors", "curves", "quantiles", "refits")
@@ -258,7 +260,9 @@ class Card:
         asides = [tables.role(row) if row.kind != "derived" else ""]
         # Scatter fitted to few points leaves an interval much wider than the error suggests.
         plain = row.interval == "wald" and (self.chapter.grouped or self.row.noise != "growing")
-        if row.interval and not plain:
+        # Several groups have their limits in the table of groups, unless those are endless.
+        crowded = row.group and len(self.chapter.summary.groups) > _MOST_WITH_LIMITS
+        if row.interval and not plain and not (crowded and math.isfinite(row.upper - row.lower)):
             asides.append(tables.interval(row.lower, row.upper, rounded, confidence))
         if self.spec and row.parameter in self.spec.prior:
             asides.append("with a prior")
