@@ -1,6 +1,7 @@
 """Races of the Python calls: from a DataFrame to estimates with errors, or to predictions."""
 
 import warnings
+from functools import partial
 
 import celerite2
 import numpy as np
@@ -118,14 +119,19 @@ def gp_exponential(rng):
 
 
 def gp_gaussian(rng):
-    x = rng.uniform(0, 20, 2000)
-    y = np.sin(x) + 0.5 * np.cos(2.3 * x) + 0.3 * rng.normal(size=len(x))
-    frame = pd.DataFrame({"x": x, "y": y})
-    ours, (fit, _) = best_of(lambda: gp(frame, "gaussian", model="0"))
+    """The shorter the kernel's length, the more work it is."""
+    x = rng.uniform(0, 50, 2000)
+    curves = {"two waves": np.sin(x) + np.cos(0.37 * x)}
+    for share in (0.01, 0.03, 0.1, 0.3):
+        waves = np.cos(rng.normal(size=(200, 1)) * x / (50 * share) + rng.uniform(0, 7, (200, 1)))
+        curves[f"a length of {share:.0%} of the range"] = waves.sum(axis=0) / 10
     kernel = kernels.ConstantKernel() * kernels.RBF() + kernels.WhiteKernel()
-    theirs, result = best_of(lambda: GaussianProcessRegressor(kernel).fit(x[:, None], y))
-    good = fit.statistics["loglik"].item() >= result.log_marginal_likelihood_value_ - 1e-3
-    yield Race("`gp`, Gaussian, n = 2,000", "scikit-learn", ours, theirs, 100, good)
+    for name, curve in curves.items():
+        frame = pd.DataFrame({"x": x, "y": (y := curve + 0.3 * rng.normal(size=len(x)))})
+        ours, (fit, _) = best_of(partial(gp, frame, "gaussian", model="0"))
+        theirs, result = best_of(partial(GaussianProcessRegressor(kernel).fit, x[:, None], y), 1)
+        good = fit.statistics["loglik"].item() >= result.log_marginal_likelihood_value_ - 1e-3
+        yield Race(f"`gp`, Gaussian, n = 2,000, {name}", "scikit-learn", ours, theirs, 100, good)
 
 
 def local(rng):

@@ -1,5 +1,6 @@
 """Races of whole runs, from files to a report."""
 
+import shutil
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,6 +38,31 @@ def parabola(rng, n):
     return pd.DataFrame({"x": x, "y": 1 + x + x**2 + rng.normal(size=n)})
 
 
+def empty_run(folder):
+    (folder / "empty.smk").write_text("rule all:\n    input: 'config.yaml'\n")
+    return min(command(["snakemake", "-c", "all", "-s", "empty.smk"], folder)[0] for _ in range(5))
+
+
+def small_files(rng):
+    two = {"fits": {"line": {"model": "line"}, "decay": {"model": DECAY}}}
+    for work, count, keys, times in (
+        ("One small file, two fits", 1, two, 2),
+        ("One small file, the default fits", 1, {}, 3),
+        ("40 small files, two fits each", 40, two, 8),
+    ):
+        with study({f"d{k}": decay_groups(rng, 1)[1] for k in range(count)}, **keys) as folder:
+            theirs = empty_run(folder)
+            for name, arguments in (("snakemake", SNAKEMAKE), ("regpipe run", ["regpipe", "run"])):
+                seconds = []
+                for _ in range(3):
+                    shutil.rmtree(folder / "reports", ignore_errors=True)
+                    seconds.append(command(arguments, folder)[0])
+                fits = pd.read_csv(folder / "reports/tables/fits.csv")
+                good = fits["selected"].sum() >= 0.9 * count
+                peer = "an empty Snakemake run"
+                yield Race(f"{work}, by `{name}`", peer, min(seconds), theirs, 1 / times, good)
+
+
 def workflow(rng):
     with study({f"d{k}": parabola(rng, 100) for k in range(6)}, max_degree=7) as folder:
         ours, _ = command(SNAKEMAKE, folder)
@@ -48,9 +74,7 @@ def workflow(rng):
         same = np.allclose(found, np.concatenate(plain))
         peer = "Snakemake with a script for each fit"
         yield Race("6 datasets x 8 fits, config to report", peer, ours, theirs, 4, same)
-        (folder / "empty.smk").write_text("rule all:\n    input: 'config.yaml'\n")
-        empty = ["snakemake", "-c", "all", "-s", "empty.smk"]
-        theirs = min(command(empty, folder)[0] for _ in range(5))
+        theirs = empty_run(folder)
         for name, arguments in (("snakemake", SNAKEMAKE), ("regpipe run", ["regpipe", "run"])):
             ours = min(command(arguments, folder)[0] for _ in range(5))
             yield Race(
@@ -94,14 +118,18 @@ def groups(rng):
 
 
 def rows(rng):
-    def run(n):
-        with study({"d": parabola(rng, n)}) as folder:
+    three = {"line": {"model": "line"}, "huber": {"method": "huber"}, "local": {"method": "local"}}
+    allowed = 4 * 160 + 500  # MB: four times the data, and the libraries
+
+    def run(n, keys):
+        with study({"d": parabola(rng, n)}, **keys) as folder:
             return command(["regpipe", "run"], folder)
 
-    (ours, _), (tenfold, memory) = run(1_000_000), run(10_000_000)
-    allowed = 4 * 160 + 500
-    work, remark = "1e7 rows, default fits, CSV to report", f"{memory:.0f} MB of {allowed} allowed"
-    yield Race(work, "12 times the time of 1e6", tenfold, 12 * ours, 1, memory <= allowed, remark)
+    for name, keys in (("`line`, `huber` and `local`", {"fits": three}), ("default fits", {})):
+        (ours, _), (tenfold, memory) = run(1_000_000, keys), run(10_000_000, keys)
+        work, peer = f"1e7 rows, {name}, CSV to report", "12 times the time of 1e6"
+        remark = f"largest process {memory:.0f} MB"
+        yield Race(work, peer, tenfold, 12 * ours, 1, memory <= allowed, remark)
 
 
-RACES = [workflow, reading, groups, rows]
+RACES = [small_files, workflow, reading, groups, rows]

@@ -2,20 +2,20 @@
 
     python -m benchmarks.speed [NAME ...]
 
-Needs `pip install -e '.[benchmark]'`, and R with quantreg, MASS and KernSmooth.
+Needs `pip install -e '.[benchmark]'`, and R with quantreg, MASS, KernSmooth, nlme and survival.
 """
 
 import sys
 
 import numpy as np
 
-from benchmarks import calls, others, runs
+from benchmarks import calls, likelihoods, others, runs
 
 
 def main(names):
     print("| Work | Peer | regpipe | The peer | Times faster | Goal | | |")
     print("| --- " * 8 + "|")
-    for races in calls.RACES + others.RACES + runs.RACES:
+    for races in calls.RACES + likelihoods.RACES + others.RACES + runs.RACES:
         if not names or races.__name__ in names:
             for race in races(np.random.default_rng(2027)):
                 print(race, flush=True)
