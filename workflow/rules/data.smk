@@ -6,7 +6,7 @@ rule data:
         RUN.path("results/data-{job}.json"),
     log:
         RUN.path("logs/data-{job}.log"),
-    localrule: RUN.is_trivial("data")
+    localrule: RUN.is_small("data")
     conda:
         RUN.environment
     params:

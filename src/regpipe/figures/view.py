@@ -1,7 +1,8 @@
 """What the figures and the report share. It needs no matplotlib, so nor does the report."""
 
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -35,10 +36,16 @@ class View:
     """The result tables of one response."""
 
     tables: Mapping[str, pd.DataFrame]
+    # However small a table, pandas takes most of a millisecond to pick rows from it.
+    _parts: dict[tuple[str, str], pd.DataFrame] = field(default_factory=dict, compare=False)
 
     def table(self, name: str, fit: str | None = None) -> pd.DataFrame:
         table = self.tables[name]
-        return table if fit is None else table[table["fit"] == fit]
+        if fit is None or not len(table):
+            return table
+        if (name, fit) not in self._parts:
+            self._parts[name, fit] = table[table["fit"].to_numpy() == fit]
+        return self._parts[name, fit]
 
     def per_group(self, fit: str) -> pd.DataFrame:
         """The rows of `coefficients` in which each group has a value of its own."""
@@ -54,13 +61,14 @@ class View:
     def parameters(self, fit: str) -> list[str]:
         """Those of the model itself, in its order."""
         rows = self.table("coefficients", fit)
-        return list(rows.loc[rows["kind"].isin(["fitted", *_COMMON]), "parameter"].unique())
+        own = np.isin(rows["kind"].to_numpy(), ["fitted", *_COMMON])
+        return list(pd.unique(rows["parameter"].to_numpy()[own]))
 
     @cached_property
     def grouped(self) -> bool:
         return bool(self.table("fits")["group"].ne("").any())
 
-    @property
+    @cached_property
     def succeeded(self) -> pd.DataFrame:
         """The rows of `fits` that have numbers."""
         table = self.table("fits")
@@ -68,13 +76,20 @@ class View:
 
     def sound(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Those that a summary across groups may use: the fit is `ok`, and suits the group."""
-        return rows[~pd.MultiIndex.from_frame(rows[["group", "fit"]]).isin(self._unsound)]
+        if not self._unsound:
+            return rows
+        keys = zip(rows["group"].tolist(), rows["fit"].tolist(), strict=True)
+        return rows[np.array([key not in self._unsound for key in keys], bool)]
 
     @cached_property
-    def _unsound(self) -> pd.MultiIndex:
+    def _unsound(self) -> set[tuple[str, str]]:
         fits, findings = self.table("fits"), self.table("findings")
-        parts = fits[fits["status"] != "ok"], findings[findings["check"] == "odd_group"]
-        return pd.MultiIndex.from_frame(pd.concat([part[["group", "fit"]] for part in parts]))
+        odd = findings["check"].to_numpy() == "odd_group"
+        return {
+            key
+            for table, chosen in ((fits, fits["status"].to_numpy() != "ok"), (findings, odd))
+            for key in zip(*(table[k].to_numpy()[chosen] for k in ("group", "fit")), strict=True)
+        }
 
     @cached_property
     def summarised(self) -> pd.DataFrame:
@@ -85,15 +100,16 @@ class View:
     def fits(self) -> dict[str, Any]:
         """A row of `fits` by name, in the config's order: of groups, the first that was fitted."""
         table = self.table("fits")
-        first = pd.concat([self.succeeded.drop_duplicates("fit"), table.drop_duplicates("fit")])
-        rows = {row.fit: row for row in first.drop_duplicates("fit").itertuples()}
-        return {name: rows[name] for name in table["fit"].unique()}
+        names, failed = table["fit"].to_numpy(), table["status"].to_numpy() == "failed"
+        owns = (np.flatnonzero(names == name) for name in pd.unique(names))
+        first = table.take([own[failed[own].argmin()] for own in owns])
+        return {row.fit: row for row in first.itertuples()}
 
     @cached_property
     def selections(self) -> dict[str, int]:
         """In how many groups each fit is selected, the most often first."""
         table = self.table("fits")
-        return table.loc[table["selected"], "fit"].value_counts().to_dict()
+        return dict(Counter(table["fit"].to_numpy()[table["selected"]]).most_common())
 
     @cached_property
     def leading(self) -> str | None:
@@ -108,8 +124,9 @@ class View:
     def foremost(self) -> pd.DataFrame:
         """The row of `fits` that speaks for each group: its selected fit, or the leading one."""
         table = self.table("fits")
-        rows = [table[table["selected"]], table[table["fit"] == self.leading]]
-        return pd.concat(rows).drop_duplicates("group")
+        chosen = table["selected"].to_numpy(), table["fit"].to_numpy() == self.leading
+        places = np.concatenate([np.flatnonzero(one) for one in chosen])
+        return table.take(places[~pd.Index(table["group"].to_numpy()[places]).duplicated()])
 
     @cached_property
     def weighted(self) -> bool:

@@ -33,6 +33,8 @@ class Answers:
 def quotable(view: View, table: str, fit: str) -> pd.DataFrame:
     """Those of the groups in which the fit is adequate."""
     fits, rows = view.table("fits", fit), view.table(table, fit)
+    if rows.empty:
+        return rows
     return rows[rows["group"].isin(fits.loc[fits["verdict"] == "adequate", "group"])]
 
 
@@ -49,6 +51,8 @@ def withheld(view: View, fit: str) -> str:
 
 def in_brief(view: View, data: Measurements, confidence: float) -> Iterator[Answers]:
     """From each group's selected fit."""
+    if view.table("inverse").empty and view.table("predictions").empty:
+        return
     fits = view.table("fits").query("selected")
     chosen, doubtful = fits[["group", "fit"]], fits.loc[fits["status"] == "doubtful", "group"]
 

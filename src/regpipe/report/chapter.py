@@ -10,7 +10,7 @@ from regpipe.config.fits import fits_of
 from regpipe.config.methods import METHODS
 from regpipe.config.schema import DatasetSpec
 from regpipe.errors import listing
-from regpipe.figures.view import Figure, View, named_group
+from regpipe.figures.view import Figure, named_group
 from regpipe.report import (
     across,
     answers,
@@ -60,7 +60,7 @@ class Chapter:
     def __init__(self, section: ResponseSection, spec: DatasetSpec, anchor: str) -> None:
         self.section, self.spec, self.anchor = section, spec, anchor
         self.conclusion, self.summary = section.conclusion, section.summary
-        self.view, self.grouped = View(self.conclusion.tables), self.summary.grouped
+        self.view, self.grouped = section.view, self.summary.grouped
         several = f" ({self.conclusion.response})" if len(spec.responses) > 1 else ""
         self.title = self.conclusion.dataset + several
         self.unit = units.of_column(self.summary, self.summary.response)
@@ -77,7 +77,7 @@ class Chapter:
         known = {name: card.units for name, card in self.cards.items()}
         return Browser(self.section, self.view, self.overview, known, confidence)
 
-    @property
+    @cached_property
     def noise(self) -> str:
         return noise.in_brief(self.view.foremost, self.view, self.summary)
 
@@ -107,7 +107,7 @@ class Chapter:
         titles = [_FIGURE_TITLES.get(figure.kind, "") for figure in figures]
         return ", ".join(dict.fromkeys(filter(None, [*titles, *more])))
 
-    @property
+    @cached_property
     def correlation(self) -> str:
         """In a line: with the predictor that correlates most, and of groups the median."""
         rows = self.view.table("correlations").dropna(subset="pearson")
@@ -166,7 +166,7 @@ class Card:
         nearest = self.name == self.view.leading and not self.view.selections
         return list(filter(None, ["not adequate" * nearest, *words]))
 
-    @property
+    @cached_property
     def goodness(self) -> str:
         rows = self.view.summarised
         return tables.goodness(rows[rows["fit"] == self.name])
@@ -180,11 +180,11 @@ class Card:
     def quotable(self, table: str) -> pd.DataFrame:
         return answers.quotable(self.view, table, self.name)
 
-    @property
+    @cached_property
     def withheld(self) -> str:
         return answers.withheld(self.view, self.name)
 
-    @property
+    @cached_property
     def fitted_by(self) -> str:
         fit = self.chapter.spec.fits.get(self.name)
         words = prose.fitted_by(self.view, self.name, self.chapter.summary.rows)

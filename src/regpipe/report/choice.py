@@ -1,8 +1,8 @@
 """For the methods: the rule that chose a model, told from the grounds of its rivals' verdicts."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-
-import pandas as pd
+from functools import cache
 
 from regpipe.figures.view import View
 from regpipe.selection.evidence import FOLLOWS_NOISE, REJECTED_BY
@@ -45,13 +45,15 @@ _FAILED = "could not be fitted"
 
 def grounds(view: View) -> dict[str, list[str]]:
     """The fits that lost, by what is said of them. Of groups, by what is said most often."""
-    rows = view.table("fits")
-    rows = rows[~rows["selected"]]
-    said = rows["reason"].map({reason: _ground(reason) for reason in rows["reason"].unique()})
-    counts = pd.crosstab(rows["fit"], said.mask(rows["status"] == "failed", _FAILED))
+    rows, ground_of = view.table("fits"), cache(_ground)
+    said: dict[str, Counter[str]] = defaultdict(Counter)
+    columns = (rows[name].tolist() for name in ("fit", "selected", "status", "reason"))
+    for name, selected, status, reason in zip(*columns, strict=True):
+        if not selected:
+            said[name][_FAILED if status == "failed" else ground_of(reason)] += 1
     found: dict[str, list[str]] = {}
     for name in view.fits:
-        if name in counts.index and (ground := str(counts.loc[name].idxmax())):
+        if name in said and (ground := said[name].most_common(1)[0][0]):
             found.setdefault(ground, []).append(name)
     return found
 
@@ -93,9 +95,10 @@ def sentences(
 
 def _sharing(view: View) -> Iterator[str]:
     """This test, and no penalty, is what sets a shared fit against the same model unshared."""
-    found = view.table("findings", view.leading or "").query("level == 'pass'")
+    found = view.table("findings", view.leading or "")
+    passed = found["check"].to_numpy()[found["level"].to_numpy() == "pass"].tolist()
     for check, among in (("sharing", "group"), ("joint", "response")):
-        if view.selections and (found["check"] == check).any():
+        if view.selections and check in passed:
             yield f"Its shared parameters passed a test against separate values for each {among}."
 
 

@@ -1,10 +1,11 @@
 """What the report is made from."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from regpipe.figures.view import Figure
+from regpipe.figures.view import Figure, View
 from regpipe.results import Conclusion
 from regpipe.types import Measurements
 
@@ -14,6 +15,10 @@ class ResponseSection:
     conclusion: Conclusion
     figures: tuple[Figure, ...]
     summary: Measurements  # from `summarise`
+
+    @cached_property
+    def view(self) -> View:
+        return View(self.conclusion.tables)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -64,13 +64,12 @@ def _estimator(noise: str, data: Dataset) -> str:
 
 def methods(fits: pd.DataFrame, data: Dataset) -> Counter[str]:
     """How many of these rows were fitted in each way. Failures count only if all failed."""
-    fitted = fits[fits["status"] != "failed"]
-    return _tally(fitted if len(fitted) else fits, method, data)
+    return _tally(fits, method, data) or _tally(fits, method, data, failed=True)
 
 
 def taken(fits: pd.DataFrame, data: Dataset) -> str:
     """A few words for these rows, one for each group; none if the scatter is plain and even."""
-    counts = _tally(fits[fits["status"] != "failed"], _noise, data)
+    counts = _tally(fits, _noise, data)
     if len(counts) < 2:
         return next(iter(counts), "")
     plainest, *others = sorted(counts, key=len)
@@ -83,10 +82,20 @@ def taken(fits: pd.DataFrame, data: Dataset) -> str:
     )
 
 
-def _tally(fits: pd.DataFrame, words: Callable[[Any, Dataset], str], data: Dataset) -> Counter[str]:
+class _Kind(NamedTuple):
+    method: str
+    noise: str
+    status: str
+
+
+def _tally(
+    fits: pd.DataFrame, words: Callable[[Any, Dataset], str], data: Dataset, failed: bool = False
+) -> Counter[str]:
     counts: Counter[str] = Counter()
-    for kind in fits.groupby(["method", "noise"], sort=False, as_index=False).size().itertuples():
-        counts[words(kind, data)] += kind.size
+    kinds = Counter(map(_Kind, *(fits[name].tolist() for name in _Kind._fields)))
+    for kind, count in kinds.items():
+        if (kind.status == "failed") == failed:
+            counts[words(kind, data)] += count
     return counts
 
 

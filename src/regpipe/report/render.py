@@ -4,11 +4,12 @@ import base64
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from regpipe.config.schema import Study
@@ -20,7 +21,7 @@ from regpipe.report.inputs import Section
 _MOST_BYTES = 9_200_000  # the figures and the groups together, which leaves the page under 10 MB
 _LEAST_FOR_GROUPS = 1_000_000
 _SCRIPTS = ("packed.js", "sketch.js", "panel.js", "plates.js", "groups.js")  # for groups
-_TAG = re.compile(r"<[^>]+>")
+_TAG = re.compile(r'<[^>]*(?: id="|href="#|url\(#)[^>]*>')  # that may give or use an id
 _REFERENCE = re.compile(r'( id="|href="#|url\(#)')
 
 
@@ -63,6 +64,7 @@ def template(name: str) -> Template:
     """Everything is escaped unless it is Markup."""
     made = Environment(
         loader=PackageLoader("regpipe.report"),
+        bytecode_cache=_compiled_templates(),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -73,6 +75,13 @@ def template(name: str) -> Template:
     made.globals |= {"asset": _asset, "numbers": numbers, "prose": prose, "solvers": solvers}
     made.globals |= {"tables": tables, "groups": groups, "across": across}
     return made.get_template(name)
+
+
+def _compiled_templates() -> FileSystemBytecodeCache | None:
+    """In a temporary folder of the user's own. Compiling takes longer than a small report."""
+    with suppress(OSError, RuntimeError):
+        return FileSystemBytecodeCache()
+    return None
 
 
 def _asset(name: str) -> Markup:

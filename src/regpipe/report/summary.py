@@ -54,7 +54,7 @@ def _section_lines(section: Section, confidence: float) -> Iterator[Line]:
 
 
 def _response_lines(title: str, response: ResponseSection, confidence: float) -> Iterator[Line]:
-    view, data = View(response.conclusion.tables), response.summary
+    view, data = response.view, response.summary
     notices = attention(view, overview(view) if data.grouped else None)
     checks = dict.fromkeys(one.check.replace("_", " ") for one in notices if one.level == "warning")
     checks.pop("ambiguous", None)

@@ -24,7 +24,7 @@ class Job:
     mem_mb: int = 1_000
     minutes: int = 10
     threads: int = 1
-    trivial: bool = False  # over sooner than a cluster would start it
+    small: bool = False  # of data so few that starting the job may cost more than running it
     files: list[str] = field(default_factory=list)  # data that Snakemake watches, in a module
 
     @property

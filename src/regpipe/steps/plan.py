@@ -46,7 +46,10 @@ class Plan:
             "provenance": made_of,
             "is_module": cache is None,
         }
-        self._add("report", "Writing the report and tables", task, self.conclusions.values())
+        small = all(job.small for job in self.jobs.values())
+        self._add(
+            "report", "Writing the report and tables", task, self.conclusions.values(), small=small
+        )
 
     def _dataset(self, name: str, spec: DatasetSpec) -> Job:
         study, files = self.config.study, sizes.files_of(spec, self.config.folder)
@@ -64,7 +67,7 @@ class Plan:
         title = f"{'Generating' if spec.generate else 'Reading'} {_readable(name)}"
         # Only reading has use for threads: fits keep to one, so that rounding never varies.
         threads, sized = 1 if size < 50 else 4, sizes.resources(size)
-        own = {"threads": threads, "trivial": size < 10, "files": watched}
+        own = {"threads": threads, "files": watched}
         data = self._add("data", title, reading, [], **own, **sized)
         needs = [data, *self._fits(name, spec, data, size)]
         task = {

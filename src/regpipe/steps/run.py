@@ -4,10 +4,13 @@ Reading the Snakefile writes nothing, since only later does Snakemake say whethe
 or only look. All that changes the output folder starts from `Run.inputs`.
 """
 
+import atexit
+import gc
 import os
 import signal
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,6 +21,7 @@ from regpipe.errors import InputError
 from regpipe.steps import CONFIG_VARIABLE
 from regpipe.steps.jobs import Job, read_jobs
 from regpipe.steps.terminal import Terminal, is_executing
+from regpipe.steps.workers import Workers
 from regpipe.store.digests import UNREADABLE, DigestCache
 from regpipe.store.documents import is_sound
 from regpipe.store.output import KEPT, PRODUCTS, Output
@@ -37,6 +41,7 @@ class Run:
         self.refusal: InputError | None = None
         self.prefix = ""  # of every path that Snakemake is given
         self.begun = self.interrupted = False
+        self.workers = Workers()
         if self.is_module:
             self._plan_module(config)
         elif workflow.is_main_process:
@@ -73,8 +78,8 @@ class Run:
 
         return of
 
-    def is_trivial(self, step: str) -> bool:
-        return all(job.trivial for job in self.jobs.values() if job.step == step)
+    def is_small(self, step: str) -> bool:
+        return all(job.small for job in self.jobs.values() if job.step == step)
 
     def field(self, step: str, name: str) -> Callable[[Any], Any]:
         return lambda wildcards: getattr(self.jobs[f"{step}-{wildcards.job}"], name)
@@ -108,6 +113,8 @@ class Run:
         self.cache = DigestCache(self.output.private / "digests.json")
 
     def _plan_study(self) -> None:
+        if not self.workflow.output_settings.dryrun:
+            self.workers.start(1)  # it loads the libraries while the study is planned
         from regpipe.config.load import DEFAULT_CONFIG, intended_output
 
         given, overrides = self.workflow.overwrite_configfiles, self.workflow.config_settings.config
@@ -175,6 +182,7 @@ class Run:
     def _take_charge(self) -> None:
         """What only the main Snakefile may do, since it affects every rule."""
         os.environ[PLAN_VARIABLE] = quote(str(self.output.folder / self.report.name))
+        atexit.register(gc.freeze)  # the last search for garbage would take longer than most fits
         self.terminal = Terminal(self.workflow, self.output, self.report)
         # Targets such as reports/report.html, which Snakemake would seek below the output.
         paths = [self.output.folder / name for name in PRODUCTS]
@@ -226,8 +234,27 @@ class Run:
                 self.workflow.iocache.exists_local.pop(self.path(name), None)
         for job in self.jobs.values():
             job.write(self.output.folder)
+        self._start_workers()
         if not self.is_module:
             self.terminal.has_summary = True
+            self._lift_rate_limit()
+
+    def _lift_rate_limit(self) -> None:
+        """The default one spares a cluster. Its timer would delay a local run's end by a second."""
+        settings = self.workflow.scheduling_settings
+        limit = settings.max_jobs_per_timespan
+        if self.workflow.local_exec and limit and (limit.max_jobs, limit.timespan) == (100, 1):
+            settings.max_jobs_per_timespan = None
+
+    def _start_workers(self) -> None:
+        """One for each small job that can run at once. A cluster's jobs are left to the cluster."""
+        waiting = [job for job in self.jobs.values() if job.small and not self._has(job.result)]
+        if waiting and self.workflow.local_exec:
+            at_once = max(Counter(job.step for job in waiting).values())
+            self.workers.start(min(at_once, self.workflow.resource_settings.cores or 1))
+        else:
+            self.workers.dismiss()
+        self.workers.close()
 
     def _has_new_data(self, job: Job) -> bool:
         """Snakemake goes by times, and so misses a file that was replaced by an older one."""

@@ -11,6 +11,7 @@ from regpipe.data.paths import is_glob, matching_files
 
 BYTES_PER_VALUE = 10
 PACKED = (".xlsx", ".ods", ".parquet")  # these hold several times more than text of their size
+SMALL = 10  # megabytes
 SLOW = 16  # how much longer a slow fit takes, roughly
 # (megabytes below which, shards). Each shard costs a second of start-up.
 SHARDS = ((1, 1), (16, 2), (64, 4), (256, 8), (math.inf, 16))
@@ -47,6 +48,7 @@ def resources(size: float, slow: bool = False, shards: int = 1) -> dict[str, int
     rows = min(size * 1e6 / (2 * BYTES_PER_VALUE), limits.DENSE_ROWS)
     matrices = 4 * 8 * rows**2 / 1e6 if slow else 0
     return {
+        "small": size < SMALL,
         "mem_mb": round(1_000 + 8 * size + matrices),
         "minutes": round(15 + size * (SLOW if slow else 1) / shards),
     }

@@ -113,7 +113,7 @@ def _decode(arrays: Arrays, entry: dict[str, Any]) -> Any:
             import pandas as pd
 
             # The code of a missing value is -1, which picks the None.
-            return pd.Series(np.array([*values, None], dtype=object)[codes], dtype=dtype)
+            return pd.array([*values, None], dtype=dtype).take(codes)
         case ["table", columns]:
             import pandas as pd
 
