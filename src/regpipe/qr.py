@@ -12,6 +12,7 @@ _MOST_ADDED = 10  # times the weight of the rows so far that new rows may add, i
 _WELL_CONDITIONED = 4
 _MOST_GROWTH = 1e4  # of a column's rounding, in dividing by R and multiplying back
 _TINY = 1e-140
+_SMALL_PRODUCT = 1_000_000  # multiplications
 ROUNDING = 1e-14  # residuals under this share of y say nothing about the model
 SINGULAR = 1e-12  # a direction this much weaker than the strongest is rounding, not data
 
@@ -92,14 +93,27 @@ def _divided_gram(divide: Array, part: Array, conditioned: bool) -> Array:
     which is quicker. The last, a response, is not expected to be.
     """
     if not conditioned:
-        divided = divide @ part
-        return divided @ divided.T
+        return gram_matrix(divide @ part)
     last, others = divide[-1] @ part, divide[:-1, :-1]
     gram = np.empty_like(divide)
-    gram[:-1, :-1] = others @ (part[:-1] @ part[:-1].T) @ others.T
+    gram[:-1, :-1] = others @ _products(part[:-1], part)[:, :-1] @ others.T
     gram[-1, :-1] = gram[:-1, -1] = others @ (part[:-1] @ last)
     gram[-1, -1] = last @ last
     return gram
+
+
+def gram_matrix(columns: Array) -> Array:
+    """The products of all pairs of columns, (q, rows)."""
+    gram = np.empty((len(columns), len(columns)))
+    gram[:-1] = _products(columns[:-1], columns)
+    gram[-1] = *gram[:-1, -1], columns[-1] @ columns[-1]
+    return gram
+
+
+def _products(some: Array, every: Array) -> Array:
+    """BLAS is several times as fast on small, unequal factors as on a matrix times itself."""
+    parts = blocks(every.shape[1], max(_SMALL_PRODUCT // len(every) ** 2, BLOCK // 4))
+    return np.sum([some[:, rows] @ every[:, rows].T for rows in parts], axis=0)
 
 
 def gram_schmidt(columns: Array) -> Array:

@@ -78,7 +78,6 @@ class Fit:
     scatter: Scatter
     complexity: Array  # the (effective) number of parameters of the curve
     parametric: Parametric | None = None  # a smoother has none
-    loglik: Array | None = None
     log_evidence: Array | None = None
     sharing: SharingTest | None = None
     allows_uneven_scatter: bool = False  # in its standard errors
@@ -99,6 +98,13 @@ class Fit:
     @property
     def dof(self) -> Array:
         return self.scatter.dof
+
+    @cached_property
+    def loglik(self) -> Array | None:
+        if (curve := self.parametric) is None or self.task.refit:
+            return None
+        logliks = curve.linearised.log_likelihoods
+        return logliks[curve.place] if logliks else None
 
     @property
     def criterion(self) -> str:

@@ -33,7 +33,6 @@ def summarise(
     at, reported = _in_full_precision(found, task)
     at = at if task.refit else with_steps_in_gaps(at)
     uncertainties = _uncertainties(at, task)
-    logliks = None if task.refit else stack.likelihood.log_likelihood(at)
     evidences = priors.log_evidences(at) if task.method.bayesian and not task.refit else None
     unsettled, fits = stack.spread(np.broadcast_to(found.unsettled, stack.fits)), []
     for k, (term, errors) in enumerate(zip(stack.observed, uncertainties, strict=True)):
@@ -57,7 +56,6 @@ def summarise(
                 scatter=errors.scatter,
                 complexity=errors.complexity,
                 parametric=curve,
-                loglik=logliks[k] if logliks else None,
                 log_evidence=evidences[k] if evidences else None,
                 sharing=sharing,
                 allows_uneven_scatter=errors.allows_uneven_scatter,

@@ -7,12 +7,14 @@ import numpy as np
 from regpipe.batches import blocks, portions
 from regpipe.inference.profile_search import LimitSearch
 from regpipe.inference.quantities import Wald
+from regpipe.objective.observed import Observed
 from regpipe.objective.terms import Objective
 from regpipe.types import Array, Flags, Indices
 
 # Wald limits are kept while they are this near the profile's. Each costs under 1% of coverage: what
 # a lopsided interval loses on one side it nearly regains on the other.
 LOPSIDED, RESIZED = 0.1, 0.03
+_SAMPLE, _STRAIGHT = 2048, 0.01  # rows; and a second difference over a first that is negligible
 CELLS = 800_000  # of the Jacobians that are worked on together
 
 
@@ -26,6 +28,7 @@ class Profile:
     def bends(self, chosen: Flags) -> Flags:
         """Which of the chosen quantities have Wald limits that the true cost contradicts."""
         bent, wald = np.zeros_like(chosen), self.wald
+        chosen = chosen & ~self._straight_on_a_sample(chosen)[:, None]
         for members in portions(np.flatnonzero(chosen.any(axis=1)), self._most // 4):
             part, quantities = self.objective.take(members), wald.quantities.take(members)
             steps, beta = wald.steps(members), wald.curve.beta[members]
@@ -44,6 +47,31 @@ class Profile:
                 resized = np.abs(np.mean(shortfall, axis=0)).sum(axis=0)
                 bent[members, j] = ~((lopsided < LOPSIDED) & (resized < RESIZED))
         return bent & chosen
+
+    def _straight_on_a_sample(self, chosen: Flags) -> Flags:
+        """The members of a long problem that are so nearly linear that no check is needed."""
+        term, wald, straight = self.objective, self.wald, np.zeros(len(chosen), bool)
+        if not (isinstance(term, Observed) and term.long):
+            return straight
+        sample = term.sample(_SAMPLE)
+        for member in np.flatnonzero(chosen.any(axis=1))[:, None]:
+            steps, beta = wald.steps(member)[0].T[chosen[member[0]]], wald.curve.beta[member]
+            each = member.repeat(len(steps))
+            ends = [beta + side * steps for side in (-1, 0, 1)]
+            low, middle, high = (sample.take(member).residuals(end) for end in ends)
+            change, bend = (
+                np.linalg.norm(d, axis=1) for d in (high - low, high + low - 2 * middle)
+            )
+            # The sample must see each step as all the rows do, which it cannot for a narrow peak.
+            due = 2 * (wald.critical * wald.scale[:, None])[member[0], chosen[member[0]]]
+            seen = np.abs(np.log(change * np.sqrt(term.n / _SAMPLE) / due)) < 0.5
+            low, middle, high = (
+                wald.quantities.take(each).at(end)[:, chosen[member[0]]].diagonal() for end in ends
+            )
+            even = np.abs(high + low - 2 * middle) < _STRAIGHT * np.abs(high - low)
+            free = not term.parameters.at_bound(np.concatenate(ends)).any()
+            straight[member] = free and (seen & even & (bend < _STRAIGHT * change)).all()
+        return straight
 
     def limits(self, chosen: Flags) -> Array:
         """The lower and upper limits of the chosen quantities, (2, batch, m).

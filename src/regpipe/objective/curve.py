@@ -34,7 +34,8 @@ class ParametricCurve:
         return self.observed.model
 
     def values(self, x: Columns) -> Array:
-        return self.model.values(x, self.beta)
+        own = x is self.observed.x
+        return self.observed.values(self.beta) if own else self.model.values(x, self.beta)
 
     def std(self, x: Columns) -> Array:
         return self.covariance.std(self.model.linearise(x, self.beta)[1])

@@ -16,6 +16,8 @@ from regpipe.objective.terms import Objective
 from regpipe.qr import blocked_r, r_factor, stacked
 from regpipe.types import Array, Columns, Indices
 
+_LONG = 8 * BLOCK  # rows
+
 
 @dataclass(frozen=True)
 class Observed(Objective):
@@ -25,6 +27,8 @@ class Observed(Objective):
     likelihood: Likelihood
     # R of a linear problem's whitened [X, y], once it is known. No changed copy inherits it.
     known_r: list[Array] = field(default_factory=list, init=False)
+    # Of a long problem, the last values and the last R, each after its parameters.
+    _last: dict[str, tuple[Array, Array]] = field(default_factory=dict, init=False)
 
     @property
     def n(self) -> int:
@@ -39,11 +43,44 @@ class Observed(Objective):
         """Whether each residual depends on its own row alone."""
         return isinstance(self.likelihood.noise, Independent)
 
+    @property
+    def long(self) -> bool:
+        """Whether it pays to work on a sample, or on a block of rows at a time."""
+        return self.n > _LONG and self.separable and type(self) is Observed
+
     def values(self, beta: Array) -> Array:
-        return self.model.values(self.x, beta)
+        if not self.long:
+            return self.model.values(self.x, beta)
+        if not self._knows("values", beta):
+            self._last.pop("values", None)
+            values = np.empty((max(len(beta), *map(len, self.x.values())), self.n))
+            for rows in blocks(self.n, 4 * BLOCK):
+                values[:, rows] = self.model.values(
+                    {k: x[:, rows] for k, x in self.x.items()}, beta
+                )
+            values.flags.writeable = False
+            self._last["values"] = beta.copy(), values
+        return self._last["values"][1]
+
+    def _knows(self, what: str, beta: Array) -> bool:
+        return what in self._last and np.array_equal(self._last[what][0], beta)
+
+    def remember_r(self, beta: Array, factor: Array) -> None:
+        self._last["r"] = beta.copy(), factor
 
     def residuals(self, beta: Array) -> Array:
         return self.likelihood.residuals(self.y, self.values(beta))
+
+    def squares(self, beta: Array) -> Array:
+        if not self.long:
+            return super().squares(beta)
+        if self.likelihood.quadratic and self._knows("r", beta):
+            return np.sum(self.r_factor(beta)[:, :, -1] ** 2, axis=1)
+        values, total = self.values(beta), np.zeros(len(beta))
+        for rows in blocks(self.n, 4 * BLOCK):
+            residuals = self.likelihood.rows(rows).residuals(self.y[:, rows], values[:, rows])
+            total += np.vecdot(residuals, residuals)
+        return np.nan_to_num(total, nan=np.inf, posinf=np.inf)
 
     def linearise(self, beta: Array) -> tuple[Array, Array]:
         return self.likelihood.linearise(self.y, *self.model.linearise(self.x, beta))
@@ -65,6 +102,8 @@ class Observed(Objective):
 
     def r_factor(self, beta: Array) -> Array:
         """Of `whitened`, so that a step on it is one of Fisher scoring."""
+        if self._knows("r", beta):
+            return self._last["r"][1].copy()
         if not self.linear:
             return self._r_factor(lambda term, beta: stacked(*term.whitened(beta)), beta)
         if not self.known_r:
@@ -97,6 +136,11 @@ class Observed(Objective):
         x = {name: take_rows(column, rows) for name, column in self.x.items()}
         return replace(self, x=x, y=take_rows(self.y, rows), likelihood=self.likelihood.rows(rows))
 
+    def sample(self, size: int) -> Self:
+        """On rows spread through a long problem. Even steps could fall in step with a design."""
+        places = np.arange(size)
+        return self.rows(((places + places**2 * 0.618034 % 1) * (self.n / size)).astype(np.intp))
+
     def approximation(self) -> "Observed":
         """A least-squares problem whose minimum is a good start for this one's."""
         likelihood = self.likelihood.approximation(self.y)
@@ -122,7 +166,8 @@ class Observed(Objective):
         factors = []
         for member in np.arange(len(beta))[:, None]:
             one = self.take(member)
-            parts = (columns(one.rows(rows), beta[member])[0] for rows in blocks(self.n))
+            size = BLOCK if self.linear else 3 * BLOCK  # a formula costs more to call
+            parts = (columns(one.rows(rows), beta[member])[0] for rows in blocks(self.n, size))
             factors.append(blocked_r(parts, beta.shape[1] + 1))
         return np.stack(factors)
 

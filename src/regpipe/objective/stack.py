@@ -223,6 +223,11 @@ class Linearised:
         logs = [_log_determinant(r) - np.linalg.slogdet(t.model.transform)[1] for r, t in parts]
         return self._less_the_others_part(logs, _log_determinant)
 
+    @cached_property
+    @np.errstate(all="ignore")
+    def log_likelihoods(self) -> Sequence[Array] | None:
+        return self.stack.likelihood.log_likelihood(self)
+
     def restricted(self, log_likelihoods: Sequence[Array], variance: Array) -> list[Array]:
         """With the model's parameters integrated out, at this variance of the whitened errors."""
         widths = self.stack.spread(np.log(2 * np.pi * variance) / 2)

@@ -7,7 +7,7 @@ import numpy as np
 from regpipe.errors import InputError
 from regpipe.types import Array, Measurements
 
-_SAMPLE = 20_000  # rows, which show the spacing of any number
+_SAMPLE = 2_000  # rows, which show the spacing of any number
 _GROUPS_TRIED = 9
 _MOST_DOSES = 50
 
@@ -31,8 +31,10 @@ def log_axes(measurements: Measurements, stated: Mapping[str, str]) -> tuple[str
 
 def spans_decades(values: Array) -> bool:
     """Whether an even axis would squeeze most of the values into its first tenth."""
-    low, high = values.min(), values.max()
-    return bool(low > 0 and high > 200 * low and np.median(_sample(values)) < 0.08 * high)
+    if (low := values.min()) <= 0:
+        return False
+    high = values.max()
+    return bool(high > 200 * low and np.median(_sample(values)) < 0.08 * high)
 
 
 def is_dilution_series(values: Array) -> bool:
@@ -49,11 +51,11 @@ def is_dilution_series(values: Array) -> bool:
 
 
 def _suits_log(x: Array, measurements: Measurements) -> bool:
-    if x.min() < 0 or x.max() == 0:
+    if x.min() < 0 or not x.any():
         return False
-    if spans_decades(x) or is_dilution_series(x):
-        return True
     doses = np.unique(_sample(x))
+    if spans_decades(x) or is_dilution_series(doses):
+        return True
     if 3 < len(doses) <= _MOST_DOSES and doses[0] == 0 and spans_decades(doses[1:]):
         return True
     # Each group may have been diluted from a stock of its own.

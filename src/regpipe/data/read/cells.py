@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -41,17 +42,26 @@ class RawColumn:
     typed_dates: bool = False  # the text is ISO, written from true dates
 
     @classmethod
+    def of_series(cls, series: pd.Series) -> "RawColumn":
+        if pd.api.types.infer_dtype(series) != "string":
+            return cls.of_objects(series.to_numpy(dtype=object, na_value=None).tolist())
+        text = pa.table([series], ["text"])[0].cast(pa.string()).combine_chunks()
+        return cls(text, np.arange(len(text)), np.full(len(text), np.nan))
+
+    @classmethod
     def of_objects(cls, cells: Sequence[Any]) -> "RawColumn":
         """From a spreadsheet or a frame, where each cell has a type of its own."""
         types = set(map(type, cells))
         if types & _TRUTHS and any(issubclass(kind, _NUMBERS) for kind in types - _TRUTHS):
             # Among numbers, FALSE is what a formula left behind, and no 0.
             cells = [str(cell).upper() if type(cell) in _TRUTHS else cell for cell in cells]
-        rows = [row for row, cell in enumerate(cells) if not isinstance(cell, _NUMBERS)]
-        numbers = np.array([c if isinstance(c, _NUMBERS) else math.nan for c in cells], dtype=float)
-        text = pa.array([as_text(cells[row]) for row in rows], pa.string())
-        typed = any(isinstance(cells[row], datetime.date | datetime.time) for row in rows)
-        return cls(text, np.array(rows, dtype=np.intp), numbers, typed)
+        is_text = {kind: not issubclass(kind, _NUMBERS) for kind in set(map(type, cells))}
+        rows = np.flatnonzero(list(map(is_text.__getitem__, map(type, cells))))
+        numbers = np.fromiter(cells, object, len(cells))
+        others, numbers[rows] = numbers[rows].tolist(), math.nan
+        text = pa.array(list(map(as_text, others)), pa.string())
+        typed = any(issubclass(kind, datetime.date | datetime.time) for kind in types)
+        return cls(text, rows, numbers.astype(float), typed)
 
 
 class ColumnBuilder:

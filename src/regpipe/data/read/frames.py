@@ -57,7 +57,7 @@ class FrameReader:
             return Values(pd.to_timedelta(series).to_numpy())
         from regpipe.data.read.cells import CellReader, RawColumn
 
-        cells = RawColumn.of_objects(series.to_numpy(dtype=object, na_value=None).tolist())
+        cells = RawColumn.of_series(series)
         reader = CellReader(self.name, self.spec)
         return reader.read({name: cells}, np.arange(1, len(series) + 1))[name]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regpipe.data.read.kinds import BELOW, LIMIT, SIGNS, SPACES
+from regpipe.data.read.kinds import ABOVE, BELOW, LIMIT, SIGNS, SPACES
 from regpipe.data.table import Limits, Values
 from regpipe.types import Array, Flags
 
@@ -16,6 +16,7 @@ Strings = Any  # an Arrow array of strings; pyarrow has no type stubs
 MARKS = {".": "point", ",": "comma"}
 OTHER = {".": ",", ",": "."}
 
+_HEAD = 200  # cells, which mostly settle what a search of all would
 _EXPONENT = r"(?:[eEdD][-+]?\d+)?"
 
 
@@ -54,38 +55,59 @@ class Numerals:
 
     def __init__(self, text: Strings) -> None:
         self.unit = ""
-        self._plain: Array | None = None
         self._sides: Array | None = None
+        self.text = text = self._without_limits(text)
+        self._plain: Array | None = None
+        self._matches: dict[str, Flags] = {}
         try:
             self._plain = floats(text)
         except pa.ArrowInvalid:
-            text = self._without_limits(text)
-            text = self._without_signs(pc.replace_substring_regex(text, "[−–‐‑]", "-"))
-        self.text = text
-        if self._plain is not None and not pc.any(pc.match_substring(text, ".")).as_py():
-            # Whole numbers read alike under both marks, and need no search.
-            self.valid = dict.fromkeys(MARKS, present(text))
-            self.ambiguous = dict.fromkeys(MARKS, np.zeros(len(text), dtype=bool))
-            return
-        self.valid = {mark: matching(text, _pattern(mark)) for mark in MARKS}
-        # Cells such as 1,234, which each mark reads as another number.
-        self.ambiguous = {
-            mark: matching(text, rf"[-+]?[1-9]\d?\d?[{mark}]\d\d\d") for mark in MARKS
-        }
+            self.text = self._without_signs(pc.replace_substring_regex(text, "[−–‐‑]", "-"))
+
+    def valid(self, mark: str) -> Flags:
+        # Whole numbers read alike under both marks, and need no search.
+        whole = self._plain is not None and not self._has(".")
+        return present(self.text) if whole else self._matching(_pattern(mark))
+
+    def ambiguous(self, mark: str) -> Flags:
+        """Cells such as 1,234, which each mark reads as another number."""
+        if not self._has(mark):
+            return np.zeros(len(self.text), bool)
+        return self._matching(rf"[-+]?[1-9]\d?\d?[{mark}]\d\d\d")
+
+    def _has(self, mark: str) -> bool:
+        if self._plain is not None and mark == ",":
+            return False
+        return any(
+            pc.any(pc.match_substring(t, mark)).as_py() for t in (self.text[:_HEAD], self.text)
+        )
+
+    def _matching(self, pattern: str) -> Flags:
+        if pattern not in self._matches:
+            self._matches[pattern] = matching(self.text, pattern)
+        return self._matches[pattern]
 
     def proven_mark(self) -> str | None:
         """The mark that more cells need, if any do."""
-        point, comma = (int((self.valid[m] & ~self.valid[OTHER[m]]).sum()) for m in MARKS)
+        head = self.text[:_HEAD]
+        if (
+            self._plain is not None
+            and (matching(head, _pattern(".")) > matching(head, _pattern(","))).any()
+        ):
+            return "."  # and no cell needs the comma
+        point, comma = (int((self.valid(m) & ~self.valid(OTHER[m])).sum()) for m in MARKS)
         return None if point == comma == 0 else "." if point >= comma else ","
 
     def has_thousands(self, mark: str) -> bool:
         """Whether a cell such as 1,234.5 proves that the other mark groups thousands."""
-        proving = self.text.filter(self.valid[mark] & ~self.valid[OTHER[mark]])
+        if not self._has(OTHER[mark]):
+            return False
+        proving = self.text.filter(self.valid(mark) & ~self.valid(OTHER[mark]))
         return bool(pc.any(pc.match_substring(proving, OTHER[mark])).as_py())
 
     def points_look_like_thousands(self) -> bool:
         """Whoever writes 950 with no decimals writes neither 1.200 nor, far below it, 1.035."""
-        whole, dotted = matching(self.text, r"[-+]?[1-9]\d\d?"), self.ambiguous["."]
+        whole, dotted = matching(self.text, r"[-+]?[1-9]\d\d?"), self.ambiguous(".")
         if not whole.any():
             return False
         largest, smallest = (np.abs(floats(self.text.filter(rows))) for rows in (whole, dotted))
@@ -94,7 +116,7 @@ class Numerals:
 
     def values(self, mark: str) -> Values:
         notes = ["decimal commas"] if mark == "," else []
-        if self.ambiguous[OTHER[mark]].any() or self.has_thousands(mark):
+        if self.ambiguous(OTHER[mark]).any() or self.has_thousands(mark):
             notes.append(f"{MARKS[OTHER[mark]]}s between thousands")
         if self.unit:
             notes.append(f"{self.unit} taken as its unit")
@@ -110,14 +132,14 @@ class Numerals:
         """The values, with NaN where a cell is no number under this mark."""
         if self._plain is not None and mark == ".":
             return self._plain
-        text = pc.if_else(self.valid[mark], self.text, None)
+        text = pc.if_else(self.valid(mark), self.text, None)
         text = pc.replace_substring_regex(text, f"[{OTHER[mark]}'’{SPACES}]", "")
         text = pc.replace_substring_regex(pc.replace_substring(text, ",", "."), "[dD]", "e")
         return floats(text)
 
     def ambiguity(self) -> AmbiguousCellError:
-        mark = "," if self.ambiguous[","].any() and self.proven_mark() != "," else "."
-        row = int(np.argmax(self.ambiguous[mark]))
+        mark = "," if self.ambiguous(",").any() and self.proven_mark() != "," else "."
+        row = int(np.argmax(self.ambiguous(mark)))
         return AmbiguousCellError(
             row,
             f'Set `decimal: "{mark}"` if the {MARKS[mark]} is a decimal mark, or `decimal: '
@@ -127,11 +149,17 @@ class Numerals:
 
     def _without_limits(self, text: Strings) -> Strings:
         """The numbers of limits are read as the others are, and have a say in the decimal mark."""
-        limited = matching(text, f"{LIMIT}.*")
+        first = pc.utf8_slice_codeunits(text, 0, 1)
+        suspects = flags(pc.is_in(first, pa.array(list(f"'{BELOW}{ABOVE}"))))
+        cells = text.filter(suspects).dictionary_encode()  # a few limits, many times over
+        limited = matching(cells.dictionary, f"{LIMIT}.*")
         if not limited.any():
             return text
-        self._sides = limited - 2.0 * matching(text, f"'?[{BELOW}].*")
-        return pc.replace_substring_regex(text, f"^{LIMIT}", "", max_replacements=1)
+        self._sides = np.zeros(len(text))
+        sides = limited - 2.0 * matching(cells.dictionary, f"'?[{BELOW}].*")
+        self._sides[suspects] = sides[cells.indices.to_numpy()]
+        bare = pc.replace_substring_regex(cells.dictionary, f"^{LIMIT}", "", max_replacements=1)
+        return pc.replace_with_mask(text, pa.array(suspects), bare.take(cells.indices))
 
     def _without_signs(self, text: Strings) -> Strings:
         """The commonest percent or currency sign becomes the unit. Any other stays, as text."""
@@ -158,10 +186,10 @@ def choose_mark(
     The column's own cells decide, then the marks proven by the columns in use. The file's other
     columns may confirm a decimal mark, but are not trusted to turn one into thousands.
     """
-    ambiguous = {mark for mark in MARKS if column.ambiguous[mark].any()}
     if own := column.proven_mark():
         # Among 1.52 and 1.63, 1,745 is as likely a slip as a thousand.
-        return own if OTHER[own] not in ambiguous or column.has_thousands(own) else None
+        return own if not column.ambiguous(OTHER[own]).any() or column.has_thousands(own) else None
+    ambiguous = {mark for mark in MARKS if column.ambiguous(mark).any()}
     if not ambiguous:
         return "."
     if len(ambiguous) > 1:

@@ -51,11 +51,10 @@ def fit_jointly(
         scatter = Scatter.of(*np.where(dof > NO_DOF, [scale, dof], np.nan))
         family = likelihood.parts[k]
         results = family.own_results(own, scatter.scale, task.confidence)
-        logliks = family.log_likelihood(own.linearised)
         notes += results.doubts
         reported = task.reported(k, fits_scales=likelihood.owners.size > 0)
         fit = Fit(part, reported, family, own, scatter, leverage.sum(axis=1), own)
-        fits.append(replace(fit, loglik=logliks[0] if logliks else None, extras=results.extras))
+        fits.append(replace(fit, extras=results.extras))
     growths = {k: (f.task.growth, f.fitted) for k, f in enumerate(fits) if f.task.growth}
     dof_of = replace(dof_of, growths=growths)
     curve = replace(curve, dof=dof_of(curve.model.transform.mT), dof_of=dof_of)

@@ -125,6 +125,11 @@ class Likelihood:
         noise = self.noise_at(mean)
         return noise.whiten(y - mean), noise.whiten(jacobian)
 
+    @property
+    def scorable(self) -> bool:
+        """Whether a least-squares step on `whitened` leads to the minimum of the deviance."""
+        return not self.robust
+
     def approximation(self, y: Array) -> "Likelihood":
         """A Gaussian with fixed weights, under which the search looks for starts."""
         from regpipe.objective.likelihoods.gaussian import Gaussian

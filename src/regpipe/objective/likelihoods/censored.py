@@ -1,6 +1,6 @@
 """Gaussian errors where some readings are only limits, such as `<0.05`: Tobit regression."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -24,9 +24,20 @@ from regpipe.types import Array, Dataset, Flags, Indices
 _PER_PARAMETER = 2 / (1 + 1.96**2)
 
 
-def _hazard(t: Array) -> tuple[Array, Array]:
+def _of_limits(function: Callable[[Array], Array], t: Array, sides: Array) -> Array:
+    """0 for a measured point. These functions are slow, and most points need none."""
+    values, places = np.zeros(t.size), np.flatnonzero(np.broadcast_to(sides != 0, t.shape))
+    values[places] = function(t.take(places))
+    return values.reshape(t.shape)
+
+
+def _mills(t: Array) -> Array:
+    return np.sqrt(2 / np.pi) / special.erfcx(-t / np.sqrt(2))
+
+
+def _hazard(t: Array, sides: Array) -> tuple[Array, Array]:
     """The slope of log Phi(t), and minus its curvature."""
-    slope = np.sqrt(2 / np.pi) / special.erfcx(-t / np.sqrt(2))
+    slope = _of_limits(_mills, t, sides)
     return slope, np.clip(slope * (slope + t), 0, 1)
 
 
@@ -35,6 +46,7 @@ class Censored(Reweighted):
     sides: Array  # as `Dataset.limits`
     scale: Array  # (batch,)
     information: Array  # (batch,): of the scale's logarithm
+    last_step: Array | None = None  # (2, fits): that logarithm, and what its curve then called for
 
     quadratic: ClassVar[bool] = False
 
@@ -56,25 +68,32 @@ class Censored(Reweighted):
 
     def take(self, members: Indices) -> Self:
         sides, scale = take(self.sides, members), take(self.scale, members)
-        return replace(super().take(members), sides=sides, scale=scale)
+        return replace(super().take(members), sides=sides, scale=scale, last_step=None)
 
     def rows(self, rows: Indices | slice) -> Self:
         return replace(super().rows(rows), sides=take_rows(self.sides, rows))
 
     def residuals(self, y: Array, mean: Array) -> Array:
         errors, t = self._margins(y, mean)
-        roots = self.sides * self.scale[:, None] * np.sqrt(-2 * special.log_ndtr(t))
+        roots = (
+            self.sides
+            * self.scale[:, None]
+            * np.sqrt(-2 * _of_limits(special.log_ndtr, t, self.sides))
+        )
         return np.where(self.sides == 0, errors, roots)
 
     def linearise(self, y: Array, mean: Array, jacobian: Array) -> tuple[Array, Array]:
-        residuals, slope = self.residuals(y, mean), _hazard(self._margins(y, mean)[1])[0]
+        residuals, slope = (
+            self.residuals(y, mean),
+            _of_limits(_mills, self._margins(y, mean)[1], self.sides),
+        )
         rates = np.where(residuals == 0, 0, slope * self.scale[:, None] / np.abs(residuals))
         return residuals, jacobian * self.noise.whiten(np.where(self.sides == 0, 1, rates))[:, None]
 
     def whitened(self, y: Array, mean: Array, jacobian: Array) -> tuple[Array, Array]:
         """A limit counts by the curvature of its log-likelihood."""
         errors, t = self._margins(y, mean)
-        slope, curvature = _hazard(t)
+        slope, curvature = _hazard(t, self.sides)
         weights = np.where(self.sides == 0, 1, np.sqrt(curvature))
         pulls = np.where(weights > 0, self.sides * self.scale[:, None] * slope / weights, 0)
         return np.where(self.sides == 0, errors, pulls), jacobian * self.noise.whiten(weights)[
@@ -92,16 +111,22 @@ class Censored(Reweighted):
         if self.known_scale:
             return found
         least = ROUNDING * np.abs(stack.pooled([term.y for term in stack.observed])).max(axis=1)
+        used = self.scale.reshape(stack.fits, -1)[:, 0]
         scale, information = _likeliest_scale(stack.pooled(errors), _pooled_sides(at), least)
+        step = np.log([used, scale])
+        scale = np.maximum(_extrapolated(self.last_step, step), least)
         parts = zip(found, stack.spread(scale), stack.spread(information), strict=True)
-        return [replace(one, scale=own, information=known) for one, own, known in parts]  # type: ignore[call-arg]
+        return [
+            replace(one, scale=own, information=known, last_step=step)  # type: ignore[call-arg]
+            for one, own, known in parts
+        ]
 
     def scatter(self, at: Linearised) -> Scatter:
         if self.known_scale:
             return super().scatter(at)
         stack, sides = at.stack, _pooled_sides(at)
         scale = self.scale.reshape(stack.fits, -1)[:, 0]
-        shares = _hazard(-sides * at.residuals / scale[:, None])[1]
+        shares = _hazard(-sides * at.residuals / scale[:, None], sides)[1]
         n, used = np.where(sides == 0, 1, shares).sum(axis=1), stack.n - at.dof
         dof = np.where(n - used > 0.5, n - used, np.nan)
         if stack.shared.any():  # with parameters for each group, the bias would never fade
@@ -117,7 +142,7 @@ class Censored(Reweighted):
             return covariance
         values, jacobian = term.model.linearise(term.x, beta)
         errors, t = self._margins(term.y, values)
-        (slope, curvature), scale = _hazard(t), self.scale[:, None]
+        (slope, curvature), scale = _hazard(t, self.sides), self.scale[:, None]
         ties = np.where(self.sides == 0, 2 * errors / scale, self.sides * (slope - t * curvature))
         u = np.vecmat(np.matvec(jacobian, self.noise.whiten(ties / scale)), covariance.root)
         share = np.clip(np.vecdot(u, u) / self.information, 0, 0.99)
@@ -166,19 +191,31 @@ def _pooled_sides(at: Linearised) -> Array:
     return at.stack.pooled([data.limits for data in at.stack.data if data.limits is not None])
 
 
+def _extrapolated(last: Array | None, step: Array) -> Array:
+    """The scale at which the rounds would end, by the secant. Each round alone goes part way."""
+    if last is None:
+        return np.exp(step[1])
+    rate = np.nan_to_num((step[1] - last[1]) / (step[0] - last[0]))
+    farther = (step[1] - step[0]) * np.where((rate > 0) & (rate < 0.95), rate / (1 - rate), 0)
+    return np.exp(step[1] + np.clip(farther, -0.5, 0.5))
+
+
 def _likeliest_scale(errors: Array, sides: Array, least: Array) -> tuple[Array, Array]:
     """And the information on its logarithm. Newton's method on 1/scale, in which it is concave."""
     measured, margins = sides == 0, -sides * errors
     count, squares = measured.sum(axis=1), np.sum(errors**2 * measured, axis=1)
+    # Only the limits are needed from here on.
+    columns = np.flatnonzero(~measured.all(axis=0))
+    margins, sides = margins[:, columns], sides[:, columns]
     missed = np.sum(np.minimum(margins, 0) ** 2, axis=1)
     precision = 1 / np.maximum(np.sqrt((squares + missed) / np.maximum(count, 1)), least)
     for _ in range(30):
-        slope, curvature = _hazard(margins * precision[:, None])
+        slope, curvature = _hazard(margins * precision[:, None], sides)
         gradient = count / precision - squares * precision + np.vecdot(slope, margins)
         bend = count / precision**2 + squares + np.vecdot(curvature, margins**2)
         step = np.clip(gradient / bend / precision, -0.5, 1)
         precision = np.minimum(precision * (1 + step), 1 / least)
-        if not (np.abs(step) > 1e-12).any():
+        if not (np.abs(step) > 1e-7).any():  # the next would be its square
             break
     return 1 / precision, bend * precision**2
 

@@ -52,6 +52,10 @@ class Discrete(Likelihood):
         variance = np.maximum(self.variance(mean), self.least_variance)
         return Independent(self.noise.whiten(variance**-0.5))
 
+    @property
+    def scorable(self) -> bool:
+        return not self.least_variance.any()
+
     def take(self, members: Indices) -> Self:
         return replace(super().take(members), least_variance=take(self.least_variance, members))
 

@@ -3,6 +3,7 @@
 from regpipe.objective.terms import Objective
 from regpipe.solvers.local.direct import solve_directly
 from regpipe.solvers.local.lm import levenberg_marquardt
+from regpipe.solvers.local.scoring import by_scoring
 from regpipe.solvers.solution import Solution
 from regpipe.types import Array
 
@@ -16,4 +17,6 @@ def descend(
         if not objective.parameters.bounded:
             return solution
         return levenberg_marquardt(objective, solution.beta)
+    if max_iterations is None and (found := by_scoring(objective, start, rough)):
+        return found
     return levenberg_marquardt(objective, start, max_iterations, rough=rough)

@@ -12,7 +12,9 @@ from regpipe.objective.observed import Observed
 from regpipe.objective.terms import Objective
 from regpipe.seeds import stream
 from regpipe.solvers.local.lm import levenberg_marquardt
+from regpipe.solvers.local.scoring import by_scoring
 from regpipe.solvers.search.branch import chosen_branch
+from regpipe.solvers.search.canonical import canonical_start
 from regpipe.solvers.search.criteria import negligible, variance
 from regpipe.solvers.search.explore import explore, second_look
 from regpipe.solvers.search.projection import Projected
@@ -136,10 +138,14 @@ class Search:
         ordered = whole.rows(np.argsort(next(iter(x.values())), axis=1))
         return thinned(ordered, _SEARCHED_ROWS, stream(self.seed, "search", "survey"))
 
-    def _finish(self, start: Array, members: Indices | None = None) -> _Costed:
+    def _finish(self, start: Array, members: Indices | None = None, afar: bool = False) -> _Costed:
         """Descend on the real objective, for all members or for some."""
         objective = self._objective if members is None else self._objective.take(members)
-        solution = levenberg_marquardt(objective, start, self.max_iterations, self.trace)
+        plain = self.max_iterations is None and not self.trace
+        solution = by_scoring(objective, start, afar=afar) if plain else None
+        solution = solution or levenberg_marquardt(
+            objective, start, self.max_iterations, self.trace
+        )
         sums = np.where(solution.stop == Stop.NOT_FINITE, np.inf, objective.squares(solution.beta))
         if members is None:
             return _Costed(solution, sums)
@@ -150,8 +156,11 @@ class Search:
 
     def _searched(self) -> tuple[list[_Costed], Flags]:
         """The lowest minimum, and then any others that come near it; and who may have a lower."""
-        surrogate = self._surrogate(self._structure.formula)
         unsure = np.zeros(self._batch, dtype=bool)
+        near = None if self.added else canonical_start(self.observed, self._structure)
+        if near is not None and not (only := self._finish(near)).solution.stop.any():
+            return [only], unsure
+        surrogate = self._surrogate(self._structure.formula)
         if not self._structure.nonlinear:
             return [self._finish(surrogate.complete(np.empty((self._batch, 0))))], unsure
         minima = explore(surrogate, self.seed)
@@ -177,7 +186,7 @@ class Search:
 
     def _refined(self, start: Start) -> _Costed:
         structure, beta = self._structure, self._completed(start)
-        found = self._finish(beta)
+        found = self._finish(beta, afar=True)
         hard = (found.solution.stop != Stop.CONVERGED) | (found.solution.iterations > _HARD_GOING)
         if self.max_iterations is None and hard.any() and structure.nonlinear and structure.linear:
             # From a poor start, descent with the linear parameters projected out goes further.

@@ -6,11 +6,16 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations
 
-from regpipe.expressions.differentiate import differentiate
-from regpipe.expressions.nodes import ONE, Call, Name, Node, children, names, substitute
+import numpy as np
+
+from regpipe.expressions.differentiate import differentiate, linear_parts
+from regpipe.expressions.evaluate import evaluate_plainly
+from regpipe.expressions.nodes import ONE, Call, Name, Node, children, fold, names, substitute
 from regpipe.solvers.search.naming import pace, phase_order
 from regpipe.solvers.search.start_rules import plan
 from regpipe.solvers.search.structure import Structure, terms
+
+_GROWTH = "the exponential"
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,30 @@ class Exchange(Move):
 
 @lru_cache(maxsize=64)
 def moves(structure: Structure) -> list[Move]:
+    if _one_to_one(structure):
+        return []
     return [*_flips(structure), *_like_terms(structure), *_unlike_rates(structure)]
+
+
+def _one_to_one(structure: Structure) -> bool:
+    """Whether it rises or falls with one exponential of a linear predictor, as in a regression."""
+    own, tree = set(structure.nonlinear), structure.formula.tree
+    growths = [n for n in structure.contents if _is(n, "exp") and structure.contents[n] & own]
+    if len(growths) != 1 or not linear_parts(children(growths[0])[0], structure.nonlinear):
+        return False
+
+    def abridged(node: Node, arguments: list[Node]) -> Node:
+        whole = Call(node.function, tuple(arguments)) if isinstance(node, Call) else node
+        return Name(_GROWTH) if node == growths[0] else whole
+
+    outer = fold(tree, abridged)
+    if own & set(names(outer)):
+        return False
+    if structure.linear:  # a sigmoid with a top and a bottom can be turned over
+        return linear_parts(outer, [_GROWTH]) is not None
+    values = dict.fromkeys(names(outer), 1.0) | {_GROWTH: np.geomspace(1e-3, 1e3, 61)}
+    steps = np.diff(evaluate_plainly(outer, values))
+    return bool((steps > 0).all() or (steps < 0).all())
 
 
 def _flips(structure: Structure) -> Iterator[Flip]:
