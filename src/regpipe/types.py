@@ -23,6 +23,7 @@ Rows = dict[str, NDArray[Any]]  # of a result table, by column
 Columns = Mapping[str, Array]
 
 _MOST_SORTED = 200_000
+_WIDEST = 4
 _FEWEST_PLACES, _MOST_PLACES = 4, 5_000
 
 
@@ -120,6 +121,13 @@ class Dataset:
         np.put_along_axis(places, order[:, 1:], np.cumsum(new | ~replicated, axis=1), axis=1)
         return places
 
+    @cached_property
+    def widest_gaps(self) -> Indices:
+        """The places in `order` after which the few widest steps of that predictor come."""
+        steps = np.diff(take_rows(self.x[self.numeric[0]], self.order))
+        count = min(_WIDEST, self.n - 1)
+        return np.argpartition(-steps, count - 1, axis=1)[:, :count].copy()
+
     def map(self, change: Callable[[Any], Any]) -> "Dataset":
         """The dataset with `change` applied to each (batch, n) array."""
         optional = ("y_error", "trials", "limits", "samples", "loss_unit")
@@ -148,13 +156,13 @@ class Dataset:
     def take(self, members: Indices | slice) -> "Dataset":
         return self.map(lambda array: array[members])
 
-    def thinned(self, most: int) -> "Dataset":
-        """An even sample of at most so many points."""
+    def thinned(self, most: int, quickly: bool = False) -> "Dataset":
+        """An even sample of at most so many points: along x, or `quickly` along the file."""
         if self.n <= most:
             return self
         rows = np.tile(np.linspace(0, self.n - 1, most).astype(int), (self.batch, 1))
         # Sorted, it does not depend on the order of the file; but a long sort takes too long.
-        return self.points(self.order[:, rows[0]] if self.n <= _MOST_SORTED else rows)
+        return self.points(rows if quickly or self.n > _MOST_SORTED else self.order[:, rows[0]])
 
     def points(self, rows: Indices) -> "Dataset":
         """Some points of each member; `rows` has shape (batch, m)."""

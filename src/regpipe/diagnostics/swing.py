@@ -8,7 +8,6 @@ from regpipe.diagnostics.residuals import Residuals
 from regpipe.models.linear import Polynomial
 from regpipe.types import Array, Flags, Indices
 
-_WIDEST = 4  # gaps that are looked at
 _STEPS = np.linspace(0, 1, 9)
 _LOOSE = 3.0  # the curve's error in a gap, in standard deviations of a point beside it
 _VISIBLE = 0.003  # of the curve's range
@@ -20,10 +19,8 @@ def swing(residuals: Residuals) -> Finding | None:
     if fit.parametric is None or len(data.x) > 1 or not data.numeric or data.n < 3:
         return None  # a smoother flags its gaps
     [(name, x)] = data.x.items()
-    along = take_rows(x, data.order)
-    count = min(_WIDEST, data.n - 1)
-    gaps = np.argpartition(-np.diff(along), count - 1, axis=1)[:, :count]
-    low, high = take_rows(along, gaps), take_rows(along, gaps + 1)
+    gaps = data.widest_gaps
+    low, high = (take_rows(x, take_rows(data.order, gaps + side)) for side in (0, 1))
     grid = low[:, :, None] + (high - low)[:, :, None] * _STEPS
     at = {name: grid.reshape(data.batch, -1)}
     values, std = fit.trend.values(at).reshape(grid.shape), fit.trend.std(at).reshape(grid.shape)

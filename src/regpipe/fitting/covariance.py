@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regpipe.batches import blocks
+from regpipe.batches import BLOCK, blocks
 from regpipe.fitting.fit import Parametric
 from regpipe.objective.growth import Growth
 from regpipe.objective.likelihoods.base import Scatter
@@ -12,8 +12,8 @@ from regpipe.objective.likelihoods.gaussian import Gaussian
 from regpipe.objective.likelihoods.robust import Huber
 from regpipe.objective.noise import Independent
 from regpipe.objective.stack import Linearised, eliminate
-from regpipe.qr import Covariance, r_factor, r_of_the_others
-from regpipe.types import Array
+from regpipe.qr import Covariance, blocked_r, r_factor, r_of_the_others
+from regpipe.types import Array, Indices
 
 LEAST_DOF = 1.6  # of a robust fit's errors, however few points they rest on
 _CELLS = 1_000_000
@@ -83,6 +83,8 @@ def sandwich(at: Linearised, found: list[Uncertainty], with_growth: bool) -> lis
     if robust := isinstance(at.stack.likelihood, Huber):
         at = _as_least_squares(at, with_growth)
     shared = at.stack.shared
+    if at.stack.observed[0].long and not (at.stack.coupled or robust):
+        return [_long_sandwich(at, found[0])]
     rows = [_rows(at, place, one.scatter) for place, one in enumerate(found)]
     meats = [basis * errors[:, None, :] for _, basis, errors in rows]
     if shared.any():  # the points of the other groups act through the shared parameters
@@ -102,6 +104,25 @@ def sandwich(at: Linearised, found: list[Uncertainty], with_growth: bool) -> lis
         replace(one, covariance=replace(one.covariance, root=root), allows_uneven_scatter=True)
         for one, root in zip(found, roots, strict=True)
     ]
+
+
+def _long_sandwich(at: Linearised, found: Uncertainty) -> Uncertainty:
+    """The same, a block of rows at a time."""
+    (term,), (beta,), root = at.stack.observed, at.betas, at.covariances[0].root
+
+    def meat(member: Indices, rows: slice) -> Array:
+        residuals, jacobian = term.take(member).rows(rows).whitened(beta[member])
+        basis = root[member[0]].T @ jacobian[0]
+        slack = 1 - np.einsum("pn,pn->n", basis, basis)
+        basis *= residuals[0] / np.where(slack > 1e-10, slack, np.nan)
+        return basis
+
+    factors = [
+        blocked_r((meat(member, rows) for rows in blocks(term.n, 2 * BLOCK)), beta.shape[1])
+        for member in np.arange(len(beta))[:, None]
+    ]
+    covariance = replace(found.covariance, root=root @ np.stack(factors).mT)
+    return replace(found, covariance=covariance, allows_uneven_scatter=True)
 
 
 def _as_least_squares(at: Linearised, with_growth: bool) -> Linearised:

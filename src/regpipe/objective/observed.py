@@ -166,7 +166,7 @@ class Observed(Objective):
         factors = []
         for member in np.arange(len(beta))[:, None]:
             one = self.take(member)
-            size = BLOCK if self.linear else 3 * BLOCK  # a formula costs more to call
+            size = BLOCK * int(np.clip(32 // (beta.shape[1] + 1), 1, 3))  # what the cache holds
             parts = (columns(one.rows(rows), beta[member])[0] for rows in blocks(self.n, size))
             factors.append(blocked_r(parts, beta.shape[1] + 1))
         return np.stack(factors)

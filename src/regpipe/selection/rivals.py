@@ -99,30 +99,31 @@ class Assessed:
         shape = (len(competes), *competes.shape)
         p_values, levels = np.full(shape, np.nan), np.full(shape, HELD_OUT_ALPHA / 2)
         by_deviance = np.zeros(shape, bool)
-        for rival, fit in np.argwhere(~np.eye(len(competes), dtype=bool)).tolist():
-            both, pair = competes[rival] & competes[fit], (rival, fit)
-            other_model = self.form[rival] != self.form[fit]
+        for rival in range(len(competes)):
+            both, other_model = competes[rival] & competes, self.form[rival] != self.form
+            both[rival] = False
             # The test of sharing has compared a shared fit with its own model already.
-            both &= other_model | (self.shared[rival] == self.shared[fit]) | self.shared[rival]
-            alike = (self.criterion[rival] == self.criterion[fit]) & (self.criterion[fit] != "")
-            by_deviance[pair] = alike = both & alike
+            both &= other_model | (self.shared[rival] | ~self.shared)[:, None]
+            alike = both & (self.criterion[rival] == self.criterion) & (self.criterion != "")
+            by_deviance[rival] = alike
             if alike.any():
-                p_values[pair][alike], levels[pair][alike] = self._deviance_test(*pair)[:, alike]
+                p_values[rival][alike], levels[rival][alike] = self._deviance_test(rival)[:, alike]
             # Another method may estimate the same model better; that is no fault of the model.
-            if (unlike := both & ~alike & other_model).any():
-                p_values[pair][unlike] = self._held_out_test(*pair)[unlike]
+            unlike = both & ~alike & other_model
+            for fit in np.flatnonzero(unlike.any(axis=1)).tolist():
+                p_values[rival, fit, unlike[fit]] = self._held_out_test(rival, fit)[unlike[fit]]
         return -ndtri(p_values), -ndtri(levels), by_deviance
 
-    def _deviance_test(self, rival: int, fit: int) -> Array:
-        """The p-value, and the level that the penalty sets."""
-        added = self.complexity[rival] - self.complexity[fit]
+    def _deviance_test(self, rival: int) -> Array:
+        """Against each fit: the p-value, and the level that the penalty sets."""
+        added = self.complexity[rival] - self.complexity
         added = np.where(added > 0, added, 1)  # a rival that is no richer must still gain clearly
-        if self.joint[rival] or self.joint[fit]:  # a response may have a mere sliver of a parameter
-            added = np.maximum(added, 1)
-        gain = self.deviance[fit] - self.deviance[rival]
+        # In a joint fit, a response may have a mere sliver of a parameter.
+        added = np.maximum(added, (self.joint[rival] | self.joint)[:, None])
+        gain = self.deviance - self.deviance[rival]
         dof = self.n[rival] - self.complexity[rival]
         # Where the scatter is uneven, a parameter can take up far more than its share of noise.
-        gain /= np.fmax((self.absorbed[rival] - self.absorbed[fit]) / added, 1)
+        gain /= np.fmax((self.absorbed[rival] - self.absorbed) / added, 1)
         # With the scale estimated, the F test that matches the penalty stays right for few points.
         p_value = np.where(
             self.known_scale[rival],

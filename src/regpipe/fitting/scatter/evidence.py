@@ -7,9 +7,11 @@ import numpy as np
 
 from regpipe.batches import blocks
 from regpipe.fitting.scatter.contrasts import Contrasts
+from regpipe.fitting.scatter.limits import CutResiduals
 from regpipe.objective.growth import Growth, relative_sd
 from regpipe.types import Array, Indices
 
+Residuals = Contrasts | CutResiduals
 Pool = Callable[[Array], Array]  # from each member's value, that of all it is judged with
 
 
@@ -40,7 +42,7 @@ _FEWEST_FOR_TAILS = 8  # degrees of freedom
 
 
 def weigh(
-    parts: Sequence[Contrasts], level: Array, baseline: Array, top: Array, grid: Grid, pool: Pool
+    parts: Sequence[Residuals], level: Array, baseline: Array, top: Array, grid: Grid, pool: Pool
 ) -> tuple[Array, Growth]:
     """The evidence for growth, which is over 0 if it is shown; and the function, if so.
 
@@ -81,7 +83,7 @@ def _by_chance(dof: Array, level: Array, top: Array, pool: Pool) -> Array:
     return usual + 0.6 * (dof < 5)  # so few residuals have a longer tail
 
 
-def _terms(parts: Sequence[Contrasts], sds: Array) -> Array:
+def _terms(parts: Sequence[Residuals], sds: Array) -> Array:
     terms = np.empty((4, *sds.shape[:2]))
     for part in parts:
         for some in blocks(len(sds), _CELLS // sds[0].size):

@@ -5,6 +5,7 @@ scatter follows. So rivals share one noise, and a poor model is judged under it 
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,25 +15,29 @@ from regpipe.errors import InputError
 from regpipe.fitting.run import minimum_of, run
 from regpipe.fitting.scatter.contrasts import (
     FEWEST_IN_RUNS,
-    Contrasts,
     between_samples,
     contrasts,
     independent_points,
 )
-from regpipe.fitting.scatter.evidence import COARSE, FINE, Grid, weigh
+from regpipe.fitting.scatter.evidence import COARSE, FINE, Grid, Residuals, weigh
+from regpipe.fitting.scatter.limits import CutResiduals
+from regpipe.fitting.scatter.screen import plainly_even
 from regpipe.fitting.task import Task, refuse_extreme_sizes
 from regpipe.objective.curve import Curve, ParametricCurve
 from regpipe.objective.growth import Growth
 from regpipe.objective.robust_scale import robust_scale
+from regpipe.objective.stack import Linearised
 from regpipe.qr import ROUNDING, Covariance, gram_schmidt
 from regpipe.solvers.solution import Solution
 from regpipe.types import Array, Dataset, Flags, Indices
 
 _SUSPECTED = -5.0  # the evidence, at a first look, from which a second is worth its cost
+_HOPELESS = -2.0  # the same, after a first weighted fit
 _UNASKED = 5.0  # added to the score of a model that no one asked for
 _RAISED = 0.015  # of the curve's range; a baseline nearer zero makes no difference
 _FOR_A_BASELINE = 2.0  # the evidence that one costs
-_MOST_ROWS = 2_000
+_LIKELIER = 1.0  # in log-likelihood
+_MOST_ROWS, _WORTH_NO_SORT, _SEARCH_OUTWEIGHS = 2_000, 20_000, 300_000
 _MANY = 30  # points, among which neighbours give a level and outliers can be told
 _OUTLYING = 4.0  # robust standard deviations
 
@@ -53,21 +58,37 @@ class _Pilot:
     curve: Curve
     fitted: Array
     complexity: Array
+    log_likelihood: Array  # only where there are limits, and otherwise NaN
     solution: Solution | None = None
 
     @classmethod
     def of(cls, task: Task, data: Dataset, start: Array | None = None) -> "_Pilot":
+        unknown = np.full(data.batch, np.nan)
         if task.model is None:
             fit = run(data, replace(task, refit=True))
-            return cls(
-                task, fit.curve, np.where(fit.usable[:, None], fit.fitted, np.nan), fit.complexity
-            )
-        found = minimum_of(data, replace(task, refit=start is not None), start)
+            fitted = np.where(fit.usable[:, None], fit.fitted, np.nan)
+            return cls(task, fit.curve, fitted, fit.complexity, unknown)
+        found = minimum_of(data, replace(task, refit=task.refit or start is not None), start)
         (term,), (solution,) = found.stack.observed, found.solutions
         reported = np.matvec(term.model.transform, solution.beta)
         curve = ParametricCurve(term, solution.beta, reported, Covariance.unknown(*reported.shape))
         size = np.full(data.batch, float(reported.shape[1]))
-        return cls(task, curve, term.values(solution.beta), size, solution)
+        at = Linearised(found.stack, found.betas)
+        (likelihood,) = (data.limits is not None and at.log_likelihoods) or [unknown]
+        return cls(task, curve, term.values(solution.beta), size, likelihood, solution)
+
+    @property
+    def start(self) -> Array | None:
+        return self.curve.reported if isinstance(self.curve, ParametricCurve) else None
+
+    def take(self, members: Indices) -> "_Pilot":
+        """A smoother's curve stays whole."""
+        curve = self.curve
+        if isinstance(curve, ParametricCurve):
+            own = curve.observed.take(members), curve.beta[members], curve.reported[members]
+            curve = ParametricCurve(*own, curve.covariance)
+        fitted, size = self.fitted[members], self.complexity[members]
+        return _Pilot(self.task, curve, fitted, size, self.log_likelihood[members])
 
     def score(self, data: Dataset, sd: Array) -> Array:
         squares = np.sum((data.misses(self.fitted) / sd) ** 2, axis=1)
@@ -97,40 +118,71 @@ class ScatterFinder:
 
     @np.errstate(all="ignore")
     def find(self, data: Dataset, together: bool) -> FoundScatter:
-        sample, grows = data.thinned(_MOST_ROWS), np.zeros(data.batch, bool)
-        if not (pilots := _fitted([(task, None) for task in self.pilots], sample)):
-            return FoundScatter(grows)
-        solutions = [(p.task, p.solution) for p in pilots if p.solution and sample is data]
-        solutions = solutions if data.samples is None else []
-        even = _Round(sample, pilots, np.ones(sample.y.shape), together)
-        level = _first_level(sample)
+        known = self._on_all_rows(data)
+        found = FoundScatter(np.zeros(data.batch, bool))
+        found = replace(found, solutions=[(self.pilots[k], one) for k, one in known.items()])
+        screened = not (self.stated or together)
+        # Any sample can show that the scatter is even, which spares the sort for the usual one.
+        for quickly in (True, False) if screened and data.n > _WORTH_NO_SORT else (False,):
+            sample = data.thinned(_MOST_ROWS, quickly)
+            # On a sample a pilot stands for no fit, and needs few digits.
+            tasks = [replace(task, refit=sample is not data) for task in self.pilots]
+            starts = [known[k].beta if k in known else None for k in range(len(tasks))]
+            if not (pilots := _fitted(list(zip(tasks, starts, strict=True)), sample)):
+                return found
+            if sample is data and data.samples is None:
+                found = replace(
+                    found, solutions=[(p.task, p.solution) for p in pilots if p.solution]
+                )
+            even = _Round(sample, pilots, np.ones(sample.y.shape), together)
+            members = np.flatnonzero(~(screened & plainly_even(sample, even.fitted)))
+            if not members.size:
+                return found
+        if grown := self._looked_at(even.take(members)):
+            last, growth, suspects, shown = grown
+            members, sd = members[suspects], np.ones(data.y.shape)
+            level = last.fitted if sample.n == data.n else last.values(data.take(members))
+            members, growth = members[shown], growth.take(np.flatnonzero(shown))
+            sd[members] = np.nan_to_num(growth.sd(level[shown]), nan=1, posinf=1)
+            found = replace(
+                found, grows=np.isin(np.arange(data.batch), members), growth=growth, sd=sd
+            )
+        return found
+
+    def _on_all_rows(self, data: Dataset) -> dict[int, Solution]:
+        """By pilot. Where the search costs more than the rows, one serves both it and its fit."""
+        if not _MOST_ROWS < data.n < _SEARCH_OUTWEIGHS or data.samples is not None or self.stated:
+            return {}
+        known = {}
+        for k, task in enumerate(self.pilots):
+            if task.method.automatic and task.model and not task.model.linear:
+                with suppress(InputError):
+                    refuse_extreme_sizes(data)
+                    known[k] = minimum_of(data, task).solutions[0]
+        return known
+
+    def _looked_at(self, even: "_Round") -> tuple["_Round", Growth, Indices, Flags] | None:
+        """The weighted pilots and the function of the suspects, and in which of those it grows."""
+        level = _first_level(even.data, even.fitted)
         evidence, growth = even.weigh(level, COARSE)
-        suspected = ((evidence > _SUSPECTED) | self.stated) & even.informative
-        if not (members := np.flatnonzero(suspected)).size:
-            return FoundScatter(grows, solutions=solutions)
-        sample, level, growth = sample.take(members), level[members], growth.take(members)
-        starts = [
-            (p.task, p.curve.reported[members] if isinstance(p.curve, ParametricCurve) else None)
-            for p in pilots
-        ]
+        members, kept = np.arange(even.data.batch), (evidence > _SUSPECTED) | self.stated
+        kept &= even.informative
         for _ in range(2):
-            sd = growth.sd(level)
-            weighted = _fitted(starts, replace(sample, y_error=sd, absolute=False))
-            if not weighted:
-                return FoundScatter(grows, solutions=solutions)
-            last = _Round(sample, weighted, sd, together)
+            if not (own := np.flatnonzero(kept)).size:
+                return None
+            even, growth, members = even.take(own), growth.take(own), members[own]
+            sd = growth.sd(level[own])
+            starts = [(pilot.task, pilot.start) for pilot in even.pilots]
+            if not (weighted := _fitted(starts, replace(even.data, y_error=sd, absolute=False))):
+                return None
+            last = _Round(even.data, weighted, sd, even.together)
             level = last.fitted
             evidence, growth = last.weigh(level, FINE)
-        # Weights must not excuse a model that a more curved one, with even scatter, would beat.
-        better = last.pool(last.scores.min(axis=0) - even.score_if_curved()[members]) < 0
-        shown = ((evidence > self.needed) & better) | self.stated
+            # Among many points the weights hardly move the curve, and another round changes little.
+            kept = (evidence > _HOPELESS) | (self.stated or even.data.n < _MANY)
+        shown = ((evidence > self.needed) & last.beats(even)) | self.stated
         shown &= np.isfinite(level).all(axis=1)
-        if not shown.any():
-            return FoundScatter(grows, solutions=solutions)
-        grows[members[shown]], sd = True, np.ones(data.y.shape)
-        level = level if sample.n == data.n else last.values(data.take(members))
-        sd[members[shown]] = np.nan_to_num(growth.sd(level)[shown], nan=1, posinf=1)
-        return FoundScatter(grows, growth.take(np.flatnonzero(shown)), sd, solutions)
+        return (last, growth, members, shown) if shown.any() else None
 
 
 class _Round:
@@ -142,6 +194,20 @@ class _Round:
         self.best = self.scores.argmin(axis=0)
         self.fitted = self._chosen([pilot.fitted for pilot in pilots])
         self.misses = data.misses(self.fitted)
+
+    def take(self, members: Indices) -> "_Round":
+        if len(members) == self.data.batch:
+            return self
+        pilots = [pilot.take(members) for pilot in self.pilots]
+        return _Round(self.data.take(members), pilots, self.sd[members], self.together)
+
+    def beats(self, even: "_Round") -> Flags:
+        """Weights must not excuse a model that a more curved one, with even scatter, would beat."""
+        better = self.pool(self.scores.min(axis=0) - even.score_if_curved()) < 0
+        if self.data.limits is None:
+            return better
+        # Readings near a limit are cut off by it, and so seem to scatter less than the rest.
+        return better & (self.pool(self.log_likelihood() - even.log_likelihood()) > _LIKELIER)
 
     @property
     def informative(self) -> Flags:
@@ -167,6 +233,9 @@ class _Round:
         curved = [_score(left[:, 2 - k], size + k, self.data, _UNASKED) for k in (1, 2)]
         return np.min([score, *curved], axis=0)
 
+    def log_likelihood(self) -> Array:
+        return self._chosen([pilot.log_likelihood for pilot in self.pilots])
+
     def values(self, data: Dataset) -> Array:
         used = [
             p.curve.values(data.x) if k in self.best else data.y for k, p in enumerate(self.pilots)
@@ -174,6 +243,10 @@ class _Round:
         return self._chosen(used)
 
     def weigh(self, level: Array, grid: Grid) -> tuple[Array, Growth]:
+        if self.data.limits is not None and self.data.n >= _MANY:
+            size = self._chosen([pilot.complexity for pilot in self.pilots])
+            cut = CutResiduals(self.data.y - self.fitted, self.data.limits, size)
+            return self._from_either_origin([cut], level, grid)
         misses, jacobian = self.misses, self._jacobian()
         if self.data.n >= _MANY and grid is FINE:
             # By the weights alone, outliers would be cut only at one end, and look like growth.
@@ -192,7 +265,7 @@ class _Round:
         return found
 
     def _from_either_origin(
-        self, parts: Sequence[Contrasts], level: Array, grid: Grid
+        self, parts: Sequence[Residuals], level: Array, grid: Grid
     ) -> tuple[Array, Growth]:
         """A signal may ride on a baseline, just under its lowest values, that adds no scatter."""
         whole = level.reshape(1, -1) if self.together else level
@@ -243,8 +316,10 @@ def _fitted(tasks: Sequence[tuple[Task, Array | None]], data: Dataset) -> list[_
     return pilots
 
 
-def _first_level(data: Dataset) -> Array:
+def _first_level(data: Dataset, fitted: Array) -> Array:
     """The size of the response with no model: the readings, or the mean of their neighbours."""
+    if data.limits is not None and data.n >= _MANY:  # limits say nothing of it
+        return fitted
     if data.n < _MANY or len(data.x) > 1:
         return data.y
     window = np.clip(np.arange(data.n)[:, None] + np.arange(-2, 3), 0, data.n - 1)

@@ -167,6 +167,11 @@ class Likelihood:
         """The members for which they could not be fitted, and why."""
         return {}
 
+    @property
+    def provisional(self) -> bool:
+        """Whether they are so far a mere guess, under which no exact minimum is worth finding."""
+        return False
+
     def updated(self, at: "Linearised", moving: Flags) -> "Sequence[Likelihood] | None":
         """The likelihood of each batch, refitted to these curves; None if nothing is to fit.
 

@@ -31,6 +31,10 @@ def _of_limits(function: Callable[[Array], Array], t: Array, sides: Array) -> Ar
     return values.reshape(t.shape)
 
 
+def log_beyond(t: Array, sides: Array) -> Array:
+    return _of_limits(special.log_ndtr, t, sides)
+
+
 def _mills(t: Array) -> Array:
     return np.sqrt(2 / np.pi) / special.erfcx(-t / np.sqrt(2))
 
@@ -49,6 +53,7 @@ class Censored(Reweighted):
     last_step: Array | None = None  # (2, fits): that logarithm, and what its curve then called for
 
     quadratic: ClassVar[bool] = False
+    tolerance: ClassVar[float] = 1e-10  # the secant leaves far less than the last move
 
     @classmethod
     def of(cls, data: Dataset, spec: FitSpec) -> "Censored":
@@ -66,6 +71,10 @@ class Censored(Reweighted):
             noise, data.known_scale, data=data, sides=data.limits, scale=scale, information=one
         )
 
+    @property
+    def provisional(self) -> bool:
+        return not self.known_scale and self.last_step is None
+
     def take(self, members: Indices) -> Self:
         sides, scale = take(self.sides, members), take(self.scale, members)
         return replace(super().take(members), sides=sides, scale=scale, last_step=None)
@@ -75,11 +84,7 @@ class Censored(Reweighted):
 
     def residuals(self, y: Array, mean: Array) -> Array:
         errors, t = self._margins(y, mean)
-        roots = (
-            self.sides
-            * self.scale[:, None]
-            * np.sqrt(-2 * _of_limits(special.log_ndtr, t, self.sides))
-        )
+        roots = self.sides * self.scale[:, None] * np.sqrt(-2 * log_beyond(t, self.sides))
         return np.where(self.sides == 0, errors, roots)
 
     def linearise(self, y: Array, mean: Array, jacobian: Array) -> tuple[Array, Array]:
@@ -112,7 +117,7 @@ class Censored(Reweighted):
             return found
         least = ROUNDING * np.abs(stack.pooled([term.y for term in stack.observed])).max(axis=1)
         used = self.scale.reshape(stack.fits, -1)[:, 0]
-        scale, information = _likeliest_scale(stack.pooled(errors), _pooled_sides(at), least)
+        scale, information = likeliest_scale(stack.pooled(errors), _pooled_sides(at), least)
         step = np.log([used, scale])
         scale = np.maximum(_extrapolated(self.last_step, step), least)
         parts = zip(found, stack.spread(scale), stack.spread(information), strict=True)
@@ -173,7 +178,9 @@ class Censored(Reweighted):
     def log_density(self, y: Array, mean: Array, scale: Array) -> Array:
         (errors, t), scale = self._margins(y, mean), self.scale[:, None]
         heights = np.log(self.noise.whiten(np.ones_like(errors)) / (np.sqrt(2 * np.pi) * scale))
-        return np.where(self.sides == 0, heights - (errors / scale) ** 2 / 2, special.log_ndtr(t))
+        return np.where(
+            self.sides == 0, heights - (errors / scale) ** 2 / 2, log_beyond(t, self.sides)
+        )
 
     def quantile_residuals(self, y: Array, mean: Array, uniform: Array) -> Array:
         """A limit gets an error drawn from beyond it."""
@@ -200,7 +207,7 @@ def _extrapolated(last: Array | None, step: Array) -> Array:
     return np.exp(step[1] + np.clip(farther, -0.5, 0.5))
 
 
-def _likeliest_scale(errors: Array, sides: Array, least: Array) -> tuple[Array, Array]:
+def likeliest_scale(errors: Array, sides: Array, least: Array) -> tuple[Array, Array]:
     """And the information on its logarithm. Newton's method on 1/scale, in which it is concave."""
     measured, margins = sides == 0, -sides * errors
     count, squares = measured.sum(axis=1), np.sum(errors**2 * measured, axis=1)
