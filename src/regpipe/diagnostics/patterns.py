@@ -13,6 +13,7 @@ from regpipe.qr import orthonormal
 from regpipe.types import Array, Flags, Indices
 
 SURE = 0.001  # the p-value from which correlated neighbours reject a model
+_SLIGHT = 0.01  # a correlation of neighbours that adds a hundredth to the errors
 
 
 def lack_of_fit(residuals: Residuals, pooled: Pooled) -> Finding:
@@ -86,7 +87,7 @@ def autocorrelation(residuals: Residuals) -> Finding:
     return Finding(
         "autocorrelation",
         applies=residuals.informative & (residuals.dof >= 8),
-        found=p_value < ALPHA,
+        found=(p_value < ALPHA) & (correlation > _SLIGHT),
         statistic=correlation,
         p_value=p_value,
         message=message,

@@ -163,7 +163,7 @@ class Fit:
         if self.parametric is None:
             return self.noise.whiten(self.misses)
         if self.likelihood.quadratic or self.likelihood.robust:
-            return self.parametric.observed.pearson(self.parametric.beta, self.fitted)
+            return self.parametric.linearised.pearson[self.parametric.place]
         # Dealt out along x, so that the order of the file does not matter.
         uniform, n = np.empty(self.data.y.shape), self.data.n
         shuffled = (np.random.default_rng(0).permutation(n)[None] + 0.5) / n

@@ -72,9 +72,12 @@ def settle(found: Minimum, task: Task, exact: bool) -> Minimum:
         stack = _updated(at, moving)
         if exact and (stack is at.stack or _own_solver(stack, task)):
             return Minimum(stack, solutions)
-        pairs = zip(solutions, descend(stack, at.betas, task), stack.spread(moving), strict=True)
+        last = stack is at.stack or stack.likelihood.settles_at_once(at)
+        # On many rows each step counts, and the next round takes any that this one leaves out.
+        each = task if last or not stack.observed[0].long else replace(task, refit=True)
+        pairs = zip(solutions, descend(stack, at.betas, each), stack.spread(moving), strict=True)
         solutions = [old.continued(new, moved) for old, new, moved in pairs]
-        if stack is at.stack or stack.likelihood.settles_at_once(at):
+        if last:
             return Minimum(stack, solutions)
         betas = [solution.beta for solution in solutions]
         shift = _shift(at, Linearised(stack, betas))

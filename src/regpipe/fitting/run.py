@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from regpipe.errors import InputError
 from regpipe.fitting.branch import on_one_branch
 from regpipe.fitting.fit import Fit, SharingTest
 from regpipe.fitting.minimum import Minimum, robust_solver, settle, weighed
@@ -18,6 +19,7 @@ from regpipe.fitting.task import Task, refuse_extreme_sizes
 from regpipe.objective.errors_in_x import ErrorsInX
 from regpipe.objective.observed import Observed
 from regpipe.objective.stack import Linearised, Stack
+from regpipe.solvers.local.scoring import SAMPLE
 from regpipe.solvers.solution import Solution
 from regpipe.types import Array, Dataset
 
@@ -62,9 +64,28 @@ def minimum_of(
     if known_r is not None:
         observed.known_r.append(known_r)
     stack = Stack([data], [observed], data.batch, task.refit)
+    if known is None and observed.long and observed.likelihood.provisional:
+        known = _from_a_sample(data, observed, task, start)
     if known is not None:
         return settle(Minimum(stack, [known]), task, exact=True)
     return settle(lone_minimum(stack, task, _in_coordinates(observed, start)), task, exact=True)
+
+
+def _from_a_sample(
+    data: Dataset, observed: Observed, task: Task, start: Array | None
+) -> Solution | None:
+    """A first curve of a linear model, from which few rounds on all the rows settle the noise."""
+    if not observed.model.linear or observed.parameters.bounded:
+        return None
+    if start is None:
+        try:
+            found = minimum_of(data.thinned(SAMPLE, quickly=True), replace(task, refit=True))
+        except InputError:
+            return None
+        if found.solutions[0].stop.any():
+            return None
+        start = np.matvec(found.stack.observed[0].model.transform, found.betas[0])
+    return Solution.at(np.matvec(np.linalg.inv(observed.model.transform), start))
 
 
 def _in_coordinates(observed: Observed, start: Array | None) -> Array | None:

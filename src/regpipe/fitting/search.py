@@ -27,8 +27,6 @@ def smooth_minimum(
         if objective.linear:
             return descend(objective, zero)
         pilot = descend(observed.approximation() + added, zero)
-        if observed.long and observed.likelihood.provisional:
-            return pilot
         return descend(objective, pilot.beta, task.max_iterations)
     from regpipe.solvers.search import Search
 

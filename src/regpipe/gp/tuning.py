@@ -4,9 +4,12 @@ The grids are heuristics that only supply starts: a finer one costs time, and a 
 miss the highest of several maxima.
 """
 
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from regpipe.gp.descent import NEGLIGIBLE, Minimum, descend
 from regpipe.gp.deviance import ProfiledDeviance
@@ -21,6 +24,21 @@ FINE, ROUGH = 3e-3, 5e-2  # the last step; what remains after it is about its sq
 
 
 def tune(likelihood: ProfiledDeviance, rough: bool, previous: Minimum | None = None) -> Minimum:
+    model = likelihood.model
+    small = model.kernel == "gaussian" and len(model.points) == 1  # its matrices, mostly
+    # numpy and scipy each have a BLAS, whose idle threads spin in the way of the other's.
+    with _blas().limit(limits=1) if small else nullcontext():
+        return _tuned(likelihood, rough, previous)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  # so that its own is among them
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _tuned(likelihood: ProfiledDeviance, rough: bool, previous: Minimum | None) -> Minimum:
     tolerance, limits = ROUGH if rough else FINE, likelihood.model.limits
     if previous is not None and previous.regular:
         best = descend(likelihood, previous.theta, limits, tolerance)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regpipe.batches import take_rows
+from regpipe.batches import BLOCK, blocks, take_rows
 from regpipe.smoothers.rows import flat, locate, pick, totals
 from regpipe.types import Array, Flags, Indices
 
@@ -18,8 +18,9 @@ OUTLINE = 8192
 def outline(x: Array) -> Indices:
     """Rows that show every gap, with no sort: one from each narrow bin, and an even sample."""
     low, rows = x.min(), np.full(OUTLINE + 1, -1)
-    bins = ((x - low) * (OUTLINE / (np.ptp(x) or 1))).astype(np.intp)
-    rows[bins] = np.arange(len(x))
+    unit = OUTLINE / (np.ptp(x) or 1)
+    for part in blocks(len(x), 16 * BLOCK):
+        rows[((x[part] - low) * unit).astype(np.intp)] = np.arange(part.start, part.stop)
     ends = [x.argmin(), x.argmax()]
     return np.unique(np.concatenate([rows[rows >= 0], ends, range(0, len(x), len(x) // OUTLINE)]))
 

@@ -25,6 +25,8 @@ class Quantities:
 
     def values(self, reported: Array) -> Array:
         """(batch, m), from the parameters in the user's terms."""
+        if not self.derived:
+            return reported.copy()
         given = self._by_name(reported)
         derived = [np.broadcast_to(evaluate(tree, given), len(reported)) for tree in self.derived]
         return np.column_stack([reported, *derived])
@@ -35,6 +37,8 @@ class Quantities:
     def gradients(self, beta: Array) -> Array:
         """(batch, p, m)."""
         batch, p = beta.shape
+        if not self.derived:
+            return np.broadcast_to(self.transform.mT, (batch, p, p))
         given = self._by_name(np.matvec(self.transform, beta))
         gradients = np.zeros((batch, p, p + len(self.derived)))
         gradients[:, range(p), range(p)] = 1

@@ -9,18 +9,18 @@ from regpipe.types import Array
 MEDIAN_DEVIATION = 0.6745  # of a standard Gaussian, to the digits that Huber's method is defined by
 
 
-def median(values: Array) -> Array:
+def median(values: Array, overwrite: bool = False) -> Array:
     """Along the rows. One partition, where numpy's own takes up to three."""
-    middle = values.shape[1] // 2
-    parted = np.partition(values, middle, axis=1)
+    middle, parted = values.shape[1] // 2, values if overwrite else values.copy()
+    parted.partition(middle, axis=1)
     if values.shape[1] % 2:
-        return parted[:, middle]
+        return parted[:, middle].copy()
     return (parted[:, :middle].max(axis=1) + parted[:, middle]) / 2
 
 
 def robust_scale(residuals: Array) -> Array:
     """For Gaussian residuals, their standard deviation."""
-    return median(np.abs(residuals)) / MEDIAN_DEVIATION
+    return median(np.abs(residuals), overwrite=True) / MEDIAN_DEVIATION
 
 
 def typical(values: Array) -> Array:

@@ -18,6 +18,7 @@ from regpipe.smoothers.rows import flat, totals
 from regpipe.types import Array, Dataset, Flags, Indices
 
 FOLDS = 10
+_MOST_TRAINING = 2_000_000  # points; more would move the held-out error by under a millionth a term
 MANY = 20_000  # points, from which one fold is as telling as ten
 PARTS = 100  # held-out errors are kept as this many averages, enough to compare two fits
 
@@ -127,7 +128,10 @@ def _errors(fit: Fit, members: Indices, test: Flags) -> Array:
     data = fit.data if fit.data.batch == len(members) == 1 else fit.data.take(members)
     unseen = data.points(_where(test))
     try:
-        again = refit(fit, data.points(_where(~test)), members)
+        rest = _where(~test)
+        again = refit(
+            fit, data.points(rest[:, :: -(-rest.shape[1] // _MOST_TRAINING) or 1]), members
+        )
     except InputError:  # the fold leaves too few points, or too few distinct ones
         return np.full(unseen.y.shape, np.nan)
     errors = unseen.misses(again.curve.values(unseen.x))

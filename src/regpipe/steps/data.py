@@ -1,6 +1,9 @@
 """The job that reads or generates a dataset. A refusal is a result, and stops no other job."""
 
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from regpipe.config.schema import DatasetSpec
 from regpipe.data.load import load
@@ -11,6 +14,7 @@ from regpipe.steps.sizes import files_of
 from regpipe.store import results
 from regpipe.store.digests import file_digest
 from regpipe.store.documents import write_document
+from regpipe.types import Measurements
 
 
 def run(job: Job) -> None:
@@ -18,7 +22,7 @@ def run(job: Job) -> None:
     spec, folder = DatasetSpec.model_validate(task["spec"]), Path(task["folder"])
     promised = _digests(spec, folder) if job.files else task["digests"]
     try:
-        result = LoadedData(tuple(load(task["dataset"], spec, folder, task["seed"])))
+        result = LoadedData(tuple(map(_compact, load(task["dataset"], spec, folder, task["seed"]))))
     except InputError as error:
         result = LoadedData((), refusal=str(error))
     if _digests(spec, folder) != promised:
@@ -26,6 +30,14 @@ def run(job: Job) -> None:
     if job.files:
         write_document(job.digests, promised)
     results.save(job.result, result)
+
+
+def _compact(measured: Measurements) -> Measurements:
+    """Every later job holds the numbers of the lines, which would take as much room as y."""
+    rows = measured.rows
+    if rows.lines.max(initial=0) >= 2**31:
+        return measured
+    return replace(measured, rows=replace(rows, lines=rows.lines.astype(np.int32)))
 
 
 def _digests(spec: DatasetSpec, folder: Path) -> dict[str, str]:

@@ -8,7 +8,7 @@ import numpy as np
 from regpipe.objective.likelihoods.stated import bars_at
 from regpipe.tables.fit_rows import FitRows
 from regpipe.tables.grids import along, grids
-from regpipe.types import Array, Columns, Flags
+from regpipe.types import Array, Columns, Flags, Indices
 
 _PLACES = 301  # along a curve
 _FEWEST_PLACES, _ALL_PLACES = 41, 1_000_000  # of one group's curve, and of all groups' together
@@ -43,11 +43,10 @@ class Marks:
                 flagged |= finding.points & finding.raised[:, None]
         return flagged
 
-    @cached_property
-    def residuals(self) -> Array:
+    def residuals(self, rows: Indices | slice = slice(None)) -> Array:
         """In standard deviations."""
         fit = self.batch.fit
-        return fit.residuals / np.where(fit.scale > 0, fit.scale, np.inf)[:, None]
+        return fit.residuals[:, rows] / np.where(fit.scale > 0, fit.scale, np.inf)[:, None]
 
     @cached_property
     def bars(self) -> Array | None:

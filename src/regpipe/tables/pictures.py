@@ -52,6 +52,7 @@ def pictures(marks: Marks, members: Indices, badness: Array) -> list[Picture]:
         named = np.flatnonzero(marks.flagged[members].any(axis=0))
         rows = np.union1d(rows, named[:MOST_POINTS])
     data = fit.data.map(lambda array: array[:, rows])
+    residuals = marks.residuals(rows)
     varies = fit.noise_kind in ("growing", "proportional")
     scatter = batch.predictor.scatter(data.x, fit.fitted[:, rows]) if varies else None
     return [
@@ -68,7 +69,7 @@ def pictures(marks: Marks, members: Indices, badness: Array) -> list[Picture]:
             x_error={name: column[i].copy() for name, column in data.x_error.items()},
             lines=data.lines[i].astype(float),
             fitted=fit.fitted[i, rows].copy(),
-            residuals=marks.residuals[i, rows].copy(),
+            residuals=residuals[i].copy(),
             bands=_bands(marks.bands, i),
             trends=_bands(trends, i),
             summands=_summands(batch, places[""][axis][i], i) if len(data.x) == 1 and axis else (),

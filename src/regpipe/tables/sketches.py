@@ -40,7 +40,8 @@ def sketches(marks: Marks) -> Sketches:
     up = Axis.of(np.hstack([y, y - bars, y + bars]) if np.ndim(bars) else y, log, 0.1)
     x = fit.data.x[marks.axis] if marks.axis else fit.fitted
     across = Axis.of(x, marks.axis in measurements.log_axes, 0.04) if marks.axis else up
-    largest = np.fmax.reduce(np.abs(marks.residuals), axis=1, keepdims=True, initial=2.5)
+    residuals = marks.residuals()
+    largest = np.fmax.reduce(np.abs(residuals), axis=1, keepdims=True, initial=2.5)
     spread = Axis(-1.1 * largest, 1.1 * largest)
 
     def along(values: Array) -> Array:
@@ -51,7 +52,7 @@ def sketches(marks: Marks) -> Sketches:
         "y": (heights := up(y)),
         "below": heights - up(y - bars),
         "above": up(y + bars) - heights,
-        "residual": np.round(spread(marks.residuals) / _RESIDUAL_STEP) * _RESIDUAL_STEP,
+        "residual": np.round(spread(residuals) / _RESIDUAL_STEP) * _RESIDUAL_STEP,
         "series": series(fit.data, measurements) if marks.axis else 0,
         "limit": 0 if fit.data.limits is None else fit.data.limits,
         "flagged": marks.flagged,

@@ -39,7 +39,8 @@ def lookalikes(name: str, labels: Labels) -> list[str]:
     """A sentence on the first two labels that may be one, typed in two ways."""
     seen: dict[str, str] = {}
     for label in labels.names[:_COMPARED]:
-        if (other := seen.setdefault(folded(label).rstrip("."), label)) != label:
+        plain = label if label.isdecimal() and label.isascii() else folded(label).rstrip(".")
+        if (other := seen.setdefault(plain, label)) != label:
             return [f"Column '{name}' has both '{other}' and '{label}', which were kept apart."]
     return []
 

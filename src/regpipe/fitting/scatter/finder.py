@@ -21,7 +21,7 @@ from regpipe.fitting.scatter.contrasts import (
 )
 from regpipe.fitting.scatter.evidence import COARSE, FINE, Grid, Residuals, weigh
 from regpipe.fitting.scatter.limits import CutResiduals
-from regpipe.fitting.scatter.screen import plainly_even
+from regpipe.fitting.scatter.screen import can_screen, plainly_even
 from regpipe.fitting.task import Task, refuse_extreme_sizes
 from regpipe.objective.curve import Curve, ParametricCurve
 from regpipe.objective.growth import Growth
@@ -121,7 +121,7 @@ class ScatterFinder:
         known = self._on_all_rows(data)
         found = FoundScatter(np.zeros(data.batch, bool))
         found = replace(found, solutions=[(self.pilots[k], one) for k, one in known.items()])
-        screened = not (self.stated or together)
+        screened = can_screen(data) and not (self.stated or together)
         # Any sample can show that the scatter is even, which spares the sort for the usual one.
         for quickly in (True, False) if screened and data.n > _WORTH_NO_SORT else (False,):
             sample = data.thinned(_MOST_ROWS, quickly)
@@ -135,8 +135,8 @@ class ScatterFinder:
                     found, solutions=[(p.task, p.solution) for p in pilots if p.solution]
                 )
             even = _Round(sample, pilots, np.ones(sample.y.shape), together)
-            members = np.flatnonzero(~(screened & plainly_even(sample, even.fitted)))
-            if not members.size:
+            members = np.arange(data.batch)
+            if screened and not (members := members[~plainly_even(sample, even.fitted)]).size:
                 return found
         if grown := self._looked_at(even.take(members)):
             last, growth, suspects, shown = grown

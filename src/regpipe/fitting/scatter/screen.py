@@ -12,10 +12,12 @@ _LEAST_POWER = 0.05  # the weakest growth that is looked for has several times t
 _PATTERN = 2.3  # standard deviations of the correlation between neighbouring residuals
 
 
+def can_screen(data: Dataset) -> bool:
+    return data.n >= _FEWEST and data.limits is None and data.samples is None
+
+
 def plainly_even(data: Dataset, fitted: Array) -> Flags:
     """Whether the residuals show no pattern, and by Glejser's test do not grow with the curve."""
-    if data.n < _FEWEST or data.limits is not None or data.samples is not None:
-        return np.zeros(data.batch, bool)
     misses = data.y - fitted
     along = take_rows(misses, data.order if len(data.x) == 1 else np.argsort(fitted, axis=1))
     pattern = np.vecdot(along[:, 1:], along[:, :-1]) / np.vecdot(misses, misses)

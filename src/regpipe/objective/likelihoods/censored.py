@@ -39,9 +39,9 @@ def _mills(t: Array) -> Array:
     return np.sqrt(2 / np.pi) / special.erfcx(-t / np.sqrt(2))
 
 
-def _hazard(t: Array, sides: Array) -> tuple[Array, Array]:
-    """The slope of log Phi(t), and minus its curvature."""
-    slope = _of_limits(_mills, t, sides)
+def _hazard(t: Array, sides: Array | None = None) -> tuple[Array, Array]:
+    """The slope of log Phi(t), and minus its curvature; with `sides`, of the limits alone."""
+    slope = _mills(t) if sides is None else _of_limits(_mills, t, sides)
     return slope, np.clip(slope * (slope + t), 0, 1)
 
 
@@ -98,12 +98,18 @@ class Censored(Reweighted):
     def whitened(self, y: Array, mean: Array, jacobian: Array) -> tuple[Array, Array]:
         """A limit counts by the curvature of its log-likelihood."""
         errors, t = self._margins(y, mean)
-        slope, curvature = _hazard(t, self.sides)
-        weights = np.where(self.sides == 0, 1, np.sqrt(curvature))
-        pulls = np.where(weights > 0, self.sides * self.scale[:, None] * slope / weights, 0)
-        return np.where(self.sides == 0, errors, pulls), jacobian * self.noise.whiten(weights)[
-            :, None
-        ]
+        weights, limits = (
+            np.ones(t.shape),
+            np.flatnonzero(np.broadcast_to(self.sides != 0, t.shape)),
+        )
+        slope, curvature = _hazard(t.take(limits))
+        roots, pulls = (
+            np.sqrt(curvature),
+            np.broadcast_to(self.sides * self.scale[:, None], t.shape).take(limits),
+        )
+        weights.put(limits, roots)
+        errors.put(limits, np.where(roots > 0, pulls * slope / roots, 0))
+        return errors, jacobian * self.noise.whiten(weights)[:, None]
 
     def updated(self, at: Linearised, moving: Flags) -> Sequence[Likelihood]:
         stack, found, errors = at.stack, [], []
@@ -117,7 +123,9 @@ class Censored(Reweighted):
             return found
         least = ROUNDING * np.abs(stack.pooled([term.y for term in stack.observed])).max(axis=1)
         used = self.scale.reshape(stack.fits, -1)[:, 0]
-        scale, information = likeliest_scale(stack.pooled(errors), _pooled_sides(at), least)
+        scale, information = likeliest_scale(
+            stack.pooled(errors), _pooled_sides(at), least, None if self.provisional else used
+        )
         step = np.log([used, scale])
         scale = np.maximum(_extrapolated(self.last_step, step), least)
         parts = zip(found, stack.spread(scale), stack.spread(information), strict=True)
@@ -207,7 +215,9 @@ def _extrapolated(last: Array | None, step: Array) -> Array:
     return np.exp(step[1] + np.clip(farther, -0.5, 0.5))
 
 
-def likeliest_scale(errors: Array, sides: Array, least: Array) -> tuple[Array, Array]:
+def likeliest_scale(
+    errors: Array, sides: Array, least: Array, near: Array | None = None
+) -> tuple[Array, Array]:
     """And the information on its logarithm. Newton's method on 1/scale, in which it is concave."""
     measured, margins = sides == 0, -sides * errors
     count, squares = measured.sum(axis=1), np.sum(errors**2 * measured, axis=1)
@@ -216,6 +226,7 @@ def likeliest_scale(errors: Array, sides: Array, least: Array) -> tuple[Array, A
     margins, sides = margins[:, columns], sides[:, columns]
     missed = np.sum(np.minimum(margins, 0) ** 2, axis=1)
     precision = 1 / np.maximum(np.sqrt((squares + missed) / np.maximum(count, 1)), least)
+    precision = precision if near is None else 1 / near
     for _ in range(30):
         slope, curvature = _hazard(margins * precision[:, None], sides)
         gradient = count / precision - squares * precision + np.vecdot(slope, margins)

@@ -28,7 +28,8 @@ _WIDEST = 0.65  # of the tail beyond a quantile; further out the density falls a
 
 @np.errstate(all="ignore")
 def huber_weights(residuals: Array, corner: Array) -> Array:
-    return np.fmin(corner[:, None] / np.abs(residuals), 1.0)
+    weights = np.abs(residuals)
+    return np.fmin(np.divide(corner[:, None], weights, out=weights), 1.0, out=weights)
 
 
 def check_loss(residuals: Array, quantile: float) -> Array:

@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from regpipe.batches import BLOCK, blocks
 from regpipe.objective.basis import Basis
 from regpipe.objective.likelihoods.gaussian import Gaussian
 from regpipe.objective.likelihoods.robust import CORNER, huber_weights
@@ -91,12 +92,15 @@ def _jump(point: _HuberPoint) -> Array:
     """The solution, were no point to cross the corner or the median. NaN if it is unstable."""
     columns, residuals = point.jacobian, point.residuals
     batch, p, n = columns.shape
+    normal, forces = np.tile(1e-10 * np.eye(p), (batch, 1, 1)), np.zeros((batch, p, 2))
+    for part in blocks(n, 8 * BLOCK):
+        some, own = columns[:, :, part], residuals[:, part]
+        inside = np.abs(own) <= CORNER * point.scale[:, None]
+        inner = some * inside[:, None, :]
+        normal += np.nan_to_num(inner @ some.mT)
+        forces[:, :, 0] += np.matvec(inner, own)
+        forces[:, :, 1] += np.matvec(some, np.copysign(CORNER * ~inside, own))
     sizes = np.abs(residuals)
-    inside = sizes <= CORNER * point.scale[:, None]
-    inner = columns * inside[:, None, :]
-    normal = np.nan_to_num(inner @ columns.mT) + 1e-10 * np.eye(p)
-    beyond = np.copysign(CORNER * ~inside, residuals)
-    forces = np.stack([np.matvec(inner, residuals), np.matvec(columns, beyond)], axis=2)
     fixed, per_scale = np.linalg.solve(normal, forces).transpose(2, 0, 1)
     middle = slice((n - 1) // 2, n // 2 + 1)
     each = np.arange(batch)[:, None]
