@@ -164,3 +164,15 @@ def test_few_points_over_a_wide_range_are_said_to_leave_the_noise_open():
     assert not notes(np.geomspace(1, 100, 7), noise="even")
     assert not notes(np.geomspace(1, 100, 30))
     assert not notes(np.linspace(50, 100, 7))
+
+
+@pytest.mark.parametrize("grows", [False, True])
+@pytest.mark.parametrize(("n", "sets"), [(100, 60), (2000, 10)])
+def test_readings_cut_off_by_a_limit_neither_fake_growth_nor_hide_it(n, sets, grows):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 10, n * sets)
+    y = 1 + x + (0.5 + 0.3 * x if grows else 3) * rng.normal(size=len(x))
+    cells = np.where(y < 4, "<4", y.astype(str))
+    frame = pd.DataFrame({"x": x, "y": cells, "set": np.arange(sets).repeat(n)})
+    found = regpipe.fit(frame, x="x", y="y", group_by="set", model="line").statistics["noise"]
+    assert np.mean((found == "growing") == grows) > 0.85

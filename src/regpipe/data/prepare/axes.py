@@ -34,7 +34,7 @@ def spans_decades(values: Array) -> bool:
     if (low := values.min()) <= 0:
         return False
     high = values.max()
-    return bool(high > 200 * low and np.median(_sample(values)) < 0.08 * high)
+    return bool(high / 200 > low and np.median(_sample(values)) < 0.08 * high)
 
 
 def is_dilution_series(values: Array) -> bool:

@@ -16,7 +16,8 @@ from regpipe.types import Array
 SAMPLE = 4096  # rows
 _MOST_STEPS = 8
 _SHRINKING = 0.3
-_ARRIVED, _ROUGHLY = 1e-3, 0.1  # standard errors: the last step, which leaves far less still
+_LEFT, _RELATIVE = 5e-5, 5e-8  # of the way: in standard errors, and as a share of each parameter
+_ROUGHLY = 0.1  # standard errors, of the last step
 _ALIKE = 1.3  # the factor within which a sample's information stands for the whole's
 
 
@@ -42,9 +43,13 @@ def by_scoring(
         if done == 1 and expected is not None and not _alike(_errors(factor), expected):
             return None
         inverse, pull = invert(factor[:, :-1, :-1]), factor[:, :-1, -1]
-        beta = beta + np.matvec(inverse.root, pull)
-        length = np.linalg.norm(pull, axis=1) * np.sqrt(term.n) / np.abs(factor[:, -1, -1])
-        arrived = length < (_ROUGHLY if rough else _ARRIVED)
+        step, scale = np.matvec(inverse.root, pull), np.abs(factor[:, -1, -1]) / np.sqrt(term.n)
+        beta, length = beta + step, np.linalg.norm(pull, axis=1) / scale
+        # What this step leaves, at the rate by which the steps have shrunk.
+        left = np.minimum(length / last, 1) if done > 1 else np.ones(len(beta))
+        size = np.abs(beta) + 10 * scale[:, None] * norms(inverse.root.mT)
+        fine = (left[:, None] * np.abs(step) < _RELATIVE * size).all(axis=1)
+        arrived = length < _ROUGHLY if rough else fine & (left * length < _LEFT)
         sound = (arrived | (length < _SHRINKING * last)) & (inverse.rank == beta.shape[1])
         if not sound.all() or term.parameters.at_bound(beta).any():
             return None

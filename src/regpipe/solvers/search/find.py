@@ -169,15 +169,22 @@ class Search:
         found = [self._finish(_natural(surrogate, minima.theta[:, 0]))]
         lowest = minima.squares[:, 0]
         rise = (minima.squares.T - lowest) / variance(surrogate, lowest)
-        # What the surrogate leaves out can change the order of the minima altogether.
-        faithful = self.observed.separable and self.observed.likelihood.quadratic and not self.added
         for place in range(1, len(rise)):
-            if (members := np.flatnonzero(rise[place] < (_CONTENDER if faithful else np.inf))).size:
+            if (members := np.flatnonzero(rise[place] < self._contending(surrogate.n))).size:
                 beta = _natural(surrogate.take(members), minima.theta[members, place])
                 found = self._ranked(found, self._finish(beta, members))
         if self.hint and self.added:
             found = self._ranked(found, self._refined(self.hint))
         return found, unsure
+
+    def _contending(self, n: int) -> float:
+        """The rise on the surrogate, in chi-squared, up to which a minimum may be the lowest."""
+        likelihood = self.observed.likelihood
+        if self.added or not self.observed.separable:
+            return np.inf  # what the surrogate leaves out can change the order altogether
+        if likelihood.quadratic:
+            return _CONTENDER
+        return _CONTENDER + 2 * n if likelihood.follows_curve else np.inf  # only its weights differ
 
     def _ranked(self, found: list[_Costed], other: _Costed) -> list[_Costed]:
         best = found[0]
