@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from regpipe.cli import main
+from regpipe.cli import check, main
 from regpipe.config.load import load_config
 
 ROWS = "".join(f"{i},{2 * i + i % 3},{'ab'[i % 2]}\n" for i in range(12))
@@ -79,3 +79,10 @@ def test_check_lists_the_problems_of_config_and_data_at_once_and_writes_nothing(
     for problem, (line, words) in zip(problems, expected.items(), strict=True):
         assert f"study.yaml, line {line}:" in problem and words in problem
     assert not Path("reports").exists()
+
+
+def test_a_fit_of_the_users_own_may_ask_for_a_proposed_formula(tmp_path):
+    (tmp_path / "d.csv").write_text("x,y\n" + "".join(f"{k},{k * k}\n" for k in range(9)))
+    config = tmp_path / "config.yaml"
+    config.write_text("datasets: {d: {file: d.csv, x: x, y: y, fits: {mine: {model: auto}}}}")
+    assert check(config).endswith("d: mine")

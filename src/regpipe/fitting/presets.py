@@ -79,9 +79,8 @@ def pilots(tasks: Sequence[Task], data: Dataset) -> list[Task]:
 
 def stands_for(pilot: Task, task: Task) -> bool:
     """Whether a pilot's minimum under even scatter is the task's own."""
-    plain = (
-        isinstance(task.spec, DefaultFit) and task.method.least_squares and not task.names_solver
-    )
+    unnamed = isinstance(task.spec, DefaultFit) and not task.names_solver
+    plain = unnamed and (task.method.least_squares or task.method.automatic)
     same = all(getattr(pilot.spec, key) == getattr(task.spec, key) for key in _OF_THE_MINIMUM)
     return plain and same and pilot.method.automatic and not (task.model and task.model.linear)
 

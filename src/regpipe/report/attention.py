@@ -88,6 +88,8 @@ def _of_groups(view: View, groups: pd.DataFrame) -> list[Notice]:
 def _failed_rivals(view: View, groups: pd.DataFrame) -> list[Notice]:
     """Of those that failed where the group's own fit did not."""
     failed = view.table("fits").query("status == 'failed'")
+    if failed.empty:
+        return []
     served = failed["group"].isin(groups.loc[groups["state"] != "failed", "group"])
     rivals = failed[failed["fit"].isin(failed.loc[served, "fit"])]
     aside = "The counts above are of the selected fit, and not of this rival."
@@ -127,7 +129,8 @@ def findings(table: pd.DataFrame, grouped: bool) -> list[Notice]:
 
 def untested(table: pd.DataFrame, fit: str) -> list[Notice]:
     """From the findings of one fit."""
-    missing = [check for check in _USUAL_CHECKS if check not in set(table["check"])]
+    done = set(table["check"].unique())
+    missing = [check for check in _USUAL_CHECKS if check not in done]
     return [Notice("untested", (fit,), "", check=check) for check in missing]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from regpipe.config.fits import complete
+from regpipe.config.fits import AUTO, complete
 from regpipe.config.load import Config
 from regpipe.config.methods import METHODS
 from regpipe.config.problems import Mistake, follows_from
@@ -72,7 +72,7 @@ def _model_problems(
         if follows_from(Mistake(keys, "", _MODEL_KEYS), config.problems):
             continue
         fit = complete(given, spec)
-        if METHODS[fit.method].smoother:
+        if METHODS[fit.method].smoother or fit.model == AUTO:
             continue
         if not names_known:
             fit = FitSpec(model=fit.model, method=fit.method, let=fit.let)
