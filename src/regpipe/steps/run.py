@@ -1,4 +1,4 @@
-"""One run of the workflow, as the Snakefile sees it. With nothing to do it imports no numpy.
+"""One run of the workflow, as the Snakefile sees it. With nothing to do it imports no pandas.
 
 Reading the Snakefile writes nothing, since only later does Snakemake say whether it will run jobs
 or only look. All that changes the output folder starts from `Run.inputs`.
