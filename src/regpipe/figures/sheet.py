@@ -18,6 +18,7 @@ from regpipe.figures.style import GREY, LINE, NAME_WIDTH, SLATE, text_height, te
 WIDTH = 5.8  # narrow enough for its type to be read on a phone
 _EDGE = 0.06
 _GAP = 0.16  # right of a panel
+_BARE = 0.2  # left of a panel with no labels at its side, for half of its first tick label
 _TICK = 0.04
 _MOST_NAMES = 30  # down an axis that grows to hold them all
 _KEY_WIDTH = 0.34  # of a legend's sample of a line or marker
@@ -91,7 +92,7 @@ class Sheet:
             panel.box, panel.legend = Box(left, bottom, unit * panel.share, height), self._legend
             self._add_axes(panel, left, bottom)
             self._add_side(panel, left, bottom, side)
-            foot = max(foot, self._add_foot(panel, left, bottom))
+            foot = max(foot, self._add_foot(panel, left, bottom, margin))
             left += panel.width + _GAP
         self._bottom = bottom - foot - 0.08
 
@@ -114,7 +115,7 @@ class Sheet:
         for level in _along(panel.y, panel.y.minor_ticks(panel.height), panel.height, bottom):
             self._rule(panel, (left - _TICK / 2, level), (left, level))
 
-    def _add_foot(self, panel: Panel, left: float, bottom: float) -> float:
+    def _add_foot(self, panel: Panel, left: float, bottom: float, margin: float) -> float:
         """Adds the ticks and label under a panel, and returns the height that they take."""
         ticks = panel.x.ticks(panel.width, upright=False)
         texts, turned = ticks.texts, False
@@ -127,9 +128,12 @@ class Sheet:
         align = ("right", "center") if turned else ("center", "top")
         for along, text in zip(_along(panel.x, ticks.places, panel.width), texts, strict=True):
             self._rule(panel, (left + along, bottom), (left + along, bottom - _TICK))
-            if turned or along + text_width(text) / 2 < panel.width + _GAP:
+            # A label that would overhang is left out, or moved in where there are too few to spare.
+            half = 0 if turned else text_width(text) / 2
+            place = min(max(along, half - margin), panel.width + _GAP - half)
+            if place == along or len(texts) <= 3:
                 self._write(
-                    left + along, bottom - 2 * _TICK, text, *align, upward=turned, colour=SLATE
+                    left + place, bottom - 2 * _TICK, text, *align, upward=turned, colour=SLATE
                 )
         for along in _along(panel.x, panel.x.minor_ticks(panel.width), panel.width, left):
             self._rule(panel, (along, bottom), (along, bottom - _TICK / 2))
@@ -163,7 +167,7 @@ def _sides(row: Sequence[Panel], height: float) -> Iterator[tuple[Ticks, float]]
         repeated = y is before or ticks.label == before.label
         label = "" if repeated else wrapped(ticks.label, height + 0.1)
         margin = _EDGE + text_height(label) + max(map(text_width, texts), default=0.0) + 0.13
-        yield Ticks(ticks.places, texts, label), margin if label or any(texts) else 0.08
+        yield Ticks(ticks.places, texts, label), margin if label or any(texts) else _BARE
 
 
 def _least_height(panel: Panel) -> float:
