@@ -278,6 +278,24 @@ def test_each_of_ten_thousand_groups_has_its_picture_within_ten_megabytes(visit,
     assert heights == pytest.approx(y[group == 9876], abs=0.2)
 
 
+def test_a_picture_resolves_values_far_from_zero_and_an_exact_fit_has_few_digits(visit, tmp_path):
+    x = np.arange(21.0)
+    rising = pd.DataFrame({"g": "clock", "x": 1.7e9 + x, "y": 4.29e14 + 2 * x})
+    flat = pd.DataFrame({"g": "flat", "x": x, "y": 5.0})
+    pd.concat([rising, flat]).to_parquet(tmp_path / "far.parquet")
+    keys = {"file": "far.parquet", "x": "x", "y": "y", "group_by": "g"}
+    config = Study(datasets={"far": keys | {"fits": {"line": {"model": "line"}}}})
+    section = samples.section(*next(study.analyse(config, "far", tmp_path)))
+    path = tmp_path / "report.html"
+    path.write_text(render.render(config, [section], samples.PROVENANCE), "utf-8")
+    page = visit(path)
+    assert choose(page, "flat").locator("td.num").first.inner_text() == "5.000"
+    figure = choose(page, "clock").locator("figure")
+    figure.get_by_text("x − 1700000000", exact=True).wait_for()
+    figure.get_by_text("y − 429000000000000", exact=True).wait_for()
+    assert 30 + 10 * reading(figure, ".point", 1, ("30", "40")) == pytest.approx(2 * x, abs=0.5)
+
+
 def printed(page):
     return " ".join(one.extract_text() for one in PdfReader(io.BytesIO(page.pdf())).pages)
 

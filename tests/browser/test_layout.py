@@ -38,7 +38,7 @@ def test_every_kind_of_figure_is_drawn_and_shown(visit, made):
         *("scatter", "overlay", "thumbnail"),
     }
     page = visit(report)
-    assert page.locator("figure svg").count() == len(figures)
+    assert page.locator("figure:not(.group figure) svg").count() == len(figures)
     ids = page.eval_on_selector_all("[id]", "all => all.map((one) => one.id)")
     assert len(ids) == len(set(ids))
     assert "matches the truth" in page.locator("#d2").inner_text()

@@ -24,7 +24,8 @@ class Axis(NamedTuple):
         values = np.log10(np.where(values > 0, values, np.nan)) if log else values
         low, high = (f.reduce(values, axis=1, keepdims=True) for f in (np.fmin, np.fmax))
         low, high = np.nan_to_num(low), np.nan_to_num(high)
-        room = margin * np.where(high - low > 1e-13 * np.abs(high), high - low, np.abs(high) + 1)
+        size = np.where(high == 0, 1, np.abs(high))  # for values that are all the same
+        room = margin * np.where(high - low > 1e-14 * np.abs(high), high - low, size)
         return cls(low - room, high + room, log)
 
     def __call__(self, values: Array) -> Array:

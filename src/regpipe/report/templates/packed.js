@@ -36,7 +36,8 @@ function significant(value, digits) {
 function rounded(value, error) {
   const size = (number) => Math.floor(Math.log10(Math.abs(number)));
   const place = size(error) - 1;
-  if (!Number.isFinite(place) || !Number.isFinite(value)) return significant(value, 4);
+  const exact = error < 1e-14 * Math.abs(value); // the error is mere rounding
+  if (exact || !Number.isFinite(place) || !Number.isFinite(value)) return significant(value, 4);
   if (place <= 0 && place >= -7) return value.toFixed(-place).replace(/^-(?=[0.]*$)/, "").replace("-", "−");
   return significant(value, Math.min(15, Math.max(1, size(value) - place + 1)));
 }

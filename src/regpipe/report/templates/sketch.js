@@ -45,6 +45,14 @@ function logTicks(low, high, most) {
   return powers.filter((power) => power % every === 0).flatMap((power) => multiples.map((m) => m * 10 ** power));
 }
 
+// An axis that is short beside its values, as of timestamps, counts from a round number.
+function fromOrigin([low, high], log, label) {
+  if (log || Math.max(Math.abs(low), Math.abs(high)) <= 2e4 * (high - low)) return [[low, high], label];
+  const unit = 10 ** Math.ceil(Math.log10(high - low));
+  const origin = Number((Math.round(low / unit) * unit).toPrecision(15));
+  return [[low - origin, high - origin], `${label} ${origin > 0 ? "−" : "+"} ${Math.abs(origin)}`];
+}
+
 // Each as [steps along the axis, text].
 function ticks([low, high], log, most) {
   const text = (value) => {
@@ -177,17 +185,19 @@ function drawFit(axes, { points, curves, along }) {
 
 function drawSketch(parent, sketch, response, level) {
   const { points, ends, log, along, levels } = sketch;
+  const [xEnds, xLabel] = fromOrigin(ends[0], log[0], along || `fitted ${response}`);
+  const [yEnds, yLabel] = fromOrigin(ends[1], log[1], response);
   const svg = draw(parent, "svg", { "font-size": 11, "font-family": "DejaVu Sans, Helvetica, Arial, sans-serif", fill: INK });
   const control = points.x.includes(CONTROL);
   const longest = (marks) => LETTER * Math.max(3, ...marks.map(([, text]) => text.length));
-  const [up, side] = [ticks(ends[1], log[1], 6), lines(response, 180)];
+  const [up, side] = [ticks(yEnds, log[1], 6), lines(yLabel, 180)];
   const left = LINE * side.length + 14 + longest(up);
-  const most = Math.min(7, Math.floor((WIDTH - left - 50) / (longest(ticks(ends[0], log[0], 7)) + 16)));
-  const across = [...(control ? [[CONTROL, "0"]] : []), ...ticks(ends[0], log[0], Math.max(2, most))];
+  const most = Math.min(7, Math.floor((WIDTH - left - 50) / (longest(ticks(xEnds, log[0], 7)) + 16)));
+  const across = [...(control ? [[CONTROL, "0"]] : []), ...ticks(xEnds, log[0], Math.max(2, most))];
   const top = drawLegend(svg, legendOf(sketch, level), Math.min(left, 44));
   const first = control ? CONTROL - 50 : 0;
   const [main, below] = [new Axes(svg, left, top, 165, first), new Axes(svg, left, top + 178, 66, first)];
-  const foot = lines(along || `fitted ${response}`, main.width);
+  const foot = lines(xLabel, main.width);
   const colour = (series) => (levels.length > 1 ? COLOURS[series % COLOURS.length] : SLATE);
   main.side(up, side);
   main.foot(across);
