@@ -75,7 +75,7 @@ def _worth_drawing(subject: Subject, named: Container[str] | None) -> list[str]:
         for name in subject.drawn
         if named is None
         or name in named
-        or name in (view.leading, *view.selections)
+        or name in (view.leading, *view.accepted)
         or contends(name)
     ]
 

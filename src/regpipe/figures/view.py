@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from regpipe.config.methods import METHODS
+from regpipe.tables.suitability import rejected
 
 DESCENTS = ("gd", "sgd")
 STEPWISE = (*DESCENTS, "newton")  # the solvers whose steps are worth showing
@@ -52,6 +53,13 @@ class View:
         rows = self.table("coefficients", fit)
         return rows[~_is_common(rows)]
 
+    def own(self, fit: str) -> pd.DataFrame:
+        """Those of `per_group` whose groups this fit speaks for."""
+        rows, speaking = self.per_group(fit), self.foremost
+        if len(self.selections) < 2:
+            return rows
+        return rows[rows["group"].isin(speaking.loc[speaking["fit"] == fit, "group"])]
+
     def common(self, fit: str) -> pd.DataFrame:
         """The rows of `coefficients` that are the same in every group, once each."""
         rows = self.table("coefficients", fit)
@@ -85,9 +93,10 @@ class View:
     def _unsound(self) -> set[tuple[str, str]]:
         fits, findings = self.table("fits"), self.table("findings")
         odd = findings["check"].to_numpy() == "odd_group"
+        bad = (fits["status"].to_numpy() != "ok") | rejected(fits)
         return {
             key
-            for table, chosen in ((fits, fits["status"].to_numpy() != "ok"), (findings, odd))
+            for table, chosen in ((fits, bad), (findings, odd))
             for key in zip(*(table[k].to_numpy()[chosen] for k in ("group", "fit")), strict=True)
         }
 
@@ -112,10 +121,19 @@ class View:
         return dict(Counter(table["fit"].to_numpy()[table["selected"]]).most_common())
 
     @cached_property
+    def accepted(self) -> list[str]:
+        """The selected fits. Outer quantiles do not compete, so by themselves they all stand."""
+        rows = self.succeeded
+        methods = (METHODS[name] for name in rows["method"].unique())
+        if self.selections or not all("quantile" in method.keys for method in methods):
+            return list(self.selections)
+        return list(rows.loc[rows["verdict"] == "adequate", "fit"].unique())
+
+    @cached_property
     def leading(self) -> str | None:
         """The fit to show first: the selected one, or else the one that predicts best."""
-        if self.selections:
-            return next(iter(self.selections))
+        if self.accepted:
+            return self.accepted[0]
         rows = self.summarised if len(self.summarised) else self.succeeded
         errors = rows.groupby("fit", sort=False)["cv_rmse"].median()
         return errors.sort_values(kind="stable").index[0] if len(errors) else None

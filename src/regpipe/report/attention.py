@@ -47,7 +47,7 @@ def needs_attention(view: View, groups: pd.DataFrame | None, notices: list[Notic
     """For a failure, for the selected fit, or for having none."""
     inadequate = groups is not None and (groups["state"] == INADEQUATE).mean() > _CHANCE_SHARE
     grave = (one for one in notices if one.level not in ("note", "pass"))
-    return not view.selections or inadequate or any(not one.lost for one in grave)
+    return not view.accepted or inadequate or any(not one.lost for one in grave)
 
 
 def _of_one(view: View) -> list[Notice]:

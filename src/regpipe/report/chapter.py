@@ -163,7 +163,7 @@ class Card:
             words = ["selected" * (self.name in self.view.selections)]
         else:
             words = [tables.verdict(self.row), "doubtful" * (self.row.status == "doubtful")]
-        nearest = self.name == self.view.leading and not self.view.selections
+        nearest = self.name == self.view.leading and not self.view.accepted
         return list(filter(None, ["not adequate" * nearest, *words]))
 
     @cached_property
@@ -209,7 +209,7 @@ class Card:
         """For the first screen: the values that hold throughout, then those of the groups."""
         frames = [("", self.coefficients)]
         if self.chapter.grouped and not self.has_many_groups:
-            rows = self.view.per_group(self.name).dropna(subset="estimate")
+            rows = self.view.own(self.name).dropna(subset="estimate")
             frames += [
                 (self._named(label), own) for label, own in rows.groupby("group", sort=False)
             ]
@@ -226,7 +226,7 @@ class Card:
         """A group's values do not stand without its trouble."""
         assert self.chapter.overview is not None
         state = self.chapter.overview.at[group, "state"]
-        troubled = state != states.FINE and bool(self.view.selections)
+        troubled = state != states.FINE and bool(self.view.accepted)
         return named_group(group) + f" ({state})" * troubled
 
     @property

@@ -67,6 +67,9 @@ def sentences(
 ) -> Iterator[str]:
     """`named` words a list of fits, and `winner` the leading one. `each` group chose its own."""
     groups, lost = view.table("fits")["group"].nunique(), grounds(view)
+    if view.accepted and not view.selections:
+        yield "Quantiles away from the median do not compete, so no model was selected."
+        return
     if len(view.fits) == 1:
         yield _of_one_candidate(view, next(iter(lost), ""), groups)
         yield from _sharing(view)

@@ -26,7 +26,8 @@ def overview(view: View) -> pd.DataFrame:
         return keys.isin(pd.MultiIndex.from_frame(findings.loc[found, ["group", "fit"]]))
 
     odd = findings["check"] == "odd_group"
-    cases = [rows["status"] != "ok", rows["selected"], has(odd)]
+    unopposed = (rows["verdict"] == "adequate") & bool(view.accepted and not view.selections)
+    cases = [rows["status"] != "ok", rows["selected"] | unopposed, has(odd)]
     state = np.select(cases, [rows["status"].to_numpy(object), FINE, UNSUITED], INADEQUATE)
     return rows.assign(state=state, warned=has(findings["level"] == "warning"))
 

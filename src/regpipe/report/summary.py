@@ -63,15 +63,15 @@ def _response_lines(title: str, response: ResponseSection, confidence: float) ->
     if any(notice.check == "ambiguous" for notice in notices):
         remarks.append("the data cannot tell it from a rival")
     yield _OUTCOME, f"{title}: " + "; ".join([_outcome(view, data), *remarks])
-    if view.selections and view.leading:
-        for at, line in enumerate(_value_lines(view, view.leading, data, confidence)):
+    for fit in view.accepted:
+        for at, line in enumerate(_value_lines(view, fit, data, confidence)):
             yield _FIRST_VALUES if at < 2 else _REST, line
     grave = [one for one in notices if one.level not in ("note", "pass")]
     for at, notice in enumerate(one for one in grave if one.check != "ambiguous"):
         rank = _OTHER_TROUBLE if at else _FIRST_TROUBLE
         # A notice that names no fit is of each group's own.
-        fits = listing(filter(None, notice.fits)) or listing(view.selections) or view.leading
-        yield rank, f"  {fits}: {notice.level}. {notice.message}"
+        fits = listing(filter(None, notice.fits)) or listing(view.accepted) or view.leading
+        yield rank, "  " + f"{fits}: " * bool(fits) + f"{notice.level}. {notice.message}"
 
 
 def _value_lines(view: View, fit: str, data: Measurements, confidence: float) -> Iterator[str]:
@@ -81,15 +81,19 @@ def _value_lines(view: View, fit: str, data: Measurements, confidence: float) ->
         return (_value(row, known, confidence) for row in _reported(rows).itertuples())
 
     if not data.grouped:
-        yield from _wrapped("", values_of(view.table("coefficients", fit)))
+        yield from _wrapped(
+            f"{fit}: " * (len(view.accepted) > 1), values_of(view.table("coefficients", fit))
+        )
         return
     yield from _wrapped("all groups: ", values_of(view.common(fit)))
-    rows = _reported(view.per_group(fit))
+    rows = _reported(view.own(fit))
     if len(data.groups) <= MOST_GROUPS:
         for group, own in rows.groupby("group", sort=False):
             yield from _wrapped(f"{fit} in {group}: ", values_of(own))
     else:
-        medians = rows.groupby("parameter", sort=False)[["estimate", "std_error"]].median()
+        medians = (
+            view.sound(rows).groupby("parameter", sort=False)[["estimate", "std_error"]].median()
+        )
         values = (
             f"{name} = {_typed(numbers.with_error(value, error, numbers.rounding(value, error)))}"
             + units.after("", known.get(name, ""))
@@ -133,8 +137,10 @@ def _wrapped(label: str, values: Iterable[str]) -> Iterator[str]:
 def _outcome(view: View, data: Measurements) -> str:
     if view.leading is None:
         return "no fit succeeded"
-    if not view.selections:
+    if not view.accepted:
         return "no candidate is adequate"
+    if not view.selections:
+        return f"fitted {listing(view.accepted)}; quantiles away from the median do not compete"
     if data.grouped:
         return f"selected {selection_counts(view)} of {len(data.groups):,} groups"
     fit = view.fits[view.leading]

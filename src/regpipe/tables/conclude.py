@@ -16,6 +16,7 @@ from regpipe.selection.validation import FOLDS, MANY, Scheme
 from regpipe.tables.across import contrast_rows, population_rows
 from regpipe.tables.assess import merged
 from regpipe.tables.frames import table
+from regpipe.tables.suitability import rejected
 from regpipe.types import Measurements, Rows
 
 
@@ -44,7 +45,7 @@ def conclude(
     rows["fits"], about_choice = judge(whole, spec, len(measurements.groups), every)
     rows["findings"] = join([rows["findings"], about_choice])
     rows["correlations"] = correlations(measurements, _caveats(rows["fits"], spec, measurements))
-    rows |= _across_groups(whole, about_choice, measurements, confidence)
+    rows |= _across_groups(whole, rows["fits"], about_choice, measurements, confidence)
     tried = [one for one in whole if len(one.tables["fits"][NUMBER])]
     return Conclusion(
         dataset=measurements.dataset,
@@ -58,13 +59,18 @@ def conclude(
 
 
 def _across_groups(
-    fits: Sequence[Assessment], findings: Rows, measurements: Measurements, confidence: float
+    fits: Sequence[Assessment],
+    verdicts: Rows,
+    findings: Rows,
+    measurements: Measurements,
+    confidence: float,
 ) -> dict[str, Rows]:
     odd = pick(findings, column_of(findings, "check") == "odd_group")
+    lost = pick(verdicts, rejected(verdicts)) if len(verdicts[NUMBER]) else verdicts
     contrasts, means = [], []
     for one in fits:
         found = one.tables.get("estimates", join([]))
-        unsuited = odd[NUMBER][column_of(odd, "fit") == one.fit]
+        unsuited = np.concatenate([r[NUMBER][column_of(r, "fit") == one.fit] for r in (odd, lost)])
         contrasts.append(contrast_rows(found, measurements, confidence))
         means.append(population_rows(found, confidence, unsuited))
     return {"contrasts": join(contrasts), "population": join(means)}
