@@ -100,7 +100,8 @@ def _estimates(subject: Subject, name: str) -> tuple[_Estimates, list[tuple[str,
     place = pd.Index(subject.measurements.groups).get_indexer(group)
     estimate, lower, upper = (rows[column].to_numpy() for column in ("estimate", "lower", "upper"))
     table = _Estimates(group, 1.0 * place, estimate, lower, upper, ~subject.is_sound(name)[place])
-    drawn = np.isfinite(estimate) & ((rows["kind"] != "noise").to_numpy() | ~np.isnan(lower))
+    setting = rows["kind"].isin(["noise", "tuning"]).to_numpy() & np.isnan(lower)
+    drawn = np.isfinite(estimate) & ~setting
     table, (codes, names) = table.take(drawn), pd.factorize(parameter[drawn])
     return table, [(one, table.take(codes == code)) for code, one in enumerate(names)]
 
