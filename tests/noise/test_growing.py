@@ -176,3 +176,14 @@ def test_readings_cut_off_by_a_limit_neither_fake_growth_nor_hide_it(n, sets, gr
     frame = pd.DataFrame({"x": x, "y": cells, "set": np.arange(sets).repeat(n)})
     found = regpipe.fit(frame, x="x", y="y", group_by="set", model="line").statistics["noise"]
     assert np.mean((found == "growing") == grows) > 0.85
+
+
+@pytest.mark.parametrize("grows", [False, True])
+def test_a_detector_that_saturates_neither_fakes_growth_nor_hides_it(grows):
+    x = np.tile(np.linspace(0.5, 10, 200), 60)
+    y = 1 + 2 * x + (0.15 + 0.3 * x if grows else 2) * np.random.default_rng(0).normal(size=len(x))
+    frame = {"x": x, "y": np.where(y > 15, ">15", y.astype(str)), "set": np.arange(len(x)) // 200}
+    fit = regpipe.fit(frame, x="x", y="y", group_by="set", model="line")
+    assert np.mean((fit.statistics["noise"] == "growing") == grows) > 0.85
+    slopes = fit.coefficients.query("kind == 'fitted'").groupby("group").nth(1)
+    assert np.mean((slopes["lower"] < 2) & (slopes["upper"] > 2)) > 0.85

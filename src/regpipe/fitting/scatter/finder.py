@@ -203,11 +203,14 @@ class _Round:
 
     def beats(self, even: "_Round") -> Flags:
         """Weights must not excuse a model that a more curved one, with even scatter, would beat."""
-        better = self.pool(self.scores.min(axis=0) - even.score_if_curved()) < 0
+        curved = even.score_if_curved()
         if self.data.limits is None:
-            return better
-        # Readings near a limit are cut off by it, and so seem to scatter less than the rest.
-        return better & (self.pool(self.log_likelihood() - even.log_likelihood()) > _LIKELIER)
+            return self.pool(self.scores.min(axis=0) - curved) < 0
+        # The scores count a limit as a reading that hardly misses, which would favour growth under
+        # a lower limit and hide it under an upper one.
+        gain = 2 * (self.log_likelihood() - even.log_likelihood())
+        gain -= self.penalty() - even.penalty()
+        return self.pool(gain) > np.maximum(2 * _LIKELIER, self.pool(even.scores.min(0) - curved))
 
     @property
     def informative(self) -> Flags:
@@ -232,6 +235,10 @@ class _Round:
         size = self._chosen([pilot.complexity for pilot in self.pilots])
         curved = [_score(left[:, 2 - k], size + k, self.data, _UNASKED) for k in (1, 2)]
         return np.min([score, *curved], axis=0)
+
+    def penalty(self) -> Array:
+        size = self._chosen([pilot.complexity for pilot in self.pilots])
+        return _score(np.ones(len(size)), size, self.data)
 
     def log_likelihood(self) -> Array:
         return self._chosen([pilot.log_likelihood for pilot in self.pilots])
