@@ -21,6 +21,12 @@ def portions(members: Positions, size: int) -> list[Positions]:
     return [members[part] for part in blocks(len(members), size)]
 
 
+def scattered(n: int, size: int) -> Positions:
+    """One row from each of so many stretches. Even steps could fall in step with a design."""
+    places = np.arange(size)
+    return ((places + places**2 * 0.618034 % 1) * (n / size)).astype(np.intp)
+
+
 def take(array: NDArray[Any], members: Positions) -> NDArray[Any]:
     """Some members of a batch, leaving alone an array that all of them share."""
     return array if len(array) == 1 else array[members]

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from regpipe.batches import take_rows
+from regpipe.batches import scattered, take_rows
 from regpipe.errors import listing
 
 Array = NDArray[np.float64]
@@ -160,9 +160,12 @@ class Dataset:
         """An even sample of at most so many points: along x, or `quickly` along the file."""
         if self.n <= most:
             return self
-        rows = np.tile(np.linspace(0, self.n - 1, most).astype(int), (self.batch, 1))
         # Sorted, it does not depend on the order of the file; but a long sort takes too long.
-        return self.points(rows if quickly or self.n > _MOST_SORTED else self.order[:, rows[0]])
+        if not quickly and self.n <= _MOST_SORTED:
+            return self.points(self.order[:, np.linspace(0, self.n - 1, most).astype(int)])
+        rows = scattered(self.n, most)
+        rows[0], rows[-1] = 0, self.n - 1  # the ends of a sorted file
+        return self.points(np.tile(rows, (self.batch, 1)))
 
     def points(self, rows: Indices) -> "Dataset":
         """Some points of each member; `rows` has shape (batch, m)."""

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from regpipe.batches import BLOCK, blocks, take, take_rows
+from regpipe.batches import BLOCK, blocks, scattered, take, take_rows
 from regpipe.models.base import Model
 from regpipe.objective.basis import Basis
 from regpipe.objective.likelihoods.base import Likelihood
@@ -137,9 +137,8 @@ class Observed(Objective):
         return replace(self, x=x, y=take_rows(self.y, rows), likelihood=self.likelihood.rows(rows))
 
     def sample(self, size: int) -> Self:
-        """On rows spread through a long problem. Even steps could fall in step with a design."""
-        places = np.arange(size)
-        return self.rows(((places + places**2 * 0.618034 % 1) * (self.n / size)).astype(np.intp))
+        """On rows spread through a long problem."""
+        return self.rows(scattered(self.n, size))
 
     def approximation(self) -> "Observed":
         """A least-squares problem whose minimum is a good start for this one's."""
