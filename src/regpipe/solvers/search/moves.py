@@ -48,12 +48,12 @@ class Exchange(Move):
 
 @lru_cache(maxsize=64)
 def moves(structure: Structure) -> list[Move]:
-    if _one_to_one(structure):
+    if one_to_one(structure):
         return []
     return [*_flips(structure), *_like_terms(structure), *_unlike_rates(structure)]
 
 
-def _one_to_one(structure: Structure) -> bool:
+def one_to_one(structure: Structure) -> bool:
     """Whether it rises or falls with one exponential of a linear predictor, as in a regression."""
     own, tree = set(structure.nonlinear), structure.formula.tree
     growths = [n for n in structure.contents if _is(n, "exp") and structure.contents[n] & own]
