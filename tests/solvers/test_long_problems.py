@@ -86,16 +86,52 @@ def test_hc3_of_many_rows_is_the_textbooks():
     assert found["std_error"].to_numpy() == pytest.approx(peer.bse.to_numpy(), rel=1e-9)
 
 
-def test_limits_among_many_rows_give_the_likeliest_line():
+@pytest.mark.parametrize(("n", "limit"), [(N, 5), (4000, 17)])  # the second leaves a dozen readings
+def test_limits_among_many_rows_give_the_likeliest_line(n, limit):
     rng = np.random.default_rng(5)
-    x = rng.uniform(0, 10, N)
-    y = 1 + x + 3 * rng.normal(size=N)
-    found = table(pd.DataFrame({"x": x, "y": np.where(y < 5, "<5", y.astype(str))}))
+    x = rng.uniform(0, 10, n)
+    y = 1 + x + 3 * rng.normal(size=n)
+    found = table(pd.DataFrame({"x": x, "y": np.where(y < limit, f"<{limit}", y.astype(str))}))
 
     def deviance(values):
         mean, sd = values[0] + values[1] * x, values[2]
         seen = -(((y - mean) / sd) ** 2) / 2 - np.log(sd)
-        return -np.where(y < 5, special.log_ndtr((5 - mean) / sd), seen).mean()
+        return -np.where(y < limit, special.log_ndtr((limit - mean) / sd), seen).mean()
 
     best = optimize.minimize(deviance, [1, 1, 3], method="BFGS", jac="3-point", tol=1e-10).x
     assert (np.abs(found["estimate"] - best[:2]) < 1e-3 * found["std_error"]).all()
+
+
+def test_a_term_that_one_row_among_many_limits_breaks_is_named():
+    x = np.random.default_rng(6).uniform(1, 10, N)
+    y = np.log(x) + np.random.default_rng(7).normal(size=N)
+    x[7] = 0
+    frame = pd.DataFrame({"x": x, "y": np.where(y < 1, "<1", y.astype(str))})
+    with pytest.raises(regpipe.InputError, match="no finite value on row 8"):
+        table(frame, model="a + b*ln(x)")
+
+
+@pytest.mark.parametrize("n", [39_980, 39_981, 59_970])
+def test_growth_is_found_where_even_steps_would_meet_one_standard_alone(n):
+    x = np.resize(np.geomspace(1, 100, 10), n)
+    y = (1 + 2 * x) * np.random.default_rng(8).normal(1, 0.1, n)
+    assert regpipe.fit({"x": x, "y": y}, x="x", y="y").statistics["noise"].item() == "growing"
+
+
+def test_a_rare_category_of_a_generalised_linear_model(monkeypatch):
+    monkeypatch.delattr("regpipe.solvers.search.find.explore")  # it needs no search
+    rng = np.random.default_rng(9)
+    frame = pd.DataFrame({"x": rng.uniform(0, 10, N), "rare": 0.0})
+    frame.loc[[5, 1001, 20_002, 30_003], "rare"] = 1.0
+    design = sm.add_constant(frame).to_numpy()
+    frame["y"] = rng.poisson(np.exp(design @ [0, 0.1, 1]))
+    peer = sm.GLM(frame["y"], design, sm.families.Poisson()).fit(tol=1e-13)
+    found = table(frame, model="exp(a + b*x + c*rare)", noise="poisson")
+    assert_agrees(found, np.asarray(peer.params), np.asarray(peer.bse))
+
+
+def test_the_phase_of_seasonal_counts_is_the_small_one():
+    x = np.linspace(0, 10, 30)
+    frame = pd.DataFrame({"x": x, "y": np.rint(np.exp(3 + np.cos(x - 2.5)))})
+    found = table(frame, model="exp(a + b*cos(x - p))", noise="poisson")
+    assert found["estimate"].to_numpy() == pytest.approx([3, 1, 2.5], abs=0.02)

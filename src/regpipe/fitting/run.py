@@ -85,7 +85,9 @@ def _from_a_sample(
         if found.solutions[0].stop.any():
             return None
         start = np.matvec(found.stack.observed[0].model.transform, found.betas[0])
-    return Solution.at(np.matvec(np.linalg.inv(observed.model.transform), start))
+    beta = np.matvec(np.linalg.inv(observed.model.transform), start)
+    # A row outside the sample may break a term, which the plain route then names.
+    return Solution.at(beta) if np.isfinite(observed.values(beta)).all() else None
 
 
 def _in_coordinates(observed: Observed, start: Array | None) -> Array | None:

@@ -211,7 +211,7 @@ def _extrapolated(last: Array | None, step: Array) -> Array:
     if last is None:
         return np.exp(step[1])
     rate = np.nan_to_num((step[1] - last[1]) / (step[0] - last[0]))
-    farther = (step[1] - step[0]) * np.where((rate > 0) & (rate < 0.95), rate / (1 - rate), 0)
+    farther = (step[1] - step[0]) * np.where((rate > 0) & (rate < 0.999), rate / (1 - rate), 0)
     return np.exp(step[1] + np.clip(farther, -0.5, 0.5))
 
 
