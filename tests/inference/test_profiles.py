@@ -112,3 +112,11 @@ def test_what_is_only_rounding_in_an_exact_fit_is_zero(y, model, zero, scale, me
     assert (table["estimate"][rounding] == 0).all()
     assert (table["p_value"][rounding] == 1).all()
     assert (table["p_value"][~rounding] < 1e-9).all()
+
+
+def test_a_drift_in_the_last_digits_of_an_optical_frequency_is_not_rounding():
+    drift = X + np.random.default_rng(0).normal(0, 0.3, len(X))
+    table = grouped(4.29e14 + drift[None], {"model": "line", "method": "ols"}).coefficients
+    slope = table.set_index("parameter").loc["b1"]
+    assert slope["estimate"] == pytest.approx(np.polyfit(X, drift, 1)[0], abs=0.05)
+    assert slope["p_value"] < 1e-6

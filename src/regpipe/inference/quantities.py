@@ -103,7 +103,8 @@ class Wald:
         # With a margin, since a robust scale is kept from falling under the rounding.
         exact = ~(fit.scale**2 * fit.data.n > 4 * curve.observed.rounding)
         if exact.any():
-            value = np.where(exact[:, None], _less_rounding(curve, quantities, gradients), value)
+            cleared = _less_rounding(curve, quantities, gradients, error)
+            value = np.where(exact[:, None], cleared, value)
         dof = np.repeat(fit.dof[:, None], value.shape[1], axis=1)
         if curve.dof_of is not None:
             dof = curve.dof_of(gradients)
@@ -119,10 +120,14 @@ class Wald:
         return root @ (root.mT @ gradients) * (self.critical / self.error)[members, None, :]
 
 
-def _less_rounding(curve: Parametric, quantities: Quantities, gradients: Array) -> Array:
+def _less_rounding(
+    curve: Parametric, quantities: Quantities, gradients: Array, error: Array
+) -> Array:
     """The quantities, with 0 for each that rounding the data could have made out of 0."""
     per_unit = curve.linearised.covariances[curve.place].std(gradients)
     rounding = np.nan_to_num(per_unit, posinf=0) * np.sqrt(curve.observed.rounding)[:, None]
+    # That bound is generous. Readings of 15 digits can show a real effect within it.
+    rounding = np.clip(5 * np.nan_to_num(error), rounding / 20, rounding)
     p = curve.beta.shape[1]
     zero = np.abs(curve.reported) <= rounding[:, :p]
     value = quantities.values(np.where(zero, 0.0, curve.reported))
