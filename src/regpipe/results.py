@@ -235,3 +235,4 @@ class Conclusion:
     pictures: Mapping[str, tuple[Picture, ...]]  # by fit, worst group first; none if it failed
     validation: str  # how the fits met data that they had not seen, as a sentence
     sketches: Mapping[str, tuple[Sketches, ...]] = field(default_factory=dict)  # by fit
+    unfitted: tuple[Sketches, ...] = ()  # the points alone, of each group in which a fit failed

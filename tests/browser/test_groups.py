@@ -149,11 +149,13 @@ def test_the_picture_has_the_groups_own_points_curve_band_and_residuals(page, ma
     assert figure.locator(".flag").count() == 2  # in the fit and in the residuals
 
 
-def test_a_failed_group_says_why_and_has_no_picture(page):
+def test_a_failed_group_says_why_and_shows_its_points_alone(page):
     assert listed(page)[0] == SHORT
     group = page.locator("#d1 .group")
     assert "more parameters (4) than there are points (3)" in group.inner_text()
-    assert group.locator("svg").count() == 0
+    group.locator("svg .point").first.wait_for()
+    assert group.locator("svg .point").count() == 3
+    assert group.locator("svg .curve, svg .band, svg .residual").count() == 0
 
 
 def test_every_count_leads_to_as_many_rows(page, made):

@@ -111,11 +111,13 @@ class Browser:
         return plates.wells(self.overview.index)
 
     def _sketches(self, fits: pd.DataFrame, most: int) -> list[Packed]:
-        """The picture of each row, of the fit that it names."""
+        """The picture of each row, of the fit that it names, or of its points if that failed."""
         labels, batches = pd.Index(self.section.summary.groups), []
-        for name, own in self.section.conclusion.sketches.items():
+        conclusion, failed = self.section.conclusion, fits["status"] == "failed"
+        sources = [((fits["fit"] == k) & ~failed, own) for k, own in conclusion.sketches.items()]
+        for drawn, own in [*sources, (failed, conclusion.unfitted)]:
             rows = np.full(len(labels), -1)
-            places = np.flatnonzero(fits["fit"] == name)
+            places = np.flatnonzero(drawn)
             rows[labels.get_indexer(fits.index[places])] = places
             for batch in own:
                 if (wanted := rows[batch.groups] >= 0).any():

@@ -16,6 +16,7 @@ from regpipe.selection.validation import FOLDS, MANY, Scheme
 from regpipe.tables.across import contrast_rows, population_rows
 from regpipe.tables.assess import merged
 from regpipe.tables.frames import table
+from regpipe.tables.sketches import points_alone
 from regpipe.tables.suitability import rejected
 from regpipe.types import Measurements, Rows
 
@@ -47,6 +48,7 @@ def conclude(
     rows["correlations"] = correlations(measurements, _caveats(rows["fits"], spec, measurements))
     rows |= _across_groups(whole, rows["fits"], about_choice, measurements, confidence)
     tried = [one for one in whole if len(one.tables["fits"][NUMBER])]
+    failed = rows["fits"][NUMBER][rows["fits"]["status"] == "failed"]
     return Conclusion(
         dataset=measurements.dataset,
         response=measurements.response,
@@ -54,6 +56,7 @@ def conclude(
         equations={one.fit: one.equation for one in tried},
         pictures={one.fit: one.pictures for one in tried},
         sketches={one.fit: one.sketches for one in tried},
+        unfitted=tuple(points_alone(measurements, np.unique(failed))),
         validation=_validation(measurements, spec, whole),
     )
 

@@ -1,13 +1,14 @@
 """Places the points and curves of every group on its own axes."""
 
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from regpipe.sketches import CONTROL, CURVES, MISSING, POINTS, STEPS, Sketches, Steps
-from regpipe.tables.grids import series
+from regpipe.tables.grids import along, series
 from regpipe.tables.marks import Marks
-from regpipe.types import Array
+from regpipe.types import Array, Dataset, Flags, Indices, Measurements
 
 _MOST_POINTS, _FEWEST_POINTS = 1_000, 50  # of a group
 _ALL_POINTS = 2_000_000
@@ -34,45 +35,73 @@ class Axis(NamedTuple):
         return np.clip((values - self.low) * (STEPS / (self.high - self.low)), -STEPS, 2 * STEPS)
 
 
+class _Fitted(NamedTuple):
+    """What a fit adds to the points."""
+
+    values: Array
+    residuals: Array
+    bars: Array | None
+    flagged: Flags
+    bands: Mapping[str, tuple[Array, ...]]
+    credible: bool
+
+
 def sketches(marks: Marks) -> Sketches:
-    fit, measurements = marks.batch.fit, marks.batch.request.measurements
-    y, bars = fit.data.y, 0.0 if marks.bars is None else marks.bars
+    batch, fit = marks.batch, marks.batch.fit
+    bayesian = fit.task.method.bayesian
+    fitted = _Fitted(
+        fit.fitted, marks.residuals(), marks.bars, marks.flagged, marks.bands, bayesian
+    )
+    return _placed(batch.request.measurements, batch.groups, fit.data, fitted).take(fit.usable)
+
+
+def points_alone(measurements: Measurements, groups: Indices) -> Iterator[Sketches]:
+    """For groups whose fit failed: their points often show why."""
+    groups = groups[np.asarray(measurements.sizes)[groups] > 0]
+    if measurements.grouped and len(groups) and along(measurements):
+        for members, data in measurements.batches(groups):
+            blank = np.full(data.y.shape, np.nan)
+            nothing = _Fitted(blank, blank, None, np.zeros(blank.shape, bool), {}, False)
+            yield _placed(measurements, members, data, nothing)
+
+
+def _placed(measurements: Measurements, groups: Indices, data: Dataset, fit: _Fitted) -> Sketches:
+    y, bars, axis = data.y, 0.0 if fit.bars is None else fit.bars, along(measurements) or ""
     log = measurements.response in measurements.log_axes and bool((y > 0).all())
     up = Axis.of(np.hstack([y, y - bars, y + bars]) if np.ndim(bars) else y, log, 0.1)
-    x = fit.data.x[marks.axis] if marks.axis else fit.fitted
-    across = Axis.of(x, marks.axis in measurements.log_axes, 0.04) if marks.axis else up
-    residuals = marks.residuals()
-    largest = np.fmax.reduce(np.abs(residuals), axis=1, keepdims=True, initial=2.5)
+    x = data.x[axis] if axis else fit.values
+    across = Axis.of(x, axis in measurements.log_axes, 0.04) if axis else up
+    largest = np.fmax.reduce(np.abs(fit.residuals), axis=1, keepdims=True, initial=2.5)
     spread = Axis(-1.1 * largest, 1.1 * largest)
 
-    def along(values: Array) -> Array:
+    def places(values: Array) -> Array:
         return np.where(across.log & (values == 0), CONTROL, across(values))
 
     columns = {
-        "x": along(x),
+        "x": places(x),
         "y": (heights := up(y)),
         "below": heights - up(y - bars),
         "above": up(y + bars) - heights,
-        "residual": np.round(spread(residuals) / _RESIDUAL_STEP) * _RESIDUAL_STEP,
-        "series": series(fit.data, measurements) if marks.axis else 0,
-        "limit": 0 if fit.data.limits is None else fit.data.limits,
-        "flagged": marks.flagged,
+        "residual": np.round(spread(fit.residuals) / _RESIDUAL_STEP) * _RESIDUAL_STEP,
+        "series": series(data, measurements) if axis else 0,
+        "limit": 0 if data.limits is None else data.limits,
+        "flagged": fit.flagged,
     }
     points = np.stack([_steps(np.broadcast_to(columns[name], y.shape)) for name in POINTS])
     points = np.take_along_axis(points, np.argsort(points[:1], axis=2, kind="stable"), axis=2)
-    levels = [_steps(np.stack([along(b[0]), *up(np.stack(b[1:]))])) for b in marks.bands.values()]
+    levels = [_steps(np.stack([places(b[0]), *up(np.stack(b[1:]))])) for b in fit.bands.values()]
     whole = Sketches(
-        groups=marks.batch.groups,
+        groups=groups,
         ends=np.stack([np.hstack([one.low, one.high]) for one in (across, up, spread)], axis=1),
         log=(across.log, up.log),
-        along=marks.axis,
-        credible=fit.task.method.bayesian,
-        levels=tuple(marks.bands),
+        along=axis,
+        credible=fit.credible,
+        levels=tuple(fit.bands),
         points=points,
         curves=np.stack(levels, 2) if levels else np.zeros((len(CURVES), len(y), 0, 1), np.int16),
     )
     most = np.clip(_ALL_POINTS // len(measurements.groups), _FEWEST_POINTS, _MOST_POINTS)
-    return whole.take(fit.usable).thinned(int(most))
+    return whole.thinned(int(most))
 
 
 def _steps(values: Array) -> Steps:

@@ -67,7 +67,7 @@ class GroupPanel {
       x.length < count ? `${x.length} of the ${count.toLocaleString("en")} points are drawn.` : "",
       flagged.some(Boolean) ? "Rings mark outlying or influential points." : "",
       limit.some(Boolean) ? "A triangle is a limit." : "",
-      "The residuals should show no pattern.",
+      hasResiduals(sketch) ? "The residuals should show no pattern." : "There is no fit to draw.",
     ].join(" ");
   }
 }

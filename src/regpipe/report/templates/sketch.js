@@ -183,6 +183,8 @@ function drawFit(axes, { points, curves, along }) {
   if (above.some(Boolean)) axes.rule(x.map(bar).join(""), axes.inside);
 }
 
+const hasResiduals = ({ points }) => points.residual.some((steps) => steps !== MISSING);
+
 function drawSketch(parent, sketch, response, level) {
   const { points, ends, log, along, levels } = sketch;
   const [xEnds, xLabel] = fromOrigin(ends[0], log[0], along || `fitted ${response}`);
@@ -196,16 +198,19 @@ function drawSketch(parent, sketch, response, level) {
   const across = [...(control ? [[CONTROL, "0"]] : []), ...ticks(xEnds, log[0], Math.max(2, most))];
   const top = drawLegend(svg, legendOf(sketch, level), Math.min(left, 44));
   const first = control ? CONTROL - 50 : 0;
-  const [main, below] = [new Axes(svg, left, top, 165, first), new Axes(svg, left, top + 178, 66, first)];
+  const main = new Axes(svg, left, top, 165, first);
+  const below = hasResiduals(sketch) ? new Axes(svg, left, top + 178, 66, first) : main;
   const foot = lines(xLabel, main.width);
   const colour = (series) => (levels.length > 1 ? COLOURS[series % COLOURS.length] : SLATE);
   main.side(up, side);
-  main.foot(across);
   drawFit(main, sketch);
   main.points(points, points.y, colour, "point");
-  below.side(ticks(ends[2], false, 4), ["residual (σ)"]);
   below.foot(across, foot);
-  below.rule(`M${left} ${below.y(STEPS / 2)}h${below.width}`);
-  below.points(points, points.residual, colour, "residual");
+  if (below !== main) {
+    main.foot(across);
+    below.side(ticks(ends[2], false, 4), ["residual (σ)"]);
+    below.rule(`M${left} ${below.y(STEPS / 2)}h${below.width}`);
+    below.points(points, points.residual, colour, "residual");
+  }
   svg.setAttribute("viewBox", `0 0 ${WIDTH} ${below.top + below.height + 24 + LINE * foot.length}`);
 }
