@@ -30,7 +30,7 @@ def wells(labels: pd.Index) -> pd.DataFrame | None:
 
 def _read(labels: pd.Index, pattern: str) -> pd.DataFrame:
     parts = labels.astype(object).str.extract(pattern)
-    column = parts["column"].fillna(0).astype(int) - 1
+    column = parts["column"].astype(float).fillna(0).astype(int) - 1
     row = _ROWS.get_indexer(parts["row"].fillna("").str.upper())
     plate = (parts["before"] + parts["after"]).fillna("").str.strip(" ,;:/_-.")
     found = pd.DataFrame({"plate": plate, "row": row, "column": column})
