@@ -24,9 +24,13 @@ from regpipe.types import Array, Dataset, Flags, Indices
 _PER_PARAMETER = 2 / (1 + 1.96**2)
 
 
+def _limit_places(sides: Array, shape: tuple[int, ...]) -> Indices:
+    return np.flatnonzero(np.broadcast_to(sides != 0, shape))
+
+
 def _of_limits(function: Callable[[Array], Array], t: Array, sides: Array) -> Array:
     """0 for a measured point. These functions are slow, and most points need none."""
-    values, places = np.zeros(t.size), np.flatnonzero(np.broadcast_to(sides != 0, t.shape))
+    values, places = np.zeros(t.size), _limit_places(sides, t.shape)
     values[places] = function(t.take(places))
     return values.reshape(t.shape)
 
@@ -88,25 +92,18 @@ class Censored(Reweighted):
         return np.where(self.sides == 0, errors, roots)
 
     def linearise(self, y: Array, mean: Array, jacobian: Array) -> tuple[Array, Array]:
-        residuals, slope = (
-            self.residuals(y, mean),
-            _of_limits(_mills, self._margins(y, mean)[1], self.sides),
-        )
+        residuals = self.residuals(y, mean)
+        slope = _of_limits(_mills, self._margins(y, mean)[1], self.sides)
         rates = np.where(residuals == 0, 0, slope * self.scale[:, None] / np.abs(residuals))
         return residuals, jacobian * self.noise.whiten(np.where(self.sides == 0, 1, rates))[:, None]
 
     def whitened(self, y: Array, mean: Array, jacobian: Array) -> tuple[Array, Array]:
         """A limit counts by the curvature of its log-likelihood."""
         errors, t = self._margins(y, mean)
-        weights, limits = (
-            np.ones(t.shape),
-            np.flatnonzero(np.broadcast_to(self.sides != 0, t.shape)),
-        )
+        weights, limits = np.ones(t.shape), _limit_places(self.sides, t.shape)
         slope, curvature = _hazard(t.take(limits))
-        roots, pulls = (
-            np.sqrt(curvature),
-            np.broadcast_to(self.sides * self.scale[:, None], t.shape).take(limits),
-        )
+        roots = np.sqrt(curvature)
+        pulls = np.broadcast_to(self.sides * self.scale[:, None], t.shape).take(limits)
         weights.put(limits, roots)
         errors.put(limits, np.where(roots > 0, pulls * slope / roots, 0))
         return errors, jacobian * self.noise.whiten(weights)[:, None]
