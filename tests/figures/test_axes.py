@@ -6,7 +6,7 @@ import regpipe
 from regpipe.config.check import dataset_from_keys
 from regpipe.data.load import from_frame
 from regpipe.errors import InputError
-from regpipe.tables.grids import along, grids, series
+from regpipe.tables.grids import grids, layout, series
 
 
 def measured(columns, **keys):
@@ -72,7 +72,9 @@ def test_a_logarithmic_grid_starts_at_zero_only_in_a_group_with_a_control():
     columns = {"x": [0, 1, 10, 100, 1000, 1, 10, 100, 1000, 1e4], "g": list("aaaaabbbbb")}
     data = measured(columns, group_by="g")
     ((_, batch),) = data.batches(np.arange(2))
-    assert grids(batch, 5, data)[""]["x"] == pytest.approx(batch.x["x"], rel=1e-12)
+    assert grids(batch, 5, layout(data), data.log_axes)[""]["x"] == pytest.approx(
+        batch.x["x"], rel=1e-12
+    )
 
 
 @pytest.mark.parametrize("x", [["s", "i"], ["i", "s"]])
@@ -80,13 +82,13 @@ def test_a_logarithmic_grid_starts_at_zero_only_in_a_group_with_a_control():
 def test_a_second_predictor_with_few_values_gives_the_levels(x, substrate):
     s, i = (part.ravel() for part in np.meshgrid(substrate, [5, 0, 2.5, 10]))
     data = measured({"s": s, "i": i}, x=x)
-    found = grids(data.rows, 3, data)
-    assert along(data) == "s"
+    found = grids(data.rows, 3, layout(data), data.log_axes)
+    assert layout(data)[0] == "s"
     assert list(found) == ["i = 0", "i = 2.5", "i = 5", "i = 10"]
     held = np.array([grid["i"][0, 0] for grid in found.values()])
-    assert held[series(data.rows, data)[0]].tolist() == i.tolist()
+    assert held[series(data.rows, layout(data)[1])[0]].tolist() == i.tolist()
 
 
 def test_two_continuous_predictors_have_no_curves():
     data = measured({"a": np.arange(30.0), "b": np.arange(30.0) ** 2 % 17}, x=["a", "b"])
-    assert (along(data), grids(data.rows, 3, data)) == (None, {})
+    assert (layout(data)[0], grids(data.rows, 3, layout(data), data.log_axes)) == (None, {})

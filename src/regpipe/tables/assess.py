@@ -108,7 +108,7 @@ class Assessor:
         marks = Marks(batch)
         drawn = _draw(marks, tables["fits"], validated.evidence[0], to_beat)
         if drawn and not measurements.grouped:
-            drawn[0], shift = in_full(drawn[0], batch, self.spec)
+            drawn[0], shift = in_full(drawn[0], marks, self.spec)
             tables["fits"] = tables["fits"] | {"curve_shift": np.array([shift])}
         small = (sketches(marks),) if measurements.grouped and batch.fit.usable.any() else ()
         return replace(validated, tables=tables, pictures=tuple(drawn), sketches=small)

@@ -13,15 +13,11 @@ _FEWEST_PLACES = 4  # along a curve, where another numeric predictor could take 
 _HEAD = 1_000  # rows, which spare most columns a sort
 
 Levels = dict[str, dict[str, float]]  # by predictor: the value in its column of each level's label
+Layout = tuple[str | None, Levels]
 
 
-def along(measurements: Measurements) -> str | None:
-    """The predictor that curves run along, if the other numeric ones have few enough values."""
-    return layout(measurements)[0]
-
-
-def layout(measurements: Measurements) -> tuple[str | None, Levels]:
-    """That predictor, and the levels of the others."""
+def layout(measurements: Measurements) -> Layout:
+    """The predictor that curves run along, if the others have few enough levels; and those."""
     rows = measurements.rows
     levels = {
         name: {label: float(code) for code, label in enumerate(labels)}
@@ -40,13 +36,13 @@ def layout(measurements: Measurements) -> tuple[str | None, Levels]:
     return axis, levels | named
 
 
-def grids(data: Dataset, size: int, measurements: Measurements) -> dict[str, Columns]:
+def grids(data: Dataset, size: int, plan: Layout, log_axes: tuple[str, ...]) -> dict[str, Columns]:
     """Sorted places, (batch, size), by the label of each combination of levels."""
-    axis, levels = layout(measurements)
+    axis, levels = plan
     if axis is None:
         return {}
     x = data.x[axis]
-    if axis in measurements.log_axes:
+    if axis in log_axes:
         grid = _geometric(x, size)
     else:
         grid = np.linspace(x.min(axis=1), x.max(axis=1), size, axis=1)
@@ -58,10 +54,10 @@ def grids(data: Dataset, size: int, measurements: Measurements) -> dict[str, Col
     return found
 
 
-def series(data: Dataset, measurements: Measurements) -> Indices:
+def series(data: Dataset, levels: Levels) -> Indices:
     """Each point's place among the levels of `grids`, (batch, n). It is past them if left out."""
     index = np.zeros(data.y.shape, np.intp)
-    for name, own in layout(measurements)[1].items():
+    for name, own in levels.items():
         index = np.minimum(index * len(own) + level_codes(data.x[name], own), MOST_BANDS)
     return index
 

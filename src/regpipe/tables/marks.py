@@ -7,7 +7,7 @@ import numpy as np
 
 from regpipe.objective.likelihoods.stated import bars_at
 from regpipe.tables.fit_rows import FitRows
-from regpipe.tables.grids import along, grids
+from regpipe.tables.grids import Layout, grids, layout
 from regpipe.types import Array, Columns, Flags, Indices
 
 _PLACES = 301  # along a curve
@@ -19,16 +19,20 @@ class Marks:
     batch: FitRows
 
     @cached_property
+    def layout(self) -> Layout:
+        return layout(self.batch.request.measurements)
+
+    @property
     def axis(self) -> str:
         """The predictor that curves run along, if there is one."""
-        return along(self.batch.request.measurements) or ""
+        return self.layout[0] or ""
 
     @cached_property
     def places(self) -> dict[str, Columns]:
         data, measurements, size = self.batch.fit.data, self.batch.request.measurements, _PLACES
         if measurements.grouped:
             size = min(size, max(101, 2 * data.n), _ALL_PLACES // len(measurements.groups))
-        return grids(data, max(size, _FEWEST_PLACES), measurements)
+        return grids(data, max(size, _FEWEST_PLACES), self.layout, measurements.log_axes)
 
     @cached_property
     def bands(self) -> dict[str, tuple[Array, ...]]:

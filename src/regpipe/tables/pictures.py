@@ -30,7 +30,6 @@ from regpipe.solvers.iteration import Point
 from regpipe.solvers.local import descend
 from regpipe.solvers.local.direct import solve_directly
 from regpipe.tables.fit_rows import FitRows
-from regpipe.tables.grids import grids
 from regpipe.tables.marks import Marks
 from regpipe.tables.summands import summands
 from regpipe.types import Array, Columns, Dataset, Indices
@@ -127,11 +126,12 @@ def exact_minimum(curve: Parametric, member: int) -> ExactMinimum | None:
     return ExactMinimum(best.beta[0], float(best.cost[0]), float(strengths[0] / strengths[-1]))
 
 
-def in_full(picture: Picture, batch: FitRows, spec: DatasetSpec) -> tuple[Picture, float]:
+def in_full(picture: Picture, marks: Marks, spec: DatasetSpec) -> tuple[Picture, float]:
     """The picture of a fit with no groups, with all that is drawn of it; and its curve shift."""
+    batch = marks.batch
     fit, response = batch.fit, batch.request.measurements.response
     points = {name: column[None] for name, column in picture.x.items()}
-    grid = next(iter(grids(fit.data, 301, batch.request.measurements).values()), None)
+    grid = next(iter(marks.places.values()), None)
     both = {name: np.hstack([points[name], *([grid[name]] if grid else [])]) for name in points}
     at_points, bundle = np.hsplit(refitted_curves(fit, batch.request, spec, both), [len(picture.y)])
     shift = np.sqrt(np.sum((at_points - picture.fitted) ** 2) / at_points.size)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regpipe.sketches import CONTROL, CURVES, MISSING, POINTS, STEPS, Sketches, Steps
-from regpipe.tables.grids import along, series
+from regpipe.tables.grids import Layout, layout, series
 from regpipe.tables.marks import Marks
 from regpipe.types import Array, Dataset, Flags, Indices, Measurements
 
@@ -52,21 +52,24 @@ def sketches(marks: Marks) -> Sketches:
     fitted = _Fitted(
         fit.fitted, marks.residuals(), marks.bars, marks.flagged, marks.bands, bayesian
     )
-    return _placed(batch.request.measurements, batch.groups, fit.data, fitted).take(fit.usable)
+    placed = _placed(batch.request.measurements, marks.layout, batch.groups, fit.data, fitted)
+    return placed.take(fit.usable)
 
 
 def points_alone(measurements: Measurements, groups: Indices) -> Iterator[Sketches]:
     """For groups whose fit failed: their points often show why."""
     groups = groups[np.asarray(measurements.sizes)[groups] > 0]
-    if measurements.grouped and len(groups) and along(measurements):
+    if measurements.grouped and len(groups) and (plan := layout(measurements))[0]:
         for members, data in measurements.batches(groups):
             blank = np.full(data.y.shape, np.nan)
             nothing = _Fitted(blank, blank, None, np.zeros(blank.shape, bool), {}, False)
-            yield _placed(measurements, members, data, nothing)
+            yield _placed(measurements, plan, members, data, nothing)
 
 
-def _placed(measurements: Measurements, groups: Indices, data: Dataset, fit: _Fitted) -> Sketches:
-    y, bars, axis = data.y, 0.0 if fit.bars is None else fit.bars, along(measurements) or ""
+def _placed(
+    measurements: Measurements, plan: Layout, groups: Indices, data: Dataset, fit: _Fitted
+) -> Sketches:
+    y, bars, axis = data.y, 0.0 if fit.bars is None else fit.bars, plan[0] or ""
     log = measurements.response in measurements.log_axes and bool((y > 0).all())
     up = Axis.of(np.hstack([y, y - bars, y + bars]) if np.ndim(bars) else y, log, 0.1)
     x = data.x[axis] if axis else fit.values
@@ -83,7 +86,7 @@ def _placed(measurements: Measurements, groups: Indices, data: Dataset, fit: _Fi
         "below": heights - up(y - bars),
         "above": up(y + bars) - heights,
         "residual": np.round(spread(fit.residuals) / _RESIDUAL_STEP) * _RESIDUAL_STEP,
-        "series": series(data, measurements) if axis else 0,
+        "series": series(data, plan[1]) if axis else 0,
         "limit": 0 if data.limits is None else data.limits,
         "flagged": fit.flagged,
     }
